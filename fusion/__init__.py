@@ -1,0 +1,1 @@
+"""Arrays in, numbers out: densities, weights, scores and statistics."""

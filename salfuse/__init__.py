@@ -1,0 +1,25 @@
+"""What draws the eye in a video, when, and for whom."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from salfuse.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `salfuse --help` starts at once.
+_HOMES = {
+    "InputError": "salfuse.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'salfuse' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Figures. Each `plot_*` function returns a matplotlib figure."""

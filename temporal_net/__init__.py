@@ -1,0 +1,1 @@
+"""TempSAL: saliency of an image, slice by slice in time."""
