@@ -115,7 +115,11 @@ def _refuse_foreign(out: Path, names: Iterable[str], ours: dict[str, str], comma
 def _remove_outdated(out: Path, stamps: dict[str, str]) -> None:
     for name, stamp in stamps.items():
         path = out / name
-        if path.is_file() and path.resolve().is_relative_to(out.resolve()) and _stamp(path) == stamp:
+        if (
+            path.is_file()
+            and path.resolve().is_relative_to(out.resolve())
+            and _stamp(path) == stamp
+        ):
             path.unlink()
             with suppress(OSError):  # its folder goes too, if nothing else is in it
                 path.parent.rmdir()

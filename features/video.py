@@ -1,0 +1,252 @@
+"""What a video file holds, and its frames as a player shows them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import av.filter
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from features.errors import MediaError
+from features.geometry import Rect
+
+MAX_SIDE_PX = 8192
+# FFmpeg would also open text, playlists and scripts, which can point to other files or hosts.
+_CONTAINERS = "mov,avi,matroska,asf,flv,mpeg,mpegts,ogg,mxf,gif,dv,yuv4mpegpipe,ivf,nut"
+_MISSING_FRAMES_ALLOWED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Video:
+    """A probed video. Sizes are those of the frame after rotation and pixel aspect."""
+
+    path: Path
+    width: int
+    height: int
+    times_ms: np.ndarray
+    """When each frame appears, from 0, in display order."""
+    duration_ms: float
+    offset_ms: float
+    """The first frame's offset from the start of the file."""
+    quarter_turns: int
+    ticks: np.ndarray | None
+    """Each frame's timestamp, or None if the file leaves some out."""
+    keyframes: np.ndarray
+    """The indices that decoding can start from."""
+    in_decode_order: bool
+    """True where timestamps label packets, not pictures, so that frames must be counted."""
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    if not path.is_file():
+        raise MediaError(f"The video {path} does not exist. Check its name and folder.")
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+    try:
+        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, VideoStream) or stream.codec_context is None:
+                raise MediaError(f"{path} holds no video that can be decoded.")
+            stream.thread_count = 1  # clips run in parallel instead
+            yield container, stream
+    except av.FFmpegError as error:
+        raise MediaError(
+            f"{path} is not a video, or is damaged or cut short ({error.strerror}). "
+            "Copy or export it again."
+        ) from error
+
+
+def probe(path: Path) -> Video:
+    """Read a video's size and every frame's time, decoding only its first frame."""
+    with _open(path) as (container, stream):
+        if max(stream.width, stream.height) > MAX_SIDE_PX:
+            raise MediaError(
+                f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE_PX} pixels a "
+                "side. Scale it down."
+            )
+        in_decode_order = container.format.name in ("avi", "asf")
+        stamps, is_key, first, last_ticks = [], [], None, 0
+        for packet in container.demux(stream):
+            if first is None:
+                first = next(iter(packet.decode()), None)
+            if packet.size and not packet.is_discard:
+                stamps.append(packet.dts if in_decode_order else packet.pts)
+                is_key.append(packet.is_keyframe)
+                last_ticks = packet.duration or 0
+        if first is None or not stamps:
+            raise MediaError(f"{path} has no frames. Copy or export it again.")
+
+        tick_ms = float(1000 * (stream.time_base or 0))
+        period_ms = float(1000 / (stream.guessed_rate or stream.average_rate or 25))
+        if None in stamps:
+            ticks, keyframes = None, np.zeros(0, int)
+            times_ms = np.arange(len(stamps)) * period_ms
+            start_ms = (stream.start_time or 0) * tick_ms
+        else:
+            all_ticks = np.array(stamps, np.int64)
+            ticks = np.unique(all_ticks)
+            keyframes = np.unique(np.searchsorted(ticks, all_ticks[np.array(is_key)]))
+            times_ms, start_ms = (ticks - ticks[0]) * tick_ms, ticks[0] * tick_ms
+        if len(times_ms) > 1:
+            period_ms = float(times_ms[-1] - times_ms[-2])
+        duration_ms = float(times_ms[-1]) + (last_ticks * tick_ms or period_ms)
+        _refuse_truncated(path, container, stream, start_ms, duration_ms, period_ms)
+
+        width = round(first.width * (stream.sample_aspect_ratio or 1))
+        turns = round(first.rotation / 90) % 4
+        width, height = (first.height, width) if turns % 2 else (width, first.height)
+        offset_ms = max(0.0, float(start_ms - (container.start_time or 0) / 1000))
+    return Video(
+        path, width, height, times_ms, duration_ms, offset_ms, turns, ticks, keyframes,
+        in_decode_order,
+    )  # fmt: skip
+
+
+def _refuse_truncated(
+    path: Path,
+    container: InputContainer,
+    stream: VideoStream,
+    start_ms: float,
+    found_ms: float,
+    period_ms: float,
+) -> None:
+    """Compare the frames found with the length that the file's header promises."""
+    tick_ms = float(1000 * (stream.time_base or 0))
+    promised_ms = (stream.duration or 0) * tick_ms
+    if container.format.name == "avi":
+        promised_ms = stream.frames * tick_ms - start_ms
+    elif "DURATION" in stream.metadata and "matroska" in container.format.name:
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        promised_ms = 1000 * (3600 * hours + 60 * minutes + seconds) - start_ms
+    if promised_ms - found_ms > (_MISSING_FRAMES_ALLOWED + 1) * period_ms + 1:
+        raise MediaError(
+            f"{path} is cut short: it should last {promised_ms / 1000:.2f} s but its frames end "
+            f"at {found_ms / 1000:.2f} s. Copy or export it again."
+        )
+
+
+def decode(video: Video, indices: Iterable[int]) -> Iterator[av.VideoFrame]:
+    """Yield the frames with these ascending indices, seeking to the first."""
+    wanted = [int(index) for index in indices]
+    if not wanted:
+        return
+    done, showing, index = 0, None, -1
+    with _open(video.path) as (container, stream):
+        numbered = _counted if video.in_decode_order or video.ticks is None else _stamped
+        for index, frame in numbered(video, container, stream, wanted):
+            while wanted[done] <= index:
+                # A timestamp without a picture of its own leaves the previous one showing.
+                yield frame if wanted[done] == index or showing is None else showing
+                done += 1
+                if done == len(wanted):
+                    return
+            showing = frame
+    if showing is None or wanted[-1] - index > _MISSING_FRAMES_ALLOWED:
+        raise MediaError(
+            f"{video.path} is damaged: decoding stops at frame {index + 1} of "
+            f"{len(video.times_ms)}. Copy or export it again."
+        )
+    yield from [showing] * (len(wanted) - done)
+
+
+def _seek(
+    video: Video, container: InputContainer, stream: VideoStream, index: int, back: int
+) -> int:
+    """Go to the `back`-th keyframe before the one that `index` needs; return the latter's index."""
+    position = int(np.searchsorted(video.keyframes, index, side="right")) - 1
+    if video.ticks is None or position - back <= 0:
+        return 0
+    container.seek(int(video.ticks[video.keyframes[position - back]]), stream=stream)
+    return int(video.keyframes[position])
+
+
+def _stamped(
+    video: Video, container: InputContainer, stream: VideoStream, wanted: list[int]
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    ticks = np.asarray(video.ticks)
+    needed = set(ticks[wanted].tolist())
+    # MPEG streams have no index, and a seek can land past its target.
+    _seek(video, container, stream, wanted[0], back=int("mpeg" in container.format.name))
+    for packet in container.demux(stream):
+        skip = packet.pts is not None and packet.pts not in needed
+        stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"
+        for frame in packet.decode():
+            if frame.pts is not None and frame.pts >= ticks[0]:
+                yield int(np.searchsorted(ticks, frame.pts)), frame
+
+
+def _counted(
+    video: Video, container: InputContainer, stream: VideoStream, wanted: list[int]
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    # A decoder drops the frames that lead into the keyframe it starts on, so counting begins at
+    # the next keyframe: by then exactly the packets before it have been shown.
+    index = _seek(video, container, stream, wanted[0], back=1)
+    threshold = np.asarray(video.ticks)[index] if index else None
+    for packet in container.demux(stream):
+        packet.pts = packet.dts
+        for frame in packet.decode():
+            if threshold is None or (frame.pts or 0) >= threshold:
+                threshold = None
+                yield index, frame
+                index += 1
+
+
+class Scaler:
+    """Turns decoded frames into upright uint8 arrays of one shape, grey or RGB, inside FFmpeg."""
+
+    def __init__(
+        self, video: Video, shape: tuple[int, int], picture: Rect | None, color: bool
+    ) -> None:
+        x, y, width, height = picture or Rect(0, 0, video.width, video.height)
+        part = Rect(x / video.width, y / video.height, width / video.width, height / video.height)
+        for _ in range(video.quarter_turns):
+            part, shape = (
+                Rect(1 - part.y - part.height, part.x, part.height, part.width),
+                shape[::-1],
+            )
+        self._part, self._shape, self._turns = part, shape, video.quarter_turns
+        self._format = "rgb24" if color else "gray"
+        self._graphs: dict[tuple[int, int, str], av.filter.Graph] = {}
+
+    def __call__(self, frame: av.VideoFrame) -> np.ndarray:
+        source = (frame.width, frame.height, frame.format.name)
+        if source not in self._graphs:
+            self._graphs[source] = self._build(frame)
+        graph = self._graphs[source]
+        graph.vpush(frame)
+        return np.ascontiguousarray(np.rot90(graph.vpull().to_ndarray(), self._turns))
+
+    def _build(self, frame: av.VideoFrame) -> av.filter.Graph:
+        x, y, width, height = np.rint(np.multiply(self._part, (frame.width, frame.height) * 2))
+        graph = av.filter.Graph()
+        graph.threads = 1
+        source = (
+            f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:"
+            f"time_base={frame.time_base or Fraction(1, 1000)}:"
+            f"colorspace={int(frame.colorspace)}:range={int(frame.color_range)}"
+        )
+        graph.link_nodes(
+            graph.add("buffer", source),
+            graph.add("crop", f"{width}:{height}:{x}:{y}:exact=1"),
+            graph.add("scale", f"{self._shape[1]}:{self._shape[0]}:flags=area:threads=1"),
+            graph.add("format", self._format),
+            graph.add("buffersink"),
+        ).configure()
+        return graph
+
+
+def read_frames(
+    video: Video,
+    indices: Iterable[int],
+    shape: tuple[int, int] | None = None,
+    picture: Rect | None = None,
+    color: bool = True,
+) -> Iterator[np.ndarray]:
+    """Yield the `picture` part of the frames with these ascending indices, as (rows, columns)."""
+    scaler = Scaler(video, shape or (video.height, video.width), picture, color)
+    return map(scaler, decode(video, indices))

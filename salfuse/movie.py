@@ -1,0 +1,40 @@
+"""Writing videos that ordinary players open."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import count
+from pathlib import Path
+
+import av
+import numpy as np
+
+_TICK = Fraction(1, 90_000)
+
+
+def write_movie(
+    path: Path,
+    frames: Iterable[np.ndarray],
+    times_ms: Iterable[float] | None = None,
+    rate: float = 25,
+    crf: int = 20,
+) -> None:
+    """Encode RGB frames as H.264, at `times_ms` or else at `rate` frames a second.
+
+    Frames are encoded as they come. An odd last row or column is dropped, as the format requires.
+    """
+    times = (1000 * index / rate for index in count()) if times_ms is None else times_ms
+    with av.open(str(path.absolute()), "w") as container:
+        options = {"crf": str(crf), "preset": "veryfast"}
+        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = _TICK
+        for pixels, time_ms in zip(frames, times, strict=False):
+            rows, columns = (side - side % 2 for side in pixels.shape[:2])
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = rows, columns
+            frame = av.VideoFrame.from_ndarray(
+                np.ascontiguousarray(pixels[:rows, :columns]), "rgb24"
+            )
+            frame.pts, frame.time_base = round(time_ms / 1000 / _TICK), _TICK
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

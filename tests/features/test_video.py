@@ -1,0 +1,138 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from features.bars import find_picture
+from features.errors import MediaError
+from features.geometry import Rect
+from features.video import probe, read_frames
+from salfuse.movie import write_movie
+
+
+def numbered(count):
+    """Frames whose eight stripes spell their index in binary."""
+    for index in range(count):
+        bits = (index >> np.arange(8) & 1) * 200 + 30
+        yield np.broadcast_to(np.repeat(bits, 16)[None, :, None], (64, 128, 3)).astype(np.uint8)
+
+
+def numbers(video, indices):
+    frames = read_frames(video, indices, shape=(2, 8), color=False)
+    return [int((frame[0] > 128) @ (1 << np.arange(8))) for frame in frames]
+
+
+def encode(path, frames, codec="libx264", options=None, rotation=0, aspect=None):
+    frames = list(frames)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, options or {})
+        stream.height, stream.width = frames[0].shape[:2]
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for pixels in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+OPEN_GOP = {"x264-params": "keyint=20:bframes=3:b-adapt=0:open-gop=1:scenecut=0"}
+CLOSED_GOP = {"x264-params": "keyint=20:bframes=3:b-adapt=0:scenecut=0"}
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.avi", "libx264", CLOSED_GOP),
+        ("b.avi", "libx264", OPEN_GOP),
+        ("c.avi", "mpeg4", {"bf": "2", "g": "12"}),
+        ("a.mp4", "libx264", OPEN_GOP),
+        ("é 1.mkv", "libx264", CLOSED_GOP),
+        ("a.ts", "libx264", CLOSED_GOP),
+        ("a.mpg", "mpeg2video", {"bf": "2", "g": "12"}),
+        ("a.wmv", "wmv2", {"g": "12"}),
+    ],
+)
+def test_any_frame_can_be_reached_in_display_order(tmp_path, name, codec, options):
+    video = probe(encode(tmp_path / name, numbered(130), codec, options))
+    assert video.times_ms == pytest.approx(np.arange(130) * 40)
+    assert video.duration_ms == pytest.approx(5200)
+    assert video.offset_ms == 0
+    for start in (0, 19, 20, 37, 59, 60, 61, 98, 129):
+        assert numbers(video, range(start, 130, 3)) == list(range(start, 130, 3))
+
+
+def test_a_variable_rate_keeps_its_true_times(tmp_path):
+    times_ms = np.cumsum([0] + [50] * 9 + [100] * 10 + [100 / 3] * 10)
+    write_movie(tmp_path / "a.mp4", numbered(30), times_ms)
+    video = probe(tmp_path / "a.mp4")
+    assert video.times_ms == pytest.approx(times_ms, abs=0.02)
+    assert numbers(video, range(30)) == list(range(30))
+
+
+def test_real_files_are_timed_as_they_play(shared):
+    late = probe(shared / "data/faces/videos/011.mp4")
+    assert (late.offset_ms, late.times_ms[0], len(late.times_ms)) == (1080, 0, 523)
+    reordered = probe(shared / "data/hevc/videos/BQSquare.avi")
+    assert reordered.times_ms == pytest.approx(np.arange(600) * 1000 / 60)
+    assert reordered.offset_ms == 0
+    every = list(read_frames(reordered, range(600), (30, 52), color=False))
+    assert np.array_equal(
+        list(read_frames(reordered, [551, 599], (30, 52), color=False)), every[551::48]
+    )
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_rotation_is_applied_as_a_player_would(tmp_path, rotation):
+    upright = np.full((96, 64, 3), 40, np.uint8)
+    upright[:16, :16] = 240
+    stored = np.ascontiguousarray(np.rot90(upright, -rotation // 90))
+    video = probe(encode(tmp_path / "a.mp4", [stored] * 3, rotation=rotation))
+    assert (video.width, video.height) == (64, 96)
+    assert np.abs(next(read_frames(video, [1])) - upright.astype(int)).mean() < 3
+    assert next(read_frames(video, [1], (4, 4), Rect(0, 0, 16, 16))).min() > 200
+
+
+def test_wide_pixels_widen_the_frame(tmp_path):
+    video = probe(encode(tmp_path / "a.mp4", numbered(3), aspect=Fraction(3, 2)))
+    assert (video.width, video.height) == (192, 64)
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mp4", "mkv"])
+def test_a_truncated_file_is_refused(tmp_path, suffix):
+    noise = np.random.default_rng(0).integers(0, 255, (40, 64, 64, 3), np.uint8)
+    path = encode(tmp_path / f"a.{suffix}", noise)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(MediaError, match=rf"a\.{suffix}.*cut short"):
+        probe(path)
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "a.mp4", "list.m3u8"])
+def test_other_files_are_refused(tmp_path, name):
+    with pytest.raises(MediaError, match="does not exist"):
+        probe(tmp_path / name)
+    (tmp_path / name).write_text("#EXTM3U\n" + "words\n" * 500, encoding="utf-8")
+    with pytest.raises(MediaError, match="not a video"):
+        probe(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "picture", [Rect(0, 24, 256, 144), Rect(38, 0, 180, 192), Rect(0, 0, 256, 192)]
+)
+def test_bars_are_found(tmp_path, picture):
+    frames = np.zeros((10, 192, 256, 3), np.uint8)
+    x, y, width, height = picture
+    texture = np.random.default_rng(0).integers(60, 220, (height, width, 1))
+    frames[3:, y : y + height, x : x + width] = texture  # fading in from black
+    write_movie(tmp_path / "a.mp4", frames)
+    assert find_picture(probe(tmp_path / "a.mp4")) == picture
+
+
+def test_an_object_on_black_is_not_cropped(tmp_path):
+    frames = np.zeros((30, 192, 256, 3), np.uint8)
+    for index, frame in enumerate(frames):
+        frame[86:106, 8 * index : 8 * index + 24] = 255
+    write_movie(tmp_path / "a.mp4", frames)
+    assert find_picture(probe(tmp_path / "a.mp4")) == Rect(0, 0, 256, 192)
