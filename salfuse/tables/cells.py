@@ -1,0 +1,136 @@
+"""What the text of a cell means: a column name, a label or a number."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from salfuse.errors import InputError
+
+FORMULA_START = r"'*[=+\-@\t\r]"
+"""Text that a spreadsheet would run, with any apostrophes that already protect it."""
+
+_MISSING = pa.array(
+    ["", ".", "-", "--", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "none"]
+)
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:nan|inf|infinity))$"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def column_key(name: str) -> str:
+    """Return a column's name in the one form in which names are compared.
+
+    >>> column_key(" Start  ms "), column_key("Time [µs]") == column_key("time [μs]")
+    ('start_ms', True)
+    """
+    name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().lower()
+    return re.sub(r"\s+", "_", re.sub(f"^'({FORMULA_START})", r"\1", name))
+
+
+def label(text: str) -> str:
+    """Return a cell's text without stray spaces or the apostrophe that disarms a formula."""
+    text = unicodedata.normalize("NFC", text).strip()
+    return re.sub(f"^'({FORMULA_START})", r"\1", text) if text.startswith("'") else text
+
+
+def _grouped(mark: str) -> str:
+    """Return the pattern of a number in which `mark` separates thousands."""
+    return rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{_OTHER_MARK[mark]}]\d*)?$"
+
+
+def _first(mask: pa.Array) -> int | None:
+    row = pc.index(mask, True).as_py()
+    return None if row < 0 else row
+
+
+class NumberReader:
+    """Reads the numbers of one file, which has one decimal mark throughout."""
+
+    def __init__(self, decimal: str | None, *, point_may_group: bool) -> None:
+        self._decimal = decimal
+        self._point_may_group = point_may_group
+
+    def read(
+        self, columns: dict[str, pa.Array], where: Callable[[str, int], str]
+    ) -> dict[str, np.ndarray]:
+        """Return float64 columns, NaN where missing; `where` names a column's row in errors."""
+        texts = {name: cells for name, cells in columns.items() if pa.types.is_string(cells.type)}
+        ready = {name: _floats(cells) for name, cells in columns.items() if name not in texts}
+        return ready | self._parse(texts, where)
+
+    def _parse(
+        self, columns: dict[str, pa.Array], where: Callable[[str, int], str]
+    ) -> dict[str, np.ndarray]:
+        if self._decimal == "." or (self._decimal is None and not self._point_may_group):
+            try:
+                return {name: _floats(_with_nulls(cells)) for name, cells in columns.items()}
+            except pa.ArrowInvalid:
+                pass
+        columns = {name: _with_nulls(_without_spaces(cells)) for name, cells in columns.items()}
+        self._decimal = self._decimal or self._find_decimal(columns, where)
+        return {name: self._convert(name, cells, where) for name, cells in columns.items()}
+
+    def _find_decimal(
+        self, columns: dict[str, pa.Array], where: Callable[[str, int], str]
+    ) -> str | None:
+        doubt = None
+        for mark in ",.":
+            for name, cells in columns.items():
+                marked = pc.match_substring_regex(cells, rf"^[+-]?[\d.,]*[{mark}]\d+([eE].*)?$")
+                if (row := _first(marked)) is None:
+                    continue
+                if pc.any(pc.and_not(marked, _matches(cells, _grouped(mark)))).as_py():
+                    return mark
+                if pc.any(_matches(cells, rf"[{mark}]\d{{3}}[{mark}]")).as_py():
+                    return _OTHER_MARK[mark]
+                if doubt is None and (mark == "," or self._point_may_group):
+                    doubt = f"{where(name, row)}: in {cells[row].as_py()!r}, {mark!r}"
+        if doubt:
+            raise InputError(
+                f"{doubt} may mark decimals or thousands. Save the numbers without thousands "
+                'separators, or set decimal = "." or "," under [tables].'
+            )
+        return None
+
+    def _convert(self, name: str, cells: pa.Array, where: Callable[[str, int], str]) -> np.ndarray:
+        decimal = self._decimal or "."
+        group = _OTHER_MARK[decimal]
+        plain, wrong = cells, pc.match_substring(cells, group)
+        if pc.any(wrong).as_py():
+            wrong = pc.and_not(wrong, _matches(cells, _grouped(group)))
+            plain = pc.replace_substring(cells, group, "")
+        plain = pc.replace_substring(plain, decimal, ".")
+        if (row := _first(wrong)) is None:
+            try:
+                return _floats(plain)
+            except pa.ArrowInvalid:
+                row = _first(pc.invert(_matches(plain, _NUMBER))) or 0
+        raise InputError(
+            f"{where(name, row)}: {cells[row].as_py()[:40]!r} is not a number (with {decimal!r} as "
+            "the decimal mark). Correct it, or leave the cell empty."
+        )
+
+
+def _matches(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(cells, pattern)
+
+
+def _without_spaces(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    if not pc.any(_matches(cells, r"[^0-9.,+\-A-Za-z]")).as_py():
+        return cells
+    cells = pc.replace_substring_regex(cells, r"[\p{Zs}'\x{2019}](\d{3})", r"\1")
+    return pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+
+
+def _with_nulls(cells: pa.Array) -> pa.Array:
+    missing = pc.is_in(cells, _MISSING)
+    return pc.if_else(missing, None, cells) if missing.true_count else cells
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    values = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)

@@ -1,0 +1,138 @@
+"""Reading a table's columns as text or numbers, whole or in batches."""
+
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from salfuse.errors import InputError
+from salfuse.tables import sources
+from salfuse.tables.cells import NumberReader, column_key, label
+
+MAX_ROWS = 200_000_000
+
+
+class Table:
+    """A table whose header is known and whose rows are still unread."""
+
+    def __init__(self, name: str, source: sources.Source, decimal: str | None = None) -> None:
+        self.name = name
+        self._source, self._decimal = source, decimal
+        self._keys = [column_key(cell) for cell in source.header]
+        self.columns = tuple(dict.fromkeys(key for key in self._keys if key))
+        """The column names, as `column_key` gives them."""
+
+    def require(self, names: Collection[str], remedy: str = "Add or rename it.") -> None:
+        if missing := [name for name in names if name not in self.columns]:
+            raise InputError(
+                f"{self.name} has no column {', '.join(map(repr, missing))}; it has "
+                f"{', '.join(self.columns)[:300] or 'none'}. {remedy}"
+            )
+
+    def read(self, numbers: Collection[str] = ()) -> pd.DataFrame:
+        """Return every column: those in `numbers` as floats, the rest as text."""
+        numbers = [name for name in self.columns if name in numbers]
+        text = [name for name in self.columns if name not in numbers]
+        parts = [part.astype(dict.fromkeys(text, "str")) for part in self.batches(text, numbers)]
+        if not parts:
+            raise InputError(f"{self.name} has no rows under its header.")
+        return pd.concat(parts)[list(self.columns)]
+
+    def batches(self, text: Sequence[str], numbers: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Yield the rows that are not blank, indexed by line; text is categorical, "" if empty."""
+        names = list(dict.fromkeys([*numbers, *text]))
+        self.require(names)
+        if twice := [name for name in names if self._keys.count(name) > 1]:
+            raise InputError(f"{self.name} has two columns named {twice[0]!r}. Rename one.")
+        reader = NumberReader(self._decimal, point_may_group=self._source.delimiter == ";")
+        rows = 0
+        for block in self._source.blocks([self._keys.index(name) for name in names]):
+            rows += len(block.lines)
+            if rows > MAX_ROWS:
+                raise InputError(f"{self.name} has over {MAX_ROWS:,} rows. Split it by observer.")
+            block = self._without_headers(block, names)
+            cells = dict(zip(names, block.columns, strict=True))
+            batch = self._convert(block.lines, cells, numbers, reader)
+            if len(batch):
+                yield batch
+
+    def _without_headers(self, block: sources.Block, names: list[str]) -> sources.Block:
+        """Drop the header where it comes again, as it does in files that were joined."""
+        repeated = np.full(len(block.lines), len(names) > 1)
+        for name, cells in zip(names, block.columns, strict=True):
+            if not repeated.any() or not pa.types.is_string(cells.type):
+                return block
+            title = self._source.header[self._keys.index(name)]
+            repeated &= pc.equal(cells, title).to_numpy(zero_copy_only=False)
+        return sources.Block(block.lines[~repeated], [c.filter(~repeated) for c in block.columns])
+
+    def _convert(
+        self,
+        lines: np.ndarray,
+        cells: dict[str, pa.Array],
+        numbers: Sequence[str],
+        reader: NumberReader,
+    ) -> pd.DataFrame:
+        def where(column: str, row: int) -> str:
+            return f"{self.name}, line {lines[row]}, column {column}"
+
+        columns = reader.read({name: cells[name] for name in numbers}, where)
+        filled = np.zeros(len(lines), dtype=bool)
+        for values in columns.values():
+            filled |= ~np.isnan(values)
+        labels = {name: _labels(cells[name]) for name in cells if name not in columns}
+        if not filled.all():
+            for texts in labels.values():
+                filled |= texts != ""
+        batch = pd.DataFrame(columns | labels, index=pd.Index(lines, name="line"), copy=False)
+        return batch if filled.all() else batch[filled]
+
+
+def _labels(cells: pa.Array) -> pd.Categorical:
+    encoded = pc.dictionary_encode(cells)
+    texts = [label(sources.cell_text(value)) for value in encoded.dictionary.to_pylist()]
+    codes, names = pd.factorize(pd.Index(texts, dtype="str"))
+    return pd.Categorical.from_codes(codes[encoded.indices.to_numpy()], names, validate=False)
+
+
+def open_table(
+    source: Path | pd.DataFrame,
+    expected: Collection[str] = (),
+    *,
+    name: str = "the table",
+    names: Sequence[str] | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Table:
+    """Find a table's header, which holds some of `expected`; a file without one takes `names`.
+
+    `name` stands for a data frame in messages.
+    """
+    if isinstance(source, pd.DataFrame):
+        return Table(name, sources.FrameSource(source), decimal)
+    if source.suffix.lower() in sources.WORKBOOK_SUFFIXES:
+        return Table(str(source), sources.WorkbookSource(source, expected))
+    return Table(str(source), sources.TextSource(source, expected, encoding, names), decimal)
+
+
+def read_table(
+    source: str | Path | pd.DataFrame,
+    required: Collection[str] = (),
+    numbers: Collection[str] = (),
+    *,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> pd.DataFrame:
+    """Read delimited text or a workbook, whatever its separator, decimal mark or title rows.
+
+    Column names come back as `column_key` gives them, and the index is the line in the file.
+    Columns in `numbers` are floats, NaN where missing. All others are text, "" where empty, so
+    `011` and `NA` stay what they are. A column of `required` that is absent is an `InputError`.
+    """
+    source = Path(source) if isinstance(source, str) else source
+    table = open_table(source, {*required, *numbers}, encoding=encoding, decimal=decimal)
+    table.require(required)
+    return table.read(numbers)

@@ -1,0 +1,250 @@
+"""Where cells come from: delimited text, a workbook or a data frame."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Protocol, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from salfuse.errors import InputError, as_input_error
+from salfuse.tables.cells import column_key
+
+MAX_FILE_BYTES = 50 * 10**9
+MAX_WORKBOOK_BYTES = 500 * 10**6
+MAX_LINE_CHARACTERS = 10**6
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_TITLE_LINES = 100
+_BLOCK_CHARACTERS = 2**23
+_FRAME_ROWS = 10**6
+
+
+class Block(NamedTuple):
+    """Some rows of the wanted columns."""
+
+    lines: np.ndarray
+    columns: list[pa.Array]
+
+
+class Source(Protocol):
+    header: list[str]
+    delimiter: str
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]: ...
+
+
+def check_size(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check the name and its folder.")
+    if path.stat().st_size > limit_bytes:
+        raise InputError(f"{path} is larger than {limit_bytes / 1e9:g} GB. Split it by observer.")
+
+
+@contextmanager
+def open_text(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Open a text file, gzipped or not; what goes wrong in reading it becomes an `InputError`."""
+    check_size(path)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding) as stream:
+            yield stream
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding.upper()} text. Save it as CSV UTF-8, or name its encoding "
+            'under [tables], such as encoding = "cp1252" or "utf-16".'
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from None
+
+
+def _fitness(cells: Sequence[str], expected: Collection[str]) -> tuple[int, int]:
+    """Rank a row as a header: by its expected names, then by its filled cells."""
+    names = [column_key(cell) for cell in cells if cell.strip()]
+    return len({name for name in names if name in expected}), len(names)
+
+
+def _block(
+    name: str, rows: list[tuple[int, list[str]]], width: int, wanted: Sequence[int]
+) -> Block:
+    for line, cells in rows:
+        if "".join(cells[width:]).strip():
+            raise InputError(
+                f"{name}, line {line}: {len(cells)} cells under {width} column names. "
+                "Put quotes round any cell that holds the separator."
+            )
+    columns = [[cells[i] if i < len(cells) else "" for _, cells in rows] for i in wanted]
+    lines = np.array([line for line, _ in rows], dtype=np.int64)
+    return Block(lines, [pa.array(column, pa.string()) for column in columns])
+
+
+class TextSource:
+    """Delimited text. The header is the line, near the top, that has the expected names."""
+
+    def __init__(
+        self, path: Path, expected: Collection[str], encoding: str, names: Sequence[str] | None
+    ) -> None:
+        self._path, self._encoding = path, encoding
+        with open_text(path, encoding) as stream:
+            top = list(islice(iter(lambda: self._line(stream), ""), _TITLE_LINES))
+        if not "".join(top).strip("\ufeff \t\n"):
+            raise InputError(f"{path} is empty.")
+        if "\0" in "".join(top):
+            raise InputError(f"{path} is not {encoding.upper()} text. Save it as CSV UTF-8.")
+        best = (-1, -1)
+        for number, line in enumerate(top, 1):
+            for delimiter in ",\t;|":
+                with as_input_error(csv.Error, where=f"{path}, line {number}"):
+                    cells = next(_rows([line.lstrip("\ufeff")], delimiter), [])
+                if (fitness := _fitness(cells, expected)) > best:
+                    best, self.header, self.delimiter, self._skip = (
+                        fitness,
+                        cells,
+                        delimiter,
+                        number,
+                    )
+            # No line below a full header, or below a row of data, is a better header.
+            if best[0] >= max(min(len(expected), 4), 1) or (names and best[1]):
+                break
+        if names:
+            self.header, self._skip = list(names), 0
+
+    def _line(self, stream: TextIO) -> str:
+        line = stream.readline(MAX_LINE_CHARACTERS)
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError(f"{self._path} has a line of over a million characters: not a table.")
+        return line
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        with open_text(self._path, self._encoding) as stream:
+            for _ in range(self._skip):
+                stream.readline()
+            first_line = self._skip + 1
+            while text := stream.read(_BLOCK_CHARACTERS) + self._line(stream):
+                for _ in range(_TITLE_LINES):  # do not stop inside a quoted cell
+                    if '"' not in text or text.count('"') % 2 == 0:
+                        break
+                    text += self._line(stream)
+                text = text.replace("\ufeff", "").removesuffix("\x1a")
+                count = text.count("\n") + (not text.endswith("\n"))
+                lines = np.arange(first_line, first_line + count)
+                yield self._regular(text, lines, wanted) or self._ragged(text, first_line, wanted)
+                first_line += count
+
+    def _regular(self, text: str, lines: np.ndarray, wanted: Sequence[int]) -> Block | None:
+        """Parse text in which every line is one full row: the usual case, and the fast one."""
+        names = [str(i) for i in range(len(self.header))]
+        if f'{self.delimiter} "' in text:
+            return None
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**27),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=[names[i] for i in wanted],
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != len(lines):
+            return None
+        return Block(lines, [column.combine_chunks() for column in table.columns])
+
+    def _ragged(self, text: str, first_line: int, wanted: Sequence[int]) -> Block:
+        lines = io.StringIO(text + "\n\n")
+        rows: list[tuple[int, list[str]]] = []
+        line = first_line
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                rows.append((line, cells))
+                line = first_line + reader.line_num
+            # The blank lines added above come back as an empty row unless a quote swallowed them.
+            line = rows[-1][0] if rows[-1][1] else 0
+        except csv.Error:
+            pass
+        if line:
+            raise InputError(f"{self._path}, line {line}: a quote is never closed. Remove it.")
+        return _block(str(self._path), [row for row in rows if row[1]], len(self.header), wanted)
+
+
+def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def cell_text(value: object) -> str:
+    """Return a cell as a spreadsheet shows it: 7.0 as 7, and nothing for NaN."""
+    if isinstance(value, float) and (value.is_integer() or np.isnan(value)):
+        return "" if np.isnan(value) else str(int(value))
+    return str(value)
+
+
+class WorkbookSource:
+    """The one sheet of a workbook that has the expected names."""
+
+    delimiter = ""
+
+    def __init__(self, path: Path, expected: Collection[str]) -> None:
+        import python_calamine
+
+        check_size(path, MAX_WORKBOOK_BYTES)
+        self._path = path
+        found = []
+        with (
+            as_input_error(python_calamine.CalamineError, where=f"{path} is not a sound workbook"),
+            python_calamine.CalamineWorkbook.from_path(path) as book,
+        ):
+            for title in book.sheet_names:
+                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                ranks = [_fitness([*map(str, row)], expected) for row in rows[:_TITLE_LINES]]
+                if ranks:
+                    found.append((max(ranks), title, ranks.index(max(ranks)), rows))
+        if not found:
+            raise InputError(f"{path} is empty.")
+        rank, _, top, rows = max(found, key=lambda sheet: sheet[0])
+        rivals = [title for other, title, _, _ in found if other[0] == rank[0] > 0]
+        if len(rivals) > 1:
+            raise InputError(
+                f"{path}: the sheets {', '.join(rivals)} all look like the table. "
+                "Save each in a file of its own."
+            )
+        self.header = [cell_text(cell) for cell in rows[top]]
+        self._rows, self._first_line = rows[top + 1 :], top + 2
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        columns = [pa.array([cell_text(row[i]) for row in self._rows], "string") for i in wanted]
+        yield Block(np.arange(len(self._rows)) + self._first_line, columns)
+
+
+class FrameSource:
+    """A data frame, whose rows are numbered as they would be in a file."""
+
+    delimiter = ""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame
+        self.header = [str(name) for name in frame.columns]
+
+    def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
+        for start in range(0, len(self._frame), _FRAME_ROWS):
+            part = self._frame.iloc[start : start + _FRAME_ROWS]
+            columns = [self._array(part.iloc[:, i]) for i in wanted]
+            yield Block(np.arange(len(part)) + start + 2, columns)
+
+    @staticmethod
+    def _array(column: pd.Series) -> pa.Array:
+        if column.dtype.kind in "iuf":
+            return pa.array(column.to_numpy(float, na_value=np.nan))
+        codes, values = pd.factorize(column)
+        texts = pa.array([*map(cell_text, values), ""], pa.string())
+        return texts.take(np.where(codes < 0, len(values), codes))
