@@ -83,7 +83,8 @@ def probe(path: Path) -> Video:
 
         tick_ms = float(1000 * (stream.time_base or 0))
         period_ms = float(1000 / (stream.guessed_rate or stream.average_rate or 25))
-        if None in stamps:
+        # MPEG program streams stamp only some frames, and FFmpeg's guesses for the rest can repeat.
+        if None in stamps or container.format.name == "mpeg":
             ticks, keyframes = None, np.zeros(0, int)
             times_ms = np.arange(len(stamps)) * period_ms
             start_ms = (stream.start_time or 0) * tick_ms
@@ -170,8 +171,8 @@ def _stamped(
 ) -> Iterator[tuple[int, av.VideoFrame]]:
     ticks = np.asarray(video.ticks)
     needed = set(ticks[wanted].tolist())
-    # MPEG streams have no index, and a seek can land past its target.
-    _seek(video, container, stream, wanted[0], back=int("mpeg" in container.format.name))
+    # Transport streams have no index, and a seek can land past its target.
+    _seek(video, container, stream, wanted[0], back=int(container.format.name == "mpegts"))
     for packet in container.demux(stream):
         skip = packet.pts is not None and packet.pts not in needed
         stream.codec_context.skip_frame = "NONREF" if skip else "DEFAULT"

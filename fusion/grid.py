@@ -1,0 +1,151 @@
+"""The cells that maps and gaze share, and the blur that turns gaze points into a density."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+_RADIUS_SIGMAS = 3.5
+
+
+class Points(NamedTuple):
+    """The gaze points of consecutive frames: frame f has `cells[starts[f]:starts[f + 1]]`."""
+
+    starts: np.ndarray
+    cells: np.ndarray
+
+    @classmethod
+    def of(cls, frame: np.ndarray, cells: np.ndarray, frames: int) -> "Points":
+        """Group points that are sorted by `frame`."""
+        return cls(np.searchsorted(frame, np.arange(frames + 1)), cells.astype(np.int64))
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+
+class Kernels(NamedTuple):
+    """Each cell's blurred point, as rows of a sparse matrix: `values` at `cells`, by `starts`."""
+
+    starts: np.ndarray
+    cells: np.ndarray
+    values: np.ndarray
+
+
+class Grid:
+    """A picture's cells, without the excluded ones. Maps on it are flat: one value per kept cell.
+
+    The blur is a Gaussian that reflects at the borders. It keeps a map's sum, and leaves a uniform
+    map uniform, also beside excluded cells.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        sigma_cells: tuple[float, float],
+        kept: np.ndarray | None = None,
+    ) -> None:
+        self.shape = shape
+        self.kept = np.ones(shape, bool) if kept is None else kept
+        self.size = int(self.kept.sum())
+        self._down, self._across = map(_reflecting_gaussian, shape, sigma_cells)
+        self._balance = self.kept.astype(np.float32)
+        if self.size < self.kept.size:
+            for _ in range(60):  # Sinkhorn's scaling of a symmetric matrix
+                spread = self._down @ self._balance @ self._across
+                self._balance = np.sqrt(self._balance / np.maximum(spread, 1e-12))
+
+    def flatten(self, maps: np.ndarray) -> np.ndarray:
+        """Turn (..., rows, columns) into (..., cells)."""
+        flat = maps.reshape(*maps.shape[:-2], self.kept.size)
+        return flat if self.size == self.kept.size else flat.compress(self.kept.ravel(), axis=-1)
+
+    def unflatten(self, maps: np.ndarray) -> np.ndarray:
+        """Turn (..., cells) into (..., rows, columns), with 0 in the excluded cells."""
+        if self.size == self.kept.size:
+            return maps.reshape(*maps.shape[:-1], *self.shape)
+        whole = np.zeros((*maps.shape[:-1], *self.shape), maps.dtype)
+        whole[..., self.kept] = maps
+        return whole
+
+    def cells(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return the cell under each point (fractions of the picture), or -1 if it is excluded."""
+        rows, columns = self.shape
+        row = np.minimum((y * rows).astype(np.int64), rows - 1)
+        column = np.minimum((x * columns).astype(np.int64), columns - 1)
+        return self._numbers[row, column]
+
+    def gaussian(self, x: float, y: float, sigma_x: float, sigma_y: float) -> np.ndarray:
+        """Return a Gaussian density; all four numbers are fractions of the picture."""
+        down, across = ((np.arange(side) + 0.5) / side for side in self.shape)
+        exponent = ((down[:, None] - y) / sigma_y) ** 2 + ((across - x) / sigma_x) ** 2
+        return normalise(self.flatten(np.exp(-0.5 * exponent))).astype(np.float32)
+
+    def blur(self, maps: np.ndarray) -> np.ndarray:
+        """Blur flat float32 maps as gaze points are blurred."""
+        whole = self.unflatten(maps)
+        masked = self.size < self.kept.size
+        if masked:
+            whole *= self._balance
+        across = (whole.reshape(-1, self.shape[1]) @ self._across).reshape(whole.shape)
+        blurred = self._down @ across
+        return self.flatten(blurred * self._balance if masked else blurred)
+
+    def densities(self, points: Points) -> np.ndarray:
+        """Return each frame's gaze density, (frames, cells); all 0 in a frame without points."""
+        densities = np.zeros((len(points.starts) - 1, self.size), np.float32)
+        _add_points(densities, *points, *self.kernels)
+        return densities
+
+    @cached_property
+    def kernels(self) -> Kernels:
+        (row, to_row), (column, to_column) = np.nonzero(self._down), np.nonzero(self._across)
+        source = self._numbers[row[:, None], column].ravel()
+        target = self._numbers[to_row[:, None], to_column].ravel()
+        values = np.outer(self._down[row, to_row], self._across[column, to_column]).ravel()
+        used = np.flatnonzero((source >= 0) & (target >= 0))
+        used = used[np.argsort(source[used], kind="stable")]
+        source, target, balance = source[used], target[used], self.flatten(self._balance)
+        starts = np.searchsorted(source, np.arange(self.size + 1))
+        return Kernels(
+            starts, target.astype(np.uint16), values[used] * balance[source] * balance[target]
+        )
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return np.where(self.kept, np.cumsum(self.kept).reshape(self.shape) - 1, -1)
+
+
+def normalise(maps: np.ndarray) -> np.ndarray:
+    """Scale flat maps to sum 1; a map that is all 0 stays so."""
+    totals = maps.sum(axis=-1, keepdims=True)
+    return maps / np.where(totals > 0, totals, 1)
+
+
+def _reflecting_gaussian(size: int, sigma: float) -> np.ndarray:
+    radius = int(np.ceil(_RADIUS_SIGMAS * sigma))
+    offsets = np.arange(-radius, radius + 1)
+    taps = np.exp(-0.5 * (offsets / sigma) ** 2)
+    targets = (np.arange(size)[:, None] + offsets) % (2 * size)
+    matrix = np.zeros((size, size))
+    reflected = np.minimum(targets, 2 * size - 1 - targets)
+    np.add.at(matrix, (np.arange(size)[:, None], reflected), taps / taps.sum())
+    return matrix.astype(np.float32)
+
+
+@njit(cache=True)
+def _add_points(
+    densities: np.ndarray,
+    starts: np.ndarray,
+    cells: np.ndarray,
+    kernel_starts: np.ndarray,
+    kernel_cells: np.ndarray,
+    kernel_values: np.ndarray,
+) -> None:
+    for frame in range(len(densities)):
+        density = densities[frame]
+        for point in range(starts[frame], starts[frame + 1]):
+            share = np.float32(1 / (starts[frame + 1] - starts[frame]))
+            for entry in range(kernel_starts[cells[point]], kernel_starts[cells[point] + 1]):
+                density[kernel_cells[entry]] += share * kernel_values[entry]

@@ -1,0 +1,222 @@
+"""Weights per frame by the Lasso, with the BIC choosing among the knots of its path."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from fusion.path import lasso_path, least_squares
+
+Convention = Literal["shares", "paper", "least_squares"]
+
+
+class Moments(NamedTuple):
+    """Centred sums of products, in float64: all that least squares needs to know about frames."""
+
+    gram: np.ndarray
+    """(sets of maps, maps, maps). An absent or constant map has a row of zeros."""
+    rows: np.ndarray
+    """(frames,): which set of maps each frame uses."""
+    cross: np.ndarray
+    """(frames, maps): the maps with the gaze density."""
+    total: np.ndarray
+    """(frames,): the gaze density with itself."""
+
+    def without(self, maps: np.ndarray | list[int]) -> "Moments":
+        """Return the moments as they would be with these maps absent."""
+        used = np.ones(self.cross.shape[1])
+        used[maps] = 0
+        return self._replace(gram=self.gram * np.outer(used, used), cross=self.cross * used)
+
+
+class LassoFit(NamedTuple):
+    shares: np.ndarray
+    """(frames, maps + 1), non-negative with sum 1. The last column is the uniform map's."""
+    coefficients: np.ndarray
+    """(frames, maps): the chosen knot, on the scale of the maps given. 0 means not selected."""
+    explained: np.ndarray
+    """(frames,): the share of the density's variance that the fit explains."""
+
+
+def moments(maps: np.ndarray, rows: np.ndarray, densities: np.ndarray) -> Moments:
+    """Reduce float32 `maps` (sets, maps, cells) and `densities` (frames, cells) to their moments.
+
+    Frame f is explained by `maps[rows[f]]`; `rows` ascends.
+    """
+    frames, count = len(densities), maps.shape[1]
+    found = Moments(
+        np.zeros((len(maps), count, count)), rows, np.empty((frames, count)), np.empty(frames)
+    )
+    _accumulate(np.ascontiguousarray(maps), densities, *found)
+    return found
+
+
+def fit_lasso(
+    data: Moments, sample_sizes: np.ndarray, convention: Convention = "shares"
+) -> LassoFit:
+    """Fit every frame's density with standardised maps, all of which must sum to 1.
+
+    The knot of least RSS / σ² + df ln n is kept, where n is the frame's entry in `sample_sizes`,
+    df counts the non-zero coefficients, and σ² is the least-squares RSS over n - maps - 1.
+
+    - `shares`: the non-negative path. The selected maps and the uniform one are then refitted by
+      least squares with weights that are non-negative and sum to 1.
+    - `paper`: the signed path. Positive coefficients are scaled to sum 1, with no refit.
+    - `least_squares`: no selection. The uniform map takes the intercept; then as `paper`.
+    """
+    frames, count = data.cross.shape
+    fit = LassoFit(np.zeros((frames, count + 1)), np.empty((frames, count)), np.empty(frames))
+    select, refit = convention != "least_squares", convention == "shares"
+    _fit_frames(*data, np.asarray(sample_sizes, np.float64), select, refit, *fit)
+    if not refit:
+        fit.shares[:, :-1] = np.maximum(fit.coefficients, 0)
+        intercept = 1 - fit.coefficients.sum(axis=1)
+        fit.shares[:, -1] = ~fit.shares.any(axis=1) if select else np.maximum(intercept, 0)
+        fit.shares[:] /= fit.shares.sum(axis=1, keepdims=True)
+    return fit
+
+
+@njit(cache=True, fastmath=True)
+def _centre(values: np.ndarray, centred: np.ndarray) -> float:
+    """Write `values` less their mean; return the sum of squares, or 0 for rounding noise."""
+    mean, squares = 0.0, 0.0
+    for cell in range(len(values)):
+        mean += np.float64(values[cell])
+    mean /= len(values)
+    for cell in range(len(values)):
+        centred[cell] = values[cell] - mean
+        squares += centred[cell] * centred[cell]
+    return squares if squares > 1e-11 * mean * mean * len(values) else 0.0
+
+
+@njit(cache=True, fastmath=True)
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for cell in range(len(first)):
+        total += first[cell] * second[cell]
+    return total
+
+
+@njit(cache=True)
+def _accumulate(
+    maps: np.ndarray,
+    densities: np.ndarray,
+    gram: np.ndarray,
+    rows: np.ndarray,
+    cross: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    _, count, cells = maps.shape
+    design, target = np.empty((count, cells)), np.empty(cells)
+    for frame in range(len(rows)):
+        row = rows[frame]
+        if frame == 0 or row != rows[frame - 1]:
+            for one in range(count):
+                gram[row, one, one] = _centre(maps[row, one], design[one])
+                for other in range(one):
+                    if gram[row, one, one] > 0 and gram[row, other, other] > 0:
+                        product = _dot(design[one], design[other])
+                        gram[row, one, other] = gram[row, other, one] = product
+        total[frame] = _centre(densities[frame], target)
+        for one in range(count):
+            cross[frame, one] = _dot(design[one], target) if gram[row, one, one] > 0 else 0.0
+
+
+@njit(cache=True, error_model="numpy")
+def _residual(gram: np.ndarray, cross: np.ndarray, total: float, weights: np.ndarray) -> float:
+    for one in range(len(cross)):
+        if weights[one] != 0:
+            total -= 2 * weights[one] * cross[one]
+            for other in range(len(cross)):
+                total += weights[one] * gram[one, other] * weights[other]
+    return total
+
+
+@njit(cache=True, error_model="numpy")
+def _select(
+    gram: np.ndarray,
+    cross: np.ndarray,
+    total: float,
+    sample_size: float,
+    positive: bool,
+    coefficients: np.ndarray,
+) -> None:
+    count, present = len(cross), 0
+    scale, target, design = np.zeros(count), np.empty(count), np.empty((count, count))
+    for one in range(count):
+        if gram[one, one] > 0:
+            scale[one] = 1 / np.sqrt(gram[one, one])
+            present += 1
+        target[one] = cross[one] * scale[one]
+        for other in range(one + 1):
+            design[one, other] = design[other, one] = gram[one, other] * scale[one] * scale[other]
+    unexplained = _residual(design, target, total, least_squares(design, target))
+    noise = max(unexplained, 1e-12 * total, 1e-300) / max(sample_size - present - 1, 1.0)
+    penalty = noise * np.log(max(sample_size, 2.0))
+    knots = lasso_path(design, target, positive)
+    best, least = 0, np.inf
+    for knot in range(len(knots)):
+        criterion = _residual(design, target, total, knots[knot])
+        for one in range(count):
+            criterion += penalty * (knots[knot, one] != 0)
+        if criterion < least:
+            best, least = knot, criterion
+    for one in range(count):
+        coefficients[one] = knots[best, one] * scale[one]
+
+
+@njit(cache=True, error_model="numpy")
+def _refit(
+    gram: np.ndarray, cross: np.ndarray, total: float, selected: np.ndarray, shares: np.ndarray
+) -> None:
+    """Minimise |y - Xw|² over w ≥ 0 with sum 1, for the selected maps and the uniform one.
+
+    With sum 1 the residual is Σ wₖ(xₖ - y) = Aw. The v ≥ 0 that minimises |Av|² + (1 - Σv)² is a
+    multiple of the w sought, so the end of a non-negative path gives it exactly.
+    """
+    count, size = len(cross), 0
+    members = np.empty(count + 1, np.int64)
+    for one in range(count + 1):
+        if one == count or selected[one] != 0:
+            members[size] = one
+            size += 1
+    design, ones, unit = np.empty((size, size)), np.empty(size), max(total, 1e-300)
+    for row in range(size):
+        ones[row] = 1.0
+        for column in range(size):
+            one, other, product = members[row], members[column], total
+            product -= (cross[one] if one < count else 0) + (cross[other] if other < count else 0)
+            product += gram[one, other] if one < count and other < count else 0
+            design[row, column] = product / unit + 1
+    solution, mass = lasso_path(design, ones, size > 0)[-1], 0.0
+    for row in range(size):
+        mass += max(solution[row], 0.0)
+    for row in range(size):
+        shares[members[row]] = max(solution[row], 0.0) / mass
+
+
+@njit(cache=True, error_model="numpy")
+def _fit_frames(
+    gram: np.ndarray,
+    rows: np.ndarray,
+    cross: np.ndarray,
+    total: np.ndarray,
+    sample_sizes: np.ndarray,
+    select: bool,
+    refit: bool,
+    shares: np.ndarray,
+    coefficients: np.ndarray,
+    explained: np.ndarray,
+) -> None:
+    for frame in range(len(rows)):
+        design, target, fitted = gram[rows[frame]], cross[frame], coefficients[frame]
+        if select:
+            _select(design, target, total[frame], sample_sizes[frame], refit, fitted)
+        else:
+            solution = least_squares(design, target)
+            for one in range(len(solution)):
+                fitted[one] = solution[one]
+        if refit:
+            _refit(design, target, total[frame], fitted, shares[frame])
+            fitted = shares[frame]
+        explained[frame] = 1 - _residual(design, target, total[frame], fitted) / total[frame]
