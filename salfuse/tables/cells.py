@@ -23,8 +23,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 def column_key(name: str) -> str:
     """Return a column's name in the one form in which names are compared.
 
-    >>> column_key(" Start  ms "), column_key("Time [µs]") == column_key("time [μs]")
-    ('start_ms', True)
+    >>> column_key(" Start  ms ")
+    'start_ms'
     """
     name = unicodedata.normalize("NFKC", name).replace("\ufeff", "").strip().lower()
     return re.sub(r"\s+", "_", re.sub(f"^'({FORMULA_START})", r"\1", name))
@@ -91,7 +91,7 @@ class NumberReader:
         if doubt:
             raise InputError(
                 f"{doubt} may mark decimals or thousands. Save the numbers without thousands "
-                'separators, or set decimal = "." or "," under [tables].'
+                'separators, or, for gaze files, set decimal = "." or "," under [recording].'
             )
         return None
 

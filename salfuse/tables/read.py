@@ -24,6 +24,7 @@ class Table:
         self._keys = [column_key(cell) for cell in source.header]
         self.columns = tuple(dict.fromkeys(key for key in self._keys if key))
         """The column names, as `column_key` gives them."""
+        self.unique_columns = tuple(key for key in self.columns if self._keys.count(key) == 1)
 
     def require(self, names: Collection[str], remedy: str = "Add or rename it.") -> None:
         if missing := [name for name in names if name not in self.columns]:

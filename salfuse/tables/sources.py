@@ -58,8 +58,8 @@ def open_text(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
             yield stream
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding.upper()} text. Save it as CSV UTF-8, or name its encoding "
-            'under [tables], such as encoding = "cp1252" or "utf-16".'
+            f"{path} is not {encoding.upper()} text. Save it as CSV UTF-8 or, for gaze files, "
+            'name its encoding under [recording], such as encoding = "cp1252" or "utf-16".'
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from None

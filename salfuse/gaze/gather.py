@@ -1,0 +1,116 @@
+"""Turning the trials of a study's files into viewings of its clips."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from salfuse.clips import Stimulus
+from salfuse.errors import InputError, as_input_error
+from salfuse.gaze.names import ClipNames, is_ignored
+from salfuse.gaze.playback import no_onset_error, playbacks
+from salfuse.gaze.repeats import is_doubled
+from salfuse.gaze.trial import Trial
+from salfuse.gaze.viewing import Viewing, make_viewing
+from salfuse.study_file import Design
+from salfuse.wording import some
+
+
+@dataclass
+class _Skipped:
+    """The trials that did not become viewings."""
+
+    unknown: dict[str, str] = field(default_factory=dict)
+    """The first file in which each name that is no clip's occurs."""
+    ignored: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)
+    untimed: InputError | None = None
+
+
+def gather(
+    trials: Iterable[Trial], stimuli: list[Stimulus], design: Design
+) -> tuple[list[Viewing], list[str]]:
+    """Return the viewings and notes on them. Only one file's samples are held at a time."""
+    names, recording, skipped = ClipNames(stimuli), design.recording, _Skipped()
+    viewings: list[Viewing] = []
+    notes: dict[str, None] = {}
+    for trial in trials:
+        notes.update(dict.fromkeys(trial.notes))
+        trial = replace(trial, tracks=[t.in_order() for t in trial.tracks if len(t.time)])
+        with as_input_error(InputError, where=trial.source):
+            found = [(each, names.find(each.name)) for each in playbacks(trial, recording, names)]
+        for playback, match in found:
+            if not playback.name:
+                skipped.unnamed.append(trial.source)
+            elif match is None and is_ignored(playback.name, recording.ignore):
+                skipped.ignored.append(playback.name)
+            elif match is None:
+                skipped.unknown.setdefault(playback.name, trial.source)
+            else:
+                if playback.zero_ms is None and skipped.untimed is None:
+                    skipped.untimed = no_onset_error(trial, recording)
+                place = f"{trial.source}, observer {trial.observer!r}, clip {playback.name!r}"
+                with as_input_error(InputError, where=place):
+                    _refuse_doubled(trial)
+                    viewings += [
+                        make_viewing(trial, playback, stimulus, match.whole_file, design)
+                        for stimulus in match.stimuli
+                    ]
+    _refuse_unmatched(viewings, skipped, names, stimuli)
+    _number_repeats(viewings, recording.repeats)
+    if skipped.ignored:
+        notes[f"Gaze on {some(skipped.ignored)} is ignored, as the study asks."] = None
+    if skipped.unnamed:
+        notes[f"Trials that name no clip are left out: {len(skipped.unnamed)}."] = None
+    return viewings, list(notes)
+
+
+def _refuse_doubled(trial: Trial) -> None:
+    if any(is_doubled(track, trial.by_frame) for track in trial.tracks):
+        raise InputError(
+            "there are two positions for much of the time. If the clip was seen twice, add a "
+            "`viewing` column; if rows are repeated, or each eye has its own, keep one of each."
+        )
+
+
+def _refuse_unmatched(
+    viewings: list[Viewing], skipped: _Skipped, names: ClipNames, stimuli: list[Stimulus]
+) -> None:
+    if skipped.unknown:
+        name, source = next(iter(skipped.unknown.items()))
+        remedy = "Add them to it, give a clip that name in its `stimulus` column, or list them "
+        remedy += 'under [recording] as in ignore = ["practice*"].'
+        if alike := names.spelled_like(name):
+            remedy = f"If {name!r} is {alike!r}, a spreadsheet has dropped its zeros: restore them."
+        raise InputError(
+            f"{source} has gaze for unknown clips: {some(skipped.unknown)}. The clips table has "
+            f"{some(each.clip.name for each in stimuli)}. {remedy}"
+        )
+    if not viewings and skipped.unnamed:
+        raise InputError(
+            f"{skipped.unnamed[0]} does not say which clip a trial showed. Under [recording], set "
+            "columns.clip to a column, clip_message to a message as in 'VIDEO (.+)', or "
+            'file_name to a pattern as in "{observer}_{clip}".'
+        )
+    if not viewings:
+        raise InputError("The gaze files hold no gaze for any clip of the study.")
+    if skipped.untimed and all(viewing.dropped for viewing in viewings):
+        raise skipped.untimed
+
+
+def _number_repeats(viewings: list[Viewing], allowed: bool) -> None:
+    """Give each viewing of an observer and clip its own label, in the order of the files."""
+    seen: dict[tuple[str, str, str], list[Viewing]] = {}
+    for viewing in viewings:
+        seen.setdefault((viewing.observer, viewing.clip, viewing.viewing), []).append(viewing)
+    for (observer, clip, label), same in seen.items():
+        kinds = Counter(tuple(each.conditions.items()) for each in same if not each.dropped)
+        if not allowed and max(kinds.values(), default=0) > 1:
+            raise InputError(
+                f"{' and '.join(dict.fromkeys(each.source for each in same[:2]))}: observer "
+                f"{observer!r} sees clip {clip!r} {len(same)} times. Add a `viewing` column, or "
+                "set repeats = true under [recording] to number the viewings in order."
+            )
+        for number, viewing in enumerate(same, 1):
+            viewing.viewing = (
+                f"{label}.{number}" if label and len(same) > 1 else label or str(number)
+            )

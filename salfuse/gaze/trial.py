@@ -1,0 +1,105 @@
+"""What every reader returns: gaze as recorded, and what the file says about it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from features.geometry import Rect
+from salfuse.study_file import Positions
+
+MS_PER_UNIT = {"s": 1000.0, "ms": 1.0, "us": 0.001}
+
+
+class Track(NamedTuple):
+    """Samples or, with `end`, fixations. Times are in ms; a lost position is NaN."""
+
+    time: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    end: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "Track":
+        end = None if self.end is None else self.end[rows]
+        return Track(self.time[rows], self.x[rows], self.y[rows], end)
+
+    def in_order(self) -> "Track":
+        if np.all(self.time[1:] >= self.time[:-1]):
+            return self
+        return self.take(np.argsort(self.time, kind="stable"))
+
+
+class Message(NamedTuple):
+    time_ms: float
+    text: str
+
+
+class FrameLog(NamedTuple):
+    """Frame numbers, from 0, and when they were on the screen."""
+
+    frame: np.ndarray
+    time_ms: np.ndarray
+    at_onset: bool = True
+    """False if a time is any moment in its frame's showing, and not the first."""
+
+
+class Screen(NamedTuple):
+    """What a file says about the display; None where it is silent."""
+
+    px: tuple[float, float] | None = None
+    cm: tuple[float, float] | None = None
+    distance_cm: float | None = None
+    video: Rect | None = None
+    origin: str | None = None
+
+
+@dataclass(eq=False)
+class Trial:
+    """A stretch of one observer's recording."""
+
+    source: str
+    """The file, for messages."""
+    tracks: list[Track]
+    """One, or one for each eye where the eyes are timed apart."""
+    observer: str = ""
+    stimulus: str = ""
+    viewing: str = ""
+    conditions: dict[str, str] = field(default_factory=dict)
+    by_frame: bool = False
+    """True if the tracks' times are frame numbers from 0."""
+    start_ms: float = 0.0
+    """When the trial began."""
+    playback_ms: tuple[float, ...] = ()
+    """When the video file started to play, if the recording says so."""
+    first_frame_ms: float | None = None
+    frame_log: FrameLog | None = None
+    messages: list[Message] = field(default_factory=list)
+    positions: Positions | None = None
+    """None leaves it to the study: screen pixels if it describes a screen, else video pixels."""
+    video_px: tuple[float, float] | None = None
+    """The size of the video in whose pixels the positions are, if the file states one."""
+    screen: Screen = field(default_factory=Screen)
+    plain: bool = False
+    """True for a table that should hold nothing but gaze on the study's clips."""
+    notes: tuple[str, ...] = ()
+
+
+def mean_of_eyes(eyes: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean x and y of the eyes that have a position at each moment."""
+    x, y = (np.array(axis) for axis in zip(*eyes, strict=True))
+    seen = np.isfinite(x) & np.isfinite(y)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean_x, mean_y = (
+            (np.where(seen, axis, 0).sum(axis=0) / seen.sum(axis=0)).astype(np.float32)
+            for axis in (x, y)
+        )
+    return mean_x, mean_y
+
+
+def unless_lost(x: np.ndarray, y: np.ndarray, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.where(lost, np.nan, x), np.where(lost, np.nan, y)
+
+
+def at_zero(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Find the positions 0, 0, which many trackers write when they lose the eye."""
+    return (x == 0) & (y == 0)

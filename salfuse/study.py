@@ -1,0 +1,156 @@
+"""Reading a study, from its file or from data frames, into a `Dataset`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from salfuse.clips import Stimulus, local_path, read_clips
+from salfuse.dataset import Clip, Dataset, Gaze
+from salfuse.errors import InputError
+from salfuse.gaze.files import find_files, read_trials
+from salfuse.gaze.gather import gather
+from salfuse.gaze.quality import find_problems, quality_table
+from salfuse.gaze.viewing import Viewing
+from salfuse.observers import deselected, with_groups
+from salfuse.study_file import Design, read_study_file, validated
+from salfuse.wording import natural_order, some
+
+Keys = Mapping[str, Any] | None
+
+
+def read_study(path: str | Path) -> Dataset:
+    """Read and check a study file, with its clips, gaze and observers."""
+    return _unless_faulty(*inspect_study(path))
+
+
+def inspect_study(path: str | Path) -> tuple[Dataset, list[str]]:
+    """Read a study even if its gaze does not fit its clips, and say how it does not."""
+    path = Path(path)
+    study, folder = read_study_file(path), path.absolute().parent
+    clips = local_path(folder, study.clips)
+    observers = local_path(folder, study.observers) if study.observers else None
+    tables = [path.absolute(), clips, *filter(None, [observers])]
+    files = find_files(folder, study.gaze, tables)
+    stimuli = read_clips(clips, clips.parent, study.picture)
+    dataset, problems = _assemble(stimuli, files, observers, study, folder)
+    return replace(dataset, inputs=(*tables, *filter(Path.is_file, files))), problems
+
+
+def make_study(
+    clips: pd.DataFrame,
+    gaze: pd.DataFrame,
+    *,
+    video_width_deg: float | None = None,
+    observers: pd.DataFrame | None = None,
+    display: Keys = None,
+    recording: Keys = None,
+    picture: Keys = None,
+    select: Keys = None,
+    faces: Keys = None,
+    analysis: Keys = None,
+    maps: Keys = None,
+) -> Dataset:
+    """Do what `read_study` does, with data frames for its tables and dicts for its sections.
+
+    Paths are relative to the working directory.
+    """
+    if video_width_deg is not None:
+        display = {**(display or {}), "video_width_deg": video_width_deg}
+    sections = {
+        "display": display, "recording": recording, "picture": picture, "select": select,
+        "faces": faces, "analysis": analysis, "maps": maps,
+    }  # fmt: skip
+    design = validated(Design, {name: keys for name, keys in sections.items() if keys is not None})
+    for name, table in {"clips": clips, "gaze": gaze, "observers": observers}.items():
+        if not isinstance(table, pd.DataFrame) and (name != "observers" or table is not None):
+            raise InputError(f"{name} must be a data frame; read_study reads files.")
+    stimuli = read_clips(clips, Path.cwd(), design.picture)
+    return _unless_faulty(*_assemble(stimuli, gaze, observers, design, Path.cwd()))
+
+
+def _unless_faulty(dataset: Dataset, problems: list[str]) -> Dataset:
+    if problems:
+        raise InputError("\n".join(problems))
+    return dataset
+
+
+def _assemble(
+    stimuli: list[Stimulus],
+    gaze: Sequence[Path] | pd.DataFrame,
+    observers: Path | pd.DataFrame | None,
+    design: Design,
+    folder: Path,
+) -> tuple[Dataset, list[str]]:
+    viewings, notes = gather(read_trials(gaze, design.recording), stimuli, design)
+    rank = {each.clip.name: number for number, each in enumerate(stimuli)}
+    viewings.sort(key=lambda v: (rank[v.clip], natural_order(v.observer), natural_order(v.viewing)))
+    quality = quality_table(viewings)
+    labels = quality[["observer", "clip", "viewing"]]
+    conditions = pd.DataFrame([each.conditions for each in viewings], dtype="str").fillna("")
+    table = pd.concat([labels, conditions.drop(columns=labels.columns, errors="ignore")], axis=1)
+    if observers is not None:
+        table = with_groups(table, observers, design.select)
+    reasons = deselected(table, quality["data_loss"], design.select)
+    wanted = [
+        each for each, why in zip(viewings, reasons, strict=True) if not (why or each.dropped)
+    ]
+    problems = find_problems(wanted, stimuli)
+    quality["dropped"] = reasons.where(reasons != "", quality["dropped"])
+
+    used = quality[quality["dropped"] == ""].groupby("clip").groups
+    if not used and not problems:
+        problems = [f"No usable gaze is left: {some(quality['dropped'], 3)}."]
+    # A study with problems is only inspected, and then its empty clips are what there is to see.
+    shown = quality.groupby("clip").groups if problems else used
+    clips = tuple(
+        _in_degrees(each.clip, [viewings[row] for row in shown[each.clip.name]])
+        for each in stimuli
+        if each.clip.name in shown
+    )
+    points = {clip.name: _joined(viewings, list(used.get(clip.name, []))) for clip in clips}
+    notes += _notes(stimuli, clips, viewings, quality)
+    dataset = Dataset(clips, points, table, quality, design.settings(folder), notes=tuple(notes))
+    return dataset, problems
+
+
+def _in_degrees(clip: Clip, viewings: list[Viewing]) -> Clip:
+    width_deg, height_deg = np.median([each.size_deg for each in viewings], axis=0)
+    return replace(
+        clip,
+        width_deg=float(width_deg * clip.picture.width / clip.width),
+        height_deg=float(height_deg * clip.picture.height / clip.height),
+    )
+
+
+def _joined(viewings: list[Viewing], rows: list[int]) -> Gaze:
+    chosen = [viewings[row] for row in rows]
+    gaze = Gaze(
+        frame=np.concatenate([np.zeros(0, np.int32), *(each.frame for each in chosen)]),
+        viewing=np.repeat(np.array(rows, np.int32), [len(each.frame) for each in chosen]),
+        x=np.concatenate([np.zeros(0, np.float32), *(each.x for each in chosen)]),
+        y=np.concatenate([np.zeros(0, np.float32), *(each.y for each in chosen)]),
+    )
+    return gaze.take(np.argsort(gaze.frame, kind="stable"))
+
+
+def _notes(
+    stimuli: list[Stimulus], clips: tuple[Clip, ...], viewings: list[Viewing], quality: pd.DataFrame
+) -> list[str]:
+    notes = []
+    kept = {clip.name for clip in clips}
+    if empty := [each.clip.name for each in stimuli if each.clip.name not in kept]:
+        notes.append(f"Clips without usable gaze are left out: {some(empty)}.")
+    if barred := [c.name for c in clips if c.picture != (0, 0, c.width, c.height)]:
+        notes.append(f"Black bars are left out of {some(barred)}.")
+    if dropped := int((quality["dropped"] != "").sum()):
+        notes.append(
+            f"{dropped} of {len(quality)} viewings are left out; the quality table says why."
+        )
+    widths = pd.Series([each.size_deg[0] for each in viewings]).groupby(quality["clip"])
+    if len(uneven := widths.size().index[widths.max() > 1.05 * widths.min()]):
+        notes.append(f"Observers saw {some(uneven)} at different sizes; the median is used.")
+    return notes

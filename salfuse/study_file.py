@@ -1,0 +1,160 @@
+"""What a study file may say, and how its mistakes are reported."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+
+from features.geometry import Rect
+from salfuse.errors import InputError, as_input_error
+from salfuse.settings import Section, Settings
+from salfuse.tables.sources import check_size
+
+_MAX_STUDY_BYTES = 10**7
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression ({error})") from None
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError('use a name such as "utf-8", "utf-16" or "cp1252"') from None
+    return name
+
+
+def _texts(value: Any) -> Any:
+    """Let one value stand for a list of one, and a whole number for its digits."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if isinstance(item, int) else item for item in values]
+
+
+def _rect(value: tuple[float, float, float, float]) -> Rect:
+    if min(value[2:]) <= 0:
+        raise ValueError("a rectangle is [x, y, width, height] with a positive size")
+    return Rect(*value)
+
+
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+Rectangle = Annotated[Rect, AfterValidator(_rect)]
+Positions = Literal["video_px", "video_fraction", "screen_px", "screen_fraction"]
+FormatName = Literal[
+    "table", "eyelink", "dataviewer", "tobii", "begaze", "gazepoint", "bids",
+    "coutrot", "diem", "dhf1k", "ledov", "hevc",
+]  # fmt: skip
+Role = Literal[
+    "observer", "clip", "viewing", "trial", "time", "start", "duration", "end", "frame", "onset",
+    "message", "x", "y", "valid", "left_x", "left_y", "left_valid", "right_x", "right_y",
+    "right_valid",
+]  # fmt: skip
+
+
+class Display(Section):
+    video_width_deg: float | None = Field(None, gt=0, le=360)
+    screen_px: tuple[Positive, Positive] | None = None
+    screen_cm: tuple[Positive, Positive] | None = None
+    distance_cm: Positive | None = None
+    video: Literal["centered", "fit", "stretch"] | Rectangle | None = None
+
+
+class Recording(Section):
+    format: FormatName | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    columns: dict[Role, str] = Field(default_factory=dict)
+    time_unit: Literal["s", "ms", "us"] | None = None
+    positions: Positions | None = None
+    origin: Literal["top_left", "bottom_left", "center"] | None = None
+    valid_values: Texts | None = None
+    eye: Literal["both", "left", "right"] = "both"
+    use: Literal["samples", "fixations"] | None = None
+    file_name: str | None = None
+    clip_message: Pattern | None = None
+    onset: Literal["trial_start"] | None = None
+    onset_message: Pattern | None = None
+    frame_message: Pattern | None = None
+    first_frame: Literal[0, 1] | None = None
+    repeats: bool = False
+    conditions: Texts = ()
+    ignore: Texts = ()
+
+
+class Picture(Section):
+    black_bars: Literal["crop", "keep"] = "crop"
+    exclude: tuple[Rectangle, ...] = ()
+
+
+class Select(Section):
+    observers: Texts | None = None
+    exclude: Texts = ()
+    where: dict[str, Texts] = Field(default_factory=dict)
+    max_data_loss: Share = 1.0
+    max_viewing_data_loss: Share = 1.0
+
+
+class Design(Settings):
+    """Everything in a study but its tables."""
+
+    display: Display = Display()
+    recording: Recording = Recording()
+    picture: Picture = Picture()
+    select: Select = Select()
+
+    def settings(self, folder: Path) -> Settings:
+        parts = {name: getattr(self, name) for name in self.model_fields_set}
+        own = {name: part for name, part in parts.items() if name in Settings.model_fields}
+        return Settings(**own).relative_to(folder)
+
+
+class StudyFile(Design):
+    clips: str
+    gaze: Annotated[Texts, Field(min_length=1)]
+    observers: str | None = None
+
+
+def read_study_file(path: Path) -> StudyFile:
+    check_size(path, _MAX_STUDY_BYTES)
+    with as_input_error(tomllib.TOMLDecodeError, UnicodeError, where=f"{path} is not UTF-8 TOML"):
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    with as_input_error(InputError, where=str(path)):
+        return validated(StudyFile, content)
+
+
+def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
+    """Return `content` as a `model`, or say what is wrong with each key."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        faults: dict[tuple[str, ...], str] = {}
+        for fault in error.errors():
+            key = tuple(part for part in fault["loc"][:2] if isinstance(part, str))
+            faults.setdefault(key, _explain(model, key, fault))
+        raise InputError(" ".join(faults.values())) from None
+
+
+def _explain(model: type[BaseModel], key: tuple[str, ...], fault: Mapping[str, Any]) -> str:
+    name = f"[{key[0]}] {key[1]}" if len(key) > 1 else "".join(key)
+    if fault["type"] == "missing" and len(fault["loc"]) == 1:
+        return f'{name} is missing; add a line such as {name} = "{name}.csv" above any [section].'
+    if fault["type"] != "extra_forbidden":
+        reason = fault["msg"].removeprefix("Value error, ")
+        return f"{name} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."
+    section: Any = model.model_fields[key[0]].annotation if len(key) > 1 else model
+    known = list(getattr(section, "model_fields", ()))
+    close = difflib.get_close_matches(key[-1], known, 1)
+    advice = f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+    return f"{name} is an unknown setting. {advice}"
