@@ -1,0 +1,24 @@
+"""TempSAL as a function of video frames."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from salfuse.tempsal.engine import checkpoint_path, load_predictor
+
+
+def frame_predictor(model: Path | None = None) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from uint8 RGB frames (n, h, w, 3) to float32 (n, 1 + slices, h', w').
+
+    Every map sums to 1, and the whole-image map comes first. The compact model takes frames at
+    their own size if both sides are multiples of 14, and returns a cell for every 7 pixels.
+    """
+    return load_predictor(model, "auto", fast=True).frames
+
+
+def model_digest(model: Path | None = None) -> str:
+    """Identify a model for cache keys, without loading torch."""
+    with checkpoint_path(model).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]

@@ -1,0 +1,142 @@
+"""A timm backbone that turns images into blocks of activations, shallow to deep."""
+
+import math
+from pathlib import Path
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from timm.models.vision_transformer import Attention
+from torch import Tensor, nn
+from torch.nn import functional
+
+from temporal_net.errors import TempSalError
+from temporal_net.examples import Shape
+from temporal_net.settings import Settings
+
+_HUB_FILE = "model.safetensors"  # asked for by name, as timm would fall back on a pickle
+_ASPECTS = (1 / 3, 9 / 16, 3 / 4, 1, 4 / 3, 16 / 9, 3)  # few, so that images can share batches
+
+
+def pretrained_weights(name: str) -> Path:
+    """Return the encoder's weights from the hub's cache, downloading them the first time."""
+    repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
+    if not repository:
+        raise TempSalError(f"timm has no weights for {name!r}. Give a file with --encoder-weights.")
+    repository = f"timm/{name}" if repository == "timm/" else repository
+    cached = try_to_load_from_cache(repository, _HUB_FILE)
+    try:
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, _HUB_FILE))
+    except Exception as error:  # the hub's errors and its HTTP client's share no base class
+        raise TempSalError(
+            f"The encoder {repository} could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Run once with a connection, or pass its {_HUB_FILE} "
+            "with --encoder-weights."
+        ) from error
+
+
+class Encoder(nn.Module):
+    """A convolutional network, or with `settings.patches` a vision transformer."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: Settings, weights: Path | None) -> None:
+        super().__init__()
+        self.settings = settings
+        self.backbone = _backbone(settings, weights)
+        stages = self.backbone.feature_info
+        taps = [stages[tap] for tap in settings.taps]
+        self.channels: list[int] = [tap["num_chs"] for tap in taps]
+        self.strides: list[int] = [tap["reduction"] for tap in taps]
+        for name in ("mean", "std"):
+            values = 255 * torch.tensor(self.backbone.pretrained_cfg[name])
+            self.register_buffer(name, values, persistent=False)
+
+    def input_shape(self, shape_px: Shape, patches: int | None = None) -> Shape:
+        """Return the size at which an image of this shape enters the network."""
+        if not self.settings.patches:
+            return self.settings.side_px, self.settings.side_px
+        aspect = min(_ASPECTS, key=lambda a: abs(math.log(a * shape_px[0] / shape_px[1])))
+        rows = round(math.sqrt((patches or self.settings.patches) / aspect))
+        return rows * self.strides[0], max(1, round(rows * aspect)) * self.strides[0]
+
+    def tune_for_inference(self, device: torch.device, dtype: torch.dtype) -> None:
+        """Speed up a frozen transformer in bfloat16 on a CPU. This rounds its weights."""
+        if not self.settings.patches or (device.type, dtype) != ("cpu", torch.bfloat16):
+            return
+        for module in list(self.backbone.modules()):
+            if isinstance(module, nn.Linear):
+                module.to(dtype)  # once, not on every call
+            attention = getattr(module, "attn", None)
+            if type(attention) is Attention and isinstance(attention.q_norm, nn.Identity):
+                module.attn = _ContiguousAttention(attention)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """Encode uint8 RGB images, (batch, rows, columns, 3)."""
+        pixels = ((images - self.mean) / self.std).permute(0, 3, 1, 2)
+        if self.settings.patches:
+            tokens = self.backbone.forward_intermediates(
+                pixels,
+                list(self.settings.taps),
+                norm=True,
+                stop_early=True,
+                output_fmt="NLC",
+                intermediates_only=True,
+            )
+            grid = [side // self.strides[0] for side in pixels.shape[2:]]
+            return [block.unflatten(1, grid).permute(0, 3, 1, 2) for block in tokens]
+        blocks = []
+        for block, stride in zip(self.backbone(pixels), self.strides, strict=True):
+            # PNASNet's first convolution has no padding and comes out one cell short.
+            short = [max(pixels.shape[axis] // stride - block.shape[axis], 0) for axis in (3, 2)]
+            blocks.append(
+                functional.pad(block, (0, short[0], 0, short[1])) if any(short) else block
+            )
+        return blocks
+
+
+def _backbone(settings: Settings, weights: Path | None) -> nn.Module:
+    if weights and weights.suffix != ".safetensors":
+        raise TempSalError(f"{weights}: other formats can run code. Give a .safetensors file.")
+    options: dict[str, object] = {"features_only": True, "out_indices": settings.taps}
+    if settings.patches:
+        options = {"dynamic_img_size": True, "num_classes": 0}
+        options["weight_init"] = "skip" if weights else ""
+    if weights:
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    try:
+        backbone = timm.create_model(settings.encoder, pretrained=bool(weights), **options)
+        if settings.patches:  # layers past the last tap would get no gradient
+            backbone.prune_intermediate_layers(list(settings.taps))
+    except (
+        RuntimeError,
+        TypeError,
+        LookupError,
+        AssertionError,
+        OSError,
+        SafetensorError,
+    ) as error:
+        source = f" from {weights}" if weights else ""
+        raise TempSalError(
+            f"The encoder {settings.encoder!r} cannot be built{source}"
+            f" ({str(error)[:160]}). Check its name, weights and `taps`; only a vision transformer "
+            "takes `patches`."
+        ) from error
+    return backbone
+
+
+class _ContiguousAttention(nn.Module):
+    """timm's attention on contiguous tensors, which on a CPU beats the fused bfloat16 kernel."""
+
+    def __init__(self, original: Attention) -> None:
+        super().__init__()
+        self.qkv, self.proj = original.qkv, original.proj
+        self.heads, self.scale = original.num_heads, original.scale
+
+    def forward(self, tokens: Tensor, attn_mask: None = None, is_causal: bool = False) -> Tensor:
+        projected = self.qkv(tokens).unflatten(2, (3, self.heads, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous()
+        mixed = ((query * self.scale) @ key.mT).softmax(dim=-1) @ value
+        return self.proj(mixed.transpose(1, 2).flatten(2))

@@ -1,0 +1,75 @@
+"""Reading images as a viewer shows them."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from temporal_net.errors import TempSalError
+from temporal_net.examples import Shape
+
+MAX_PIXELS = 150_000_000
+_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+_BACKDROP = (128, 128, 128, 255)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"{path} has more than {MAX_PIXELS // 10**6} megapixels. Scale it down."
+    # Pillow's own warning starts below our limit, at sizes that cameras reach.
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError:
+        raise TempSalError(too_large) from None
+    except FileNotFoundError:
+        raise TempSalError(f"{path} does not exist. Check the name.") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        cause = "not a known format" if isinstance(error, UnidentifiedImageError) else error
+        raise TempSalError(
+            f"{path} cannot be read as an image ({cause}). Replace it with a whole JPEG or PNG."
+        ) from error
+
+
+def image_shape(path: Path) -> Shape:
+    """Return the upright image's height and width, from its header."""
+    with _opened(path) as image:
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+        # Pillow has already turned a TIFF's size.
+        return image.size if sideways and image.format != "TIFF" else image.size[::-1]
+
+
+def read_image(path: Path, shape: Shape) -> np.ndarray:
+    """Return upright uint8 RGB, stretched to `shape`. Transparent parts become mid-grey."""
+    with _opened(path) as stored:
+        stored.draft(None, (2 * max(shape),) * 2)  # a large JPEG decodes at a fraction of its size
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith(("I", "F")):  # deep greyscale, which `convert` would clip
+            values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+            image = Image.fromarray((values * (255 / (values.max() or 1))).astype(np.uint8))
+        if image.has_transparency_data:
+            backdrop = Image.new("RGBA", image.size, _BACKDROP)
+            image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+        return np.array(image.convert("RGB").resize(shape[::-1], Image.Resampling.BICUBIC))
+
+
+def read_map(path: Path, shape: Shape) -> np.ndarray:
+    """Return a greyscale map as float32, resized to `shape`."""
+    with _opened(path) as image:
+        return np.array(image.convert("F").resize(shape[::-1], Image.Resampling.BILINEAR))
+
+
+def fitted_shape(shape: Shape, longest: int) -> Shape:
+    """Scale a shape so that its longer side is `longest`.
+
+    >>> fitted_shape((600, 800), 80)
+    (60, 80)
+    """
+    rows, columns = (max(1, round(side * longest / max(shape))) for side in shape)
+    return rows, columns

@@ -1,0 +1,106 @@
+"""What defines a model and its training. Every checkpoint carries these settings."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Width = Annotated[int, Field(ge=1, le=2048)]
+Patches = Annotated[int, Field(ge=4, le=4096)]
+Slicing = Literal["duration", "distribution", "cumulative"]
+
+
+class Settings(BaseModel):
+    """The defaults are the paper's. `docs/tempsal.md` explains each setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    slices: int = Field(5, ge=1, le=100)
+    slicing: Slicing = "duration"
+    edges_ms: tuple[float, ...] | None = None
+    only_slice: int | None = Field(None, ge=1)
+
+    # No "/" or ":", so that a shared checkpoint cannot send timm to a stranger's repository.
+    encoder: str = Field("pnasnet5large.tf_in1k", pattern=r"^[\w.]+$")
+    pretrained: bool = True
+    freeze_encoder: bool = False
+    taps: tuple[int, ...] = Field((0, 1, 2, 3, 4), min_length=2)
+    side_px: int = Field(256, ge=16, le=1024)
+    patches: Patches | None = None
+    adapter_width: Width | None = None
+    widths: tuple[Width, ...] = (512, 256, 270, 96, 128)
+    mixer_head_widths: tuple[Width, ...] = (16, 32)
+    residual_mixer: bool = False
+
+    epochs: int = Field(10, ge=1)
+    mixing_epochs: int = Field(10, ge=0)
+    batch_size: int = Field(32, ge=1)
+    learning_rate: float = Field(1e-4, gt=0)
+    mixing_learning_rate: float = Field(1e-4, gt=0)
+    schedule: Literal["step", "cosine"] = "step"
+    weight_decay: float = Field(0.0, ge=0)
+    dropout: float = Field(0.0, ge=0, lt=1)
+    mirror: bool = False
+    extra_patches: tuple[Patches, ...] = ()
+    cache_activations: bool = False
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(self.widths) != len(self.taps):
+            raise ValueError("give one of `widths` for each of `taps`")
+        if any(a >= b for a, b in pairwise((-1, *self.taps))):
+            raise ValueError("`taps` must rise, from 0 or more")
+        if self.edges_ms is not None and (
+            len(self.edges_ms) != self.slices + 1 or any(a >= b for a, b in pairwise(self.edges_ms))
+        ):
+            raise ValueError(f"`edges_ms` must be {self.slices + 1} rising times")
+        if self.only_slice and (self.only_slice > self.slices or self.mixing_epochs):
+            raise ValueError(f"`only_slice` needs 1 to {self.slices}, and mixing_epochs = 0")
+        if self.cache_activations and not self.freeze_encoder:
+            raise ValueError("an encoder that learns needs cache_activations = false")
+        if self.extra_patches and not self.patches:
+            raise ValueError("`extra_patches` needs `patches`")
+        return self
+
+
+PRESETS = {
+    "paper": Settings(),
+    "compact": Settings(
+        encoder="vit_small_patch14_dinov2.lvd142m",
+        freeze_encoder=True,
+        taps=(2, 5, 7, 9, 11),
+        patches=588,
+        adapter_width=48,
+        widths=(48, 48, 48, 32, 32),
+        mixer_head_widths=(16,),
+        residual_mixer=True,
+        epochs=16,
+        mixing_epochs=4,
+        batch_size=8,
+        learning_rate=2e-3,
+        mixing_learning_rate=5e-4,
+        schedule="cosine",
+        weight_decay=0.1,
+        dropout=0.2,
+        mirror=True,
+        extra_patches=(200, 320),
+        cache_activations=True,
+    ),
+    # For trying the workflow in seconds, with nothing to download.
+    "tiny": Settings(
+        encoder="test_resnet",
+        pretrained=False,
+        taps=(0, 1, 2),
+        side_px=48,
+        widths=(16, 16, 16),
+        mixer_head_widths=(8,),
+        residual_mixer=True,
+        epochs=8,
+        mixing_epochs=2,
+        batch_size=8,
+        learning_rate=5e-3,
+        mixing_learning_rate=1e-3,
+        schedule="cosine",
+    ),
+}

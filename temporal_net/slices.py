@@ -1,0 +1,63 @@
+"""Cutting the viewing time into slices, and the gaze density of each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from temporal_net.errors import TempSalError
+from temporal_net.examples import Example, Shape
+from temporal_net.images import read_map
+from temporal_net.settings import Settings
+
+
+def with_edges(settings: Settings, examples: Sequence[Example], viewing_ms: float) -> Settings:
+    """Fill in `edges_ms` if it is missing. Equal distribution pools the onsets of `examples`."""
+    if settings.edges_ms is not None:
+        return settings
+    edges_ms = np.linspace(0, viewing_ms, settings.slices + 1)
+    if settings.slicing == "distribution":
+        onsets_ms = np.concatenate([example.onset_ms for example in examples])
+        edges_ms[1:-1] = np.quantile(onsets_ms, edges_ms[1:-1] / viewing_ms)
+        if (np.diff(edges_ms) <= 0).any():
+            raise TempSalError(
+                f"Too many fixations share an onset to fill {settings.slices} slices equally. "
+                "Use fewer slices, or slices of equal duration."
+            )
+    return settings.model_copy(update={"edges_ms": tuple(edges_ms.tolist())})
+
+
+def intervals_ms(settings: Settings) -> np.ndarray:
+    """Return the start and the end of each slice, (slices, 2)."""
+    edges_ms = np.array(settings.edges_ms, float)
+    intervals = np.stack([edges_ms[:-1], edges_ms[1:]], axis=1)
+    if settings.slicing == "cumulative":
+        intervals[:, 0] = edges_ms[0]
+    return intervals
+
+
+def membership(onset_ms: np.ndarray, settings: Settings) -> np.ndarray:
+    """Return which fixations count in the whole image and in each slice, (1 + slices, fixations).
+
+    A slice includes its start. Only the last includes its end.
+    """
+    start_ms, end_ms = intervals_ms(settings).T[:, :, None]
+    inside = (start_ms <= onset_ms) & (onset_ms < end_ms)
+    inside[-1] |= onset_ms == end_ms[-1]
+    return np.vstack([np.ones(len(onset_ms), bool), inside])
+
+
+def gaze_densities(example: Example, settings: Settings, grid: Shape) -> np.ndarray:
+    """Return the whole-image density, then each slice's; a slice without fixations is all zero.
+
+    Each fixation adds a Gaussian at its exact place; what falls outside the image is lost.
+    """
+    down, across = (
+        np.exp(-0.5 * (((np.arange(cells) + 0.5) / cells - place[:, None]) / sigma) ** 2)
+        for cells, place, sigma in zip(grid, (example.y, example.x), example.sigma, strict=True)
+    )
+    members = membership(example.onset_ms, settings)
+    maps = np.stack([down[chosen].T @ across[chosen] for chosen in members])
+    if example.official_map:
+        maps[0] = read_map(example.official_map, grid)
+    totals = maps.sum(axis=(1, 2), keepdims=True)
+    return maps / np.where(totals > 0, totals, 1)
