@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from salfuse.errors import InputError as InputError
+    from salfuse.init import init_study as init_study
     from salfuse.study import make_study as make_study
     from salfuse.study import read_study as read_study
 
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `salfuse --help` starts at once.
 _HOMES = {
     "InputError": "salfuse.errors",
+    "init_study": "salfuse.init",
     "make_study": "salfuse.study",
     "read_study": "salfuse.study",
 }

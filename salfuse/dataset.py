@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """One stimulus: a video or a part of one. Pixels are those of the frame as a player shows it."""
+    """One stimulus: a video or a part of one. Pixels are those that a player shows."""
 
     name: str
     category: str
@@ -86,7 +86,8 @@ class Dataset:
     """One row per viewing: `observer`, `clip`, `viewing`, then group and condition columns."""
     quality: pd.DataFrame
     """The same rows: `observer`, `clip`, `viewing`, `data_loss`, `off_frame`, `coverage`, and
-    `dropped`, the reason why the viewing is left out (empty if it is used)."""
+    `dropped`, the reason why the viewing is left out (empty if it is used); also `in_excluded` and
+    `points`. `docs/checking.md` defines them."""
     settings: Settings
     inputs: tuple[Path, ...] = ()
     """The files read, other than videos, for provenance."""

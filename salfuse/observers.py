@@ -9,14 +9,18 @@ from salfuse.study_file import Select
 from salfuse.tables import column_key, open_table
 from salfuse.wording import some
 
+_BIDS_ID = "participant_id"
+
 
 def with_groups(
     viewings: pd.DataFrame, source: Path | pd.DataFrame, select: Select
 ) -> pd.DataFrame:
     """Add the columns of the observers table to the viewings."""
-    table = open_table(source, {"observer"}, name="the observers table")
-    table.require(["observer"])
+    table = open_table(source, {"observer", _BIDS_ID}, name="the observers table")
+    table.require([_BIDS_ID if _BIDS_ID in table.columns else "observer"])
     rows = table.read().drop_duplicates()
+    if "observer" not in rows:
+        rows["observer"] = rows.pop(_BIDS_ID).str.removeprefix("sub-")
     if len(wrong := rows[rows["observer"].duplicated() | (rows["observer"] == "")]):
         name = wrong["observer"].iloc[0]
         fault = f"observer {name!r} is listed twice" if name else "the observer is empty"

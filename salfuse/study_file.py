@@ -64,7 +64,7 @@ Role = Literal[
 
 
 class Display(Section):
-    video_width_deg: float | None = Field(None, gt=0, le=360)
+    video_width_deg: float | None = Field(default=None, gt=0, le=360)
     screen_px: tuple[Positive, Positive] | None = None
     screen_cm: tuple[Positive, Positive] | None = None
     distance_cm: Positive | None = None
@@ -78,7 +78,7 @@ class Recording(Section):
     columns: dict[Role, str] = Field(default_factory=dict)
     time_unit: Literal["s", "ms", "us"] | None = None
     positions: Positions | None = None
-    origin: Literal["top_left", "bottom_left", "center"] | None = None
+    origin: Literal["top_left", "bottom_left", "center", "center_y_down"] | None = None
     valid_values: Texts | None = None
     eye: Literal["both", "left", "right"] = "both"
     use: Literal["samples", "fixations"] | None = None
@@ -91,6 +91,11 @@ class Recording(Section):
     repeats: bool = False
     conditions: Texts = ()
     ignore: Texts = ()
+
+    @property
+    def zero_is_lost(self) -> bool:
+        """Whether the position 0, 0 means a lost eye, and not the middle of the screen."""
+        return self.origin not in ("center", "center_y_down")
 
 
 class Picture(Section):
@@ -149,7 +154,7 @@ def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
 def _explain(model: type[BaseModel], key: tuple[str, ...], fault: Mapping[str, Any]) -> str:
     name = f"[{key[0]}] {key[1]}" if len(key) > 1 else "".join(key)
     if fault["type"] == "missing" and len(fault["loc"]) == 1:
-        return f'{name} is missing; add a line such as {name} = "{name}.csv" above any [section].'
+        return f"{name} is missing. Add it at the top level."
     if fault["type"] != "extra_forbidden":
         reason = fault["msg"].removeprefix("Value error, ")
         return f"{name} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."

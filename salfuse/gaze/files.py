@@ -1,7 +1,7 @@
 """Finding a study's gaze files, and the reader for each."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from salfuse.clips import local_path
 from salfuse.errors import InputError
 from salfuse.gaze.names import file_stem, name_fields
+from salfuse.gaze.recognise import bids_run, family_of
 from salfuse.gaze.table_reader import open_gaze_table, read_gaze_table
 from salfuse.gaze.trial import Trial
 from salfuse.study_file import Recording
@@ -18,14 +19,8 @@ from salfuse.wording import natural_order
 def find_files(folder: Path, patterns: Sequence[str], others: Sequence[Path]) -> list[Path]:
     """Return each file once, in natural order; a glob never matches one of `others`."""
     found: dict[Path, Path] = {}
-    taken = {path.resolve() for path in others}
     for pattern in patterns:
-        paths = [local_path(folder, pattern)]
-        if not paths[0].exists():
-            names = glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
-            paths = [folder / name for name in sorted(names, key=natural_order)]
-            # Excel keeps a lock file next to an open workbook.
-            paths = [p for p in paths if p.resolve() not in taken and not p.name.startswith("~$")]
+        paths = matching_files(folder, pattern, others)
         if not paths:
             raise InputError(f"No gaze file matches {local_path(folder, pattern)}. Check `gaze`.")
         for path in paths:
@@ -33,19 +28,67 @@ def find_files(folder: Path, patterns: Sequence[str], others: Sequence[Path]) ->
     return list(found.values())
 
 
+def matching_files(folder: Path, pattern: str, others: Sequence[Path]) -> list[Path]:
+    if (literal := local_path(folder, pattern)).exists():
+        return [literal]
+    names = glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
+    paths = [folder / name for name in sorted(names, key=natural_order)]
+    taken = {path.resolve() for path in others}
+    # Excel keeps a lock file next to an open workbook.
+    return [path for path in paths if path.resolve() not in taken and path.name[:2] != "~$"]
+
+
 def read_trials(source: Sequence[Path] | pd.DataFrame, recording: Recording) -> Iterator[Trial]:
+    """Yield the trials of every file, labelled by its name where `file_name` says how."""
     if isinstance(source, pd.DataFrame):
-        yield from read_gaze_table(open_gaze_table(source, recording), recording)
+        for trial in read_gaze_table(open_gaze_table(source, recording), recording):
+            if not trial.observer:
+                raise InputError("The gaze table names no observer. Set columns.observer.")
+            yield trial
         return
-    for path in source:
-        fields = name_fields(path, recording.file_name)
-        for trial in read_gaze_table(open_gaze_table(path, recording), recording, fields):
-            trial.observer = fields.get("observer") or trial.observer or file_stem(path)
+    for family, paths in _recordings(source, recording):
+        fields = name_fields(paths[0], recording.file_name)
+        conditions = {k: v for k, v in fields.items() if k not in ("observer", "clip", "viewing")}
+        for trial in _read(family, paths, recording, fields):
+            trial.observer = fields.get("observer") or trial.observer or file_stem(paths[0])
             trial.stimulus = fields.get("clip") or trial.stimulus
             trial.viewing = fields.get("viewing") or trial.viewing
-            trial.conditions |= {
-                name: value
-                for name, value in fields.items()
-                if name not in ("", "observer", "clip", "viewing")
-            }
+            trial.conditions |= conditions
             yield trial
+
+
+def _recordings(paths: Sequence[Path], recording: Recording) -> list[tuple[str, list[Path]]]:
+    """Return each recording's reader and files; only BIDS has several, one for each eye."""
+    found: dict[Path, tuple[str, list[Path]]] = {}
+    for path in paths:
+        family = family_of(path, recording.format)
+        found.setdefault(bids_run(path) if family == "bids" else path, (family, []))[1].append(path)
+    return list(found.values())
+
+
+def _read(
+    family: str, paths: list[Path], recording: Recording, named_by_file: Collection[str]
+) -> Iterable[Trial]:
+    """Import only the reader that is needed: every run starts here."""
+    match family:
+        case "eyelink":
+            from salfuse.gaze.eyelink import read_asc
+
+            return read_asc(paths[0], recording)
+        case "bids":
+            from salfuse.gaze.bids import read_bids
+
+            return read_bids(paths, recording)
+        case "matlab":
+            from salfuse.sets.mat_sets import read_mat_set
+
+            return read_mat_set(paths[0])
+        case "diem":
+            from salfuse.sets.diem import read_diem
+
+            return read_diem(paths[0], recording)
+        case "dhf1k":
+            from salfuse.sets.dhf1k import read_dhf1k
+
+            return read_dhf1k(paths[0], recording)
+    return read_gaze_table(open_gaze_table(paths[0], recording), recording, named_by_file)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from salfuse.study_file import Positions
 
@@ -30,11 +30,11 @@ class TableFormat:
     starts_with_stimulus: bool = False
     """True if a trial's first row, or its `start_event`, is the start of playback."""
     start_event: str | None = None
-    no_stimulus: Values = frozenset()
+    no_stimulus: Values = frozenset({".", "-"})
+    """What the clip column holds while no stimulus is showing."""
     first_frame: int = 0
     file_suffix: str = ""
     """What follows the observer in a file's name."""
-    notes: tuple[str, ...] = field(default=())
 
     def find(self, present: Collection[str]) -> dict[str, str]:
         """Return the column of each role that a table has."""
@@ -87,6 +87,7 @@ PLAIN = TableFormat(
         "valid": ("valid", "validity"),
     },
     positions=None,
+    no_stimulus=frozenset(),
 )
 
 FORMATS = (
@@ -103,7 +104,6 @@ FORMATS = (
             "end_frame": ("video_frame_index_end",),
         },
         recognised_by=("x",),
-        first_frame=1,
     ),
     TableFormat(
         "dataviewer",
@@ -118,7 +118,6 @@ FORMATS = (
         },
         recognised_by=_ANY_EYE,
         lost=frozenset({"1", "true"}),
-        first_frame=1,
     ),
     TableFormat(  # Pro Lab
         "tobii",

@@ -58,7 +58,7 @@ def gather(
     _refuse_unmatched(viewings, skipped, names, stimuli)
     _number_repeats(viewings, recording.repeats)
     if skipped.ignored:
-        notes[f"Gaze on {some(skipped.ignored)} is ignored, as the study asks."] = None
+        notes[f"Gaze on other stimuli is left out: {some(skipped.ignored)}."] = None
     if skipped.unnamed:
         notes[f"Trials that name no clip are left out: {len(skipped.unnamed)}."] = None
     return viewings, list(notes)

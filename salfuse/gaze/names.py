@@ -15,7 +15,8 @@ VIDEO_SUFFIXES = (
     ".mp4", ".avi", ".mov", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".m4v", ".flv", ".ogv",
     ".mts", ".xvd",
 )  # fmt: skip
-_VIDEO_SUFFIX = re.compile(f"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})(?![a-z0-9])", re.I)
+VIDEO_SUFFIX = re.compile(f"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})(?![a-z0-9])", re.I)
+_NOT_VIDEOS = ("*.png", "*.jpg", "*.jpeg", "*.bmp", "*.tif", "*.tiff", "*.wav", "*.mp3")
 
 
 class Match(NamedTuple):
@@ -28,10 +29,12 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _bare(name: str) -> str:
-    """Return a file's name without its folder or video suffix."""
+def bare_name(name: str) -> str:
+    """Return a file's name without its folder, its video suffix or spaces."""
     path = PureWindowsPath(name)
-    return _folded(path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name)
+    return _folded(path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name).replace(
+        " ", ""
+    )
 
 
 class ClipNames:
@@ -39,18 +42,20 @@ class ClipNames:
 
     def __init__(self, stimuli: list[Stimulus]) -> None:
         self._clips = {_folded(each.clip.name): each for each in stimuli}
+        self._bare_clips: dict[str, list[Stimulus]] = defaultdict(list)
         self._aliases: dict[str, list[Stimulus]] = defaultdict(list)
         self._files: dict[str, list[Stimulus]] = defaultdict(list)
         for each in stimuli:
+            self._bare_clips[bare_name(each.clip.name)].append(each)
             if each.alias:
                 self._aliases[_folded(each.alias)].append(each)
             if each.clip.video:
-                self._files[_bare(each.clip.video.path.name)].append(each)
+                self._files[bare_name(each.clip.video.path.name)].append(each)
 
     def find(self, name: str) -> Match | None:
         if stimulus := self._clips.get(_folded(name)):
             return Match((stimulus,), whole_file=False)
-        bare = _bare(name)
+        bare = bare_name(name)
         if found := self._aliases.get(_folded(name)) or self._files.get(bare):
             if len({each.clip.video and each.clip.video.path for each in found}) > 1:
                 raise InputError(
@@ -58,12 +63,12 @@ class ClipNames:
                     "Give each its recorded name in a `stimulus` column of the clips table."
                 )
             return Match(tuple(found), whole_file=len(found) > 1 or bare in self._files)
-        stimulus = self._clips.get(bare)
-        return Match((stimulus,), whole_file=False) if stimulus else None
+        alike = self._bare_clips.get(bare, [])
+        return Match(tuple(alike), whole_file=False) if len(alike) == 1 else None
 
     def mentioned_in(self, message: str) -> str | None:
         """Return the video file that a message names, whether or not it is in the study."""
-        if suffix := _VIDEO_SUFFIX.search(message):
+        if suffix := VIDEO_SUFFIX.search(message):
             # A file's name may hold spaces, so try each word as its start, the earliest first.
             text = message[: suffix.end()][-300:]
             starts = [0, *(gap.end() for gap in re.finditer(r"""[\s\\/=:,"']""", text))]
@@ -82,6 +87,8 @@ class ClipNames:
 
 
 def is_ignored(name: str, patterns: tuple[str, ...]) -> bool:
+    """Tell whether a stimulus that is no clip may be passed over: a picture, a sound or listed."""
+    patterns = (*patterns, *_NOT_VIDEOS)
     return any(name == each or fnmatchcase(_folded(name), _folded(each)) for each in patterns)
 
 

@@ -10,7 +10,7 @@ from salfuse.clips import Stimulus
 from salfuse.errors import InputError
 from salfuse.gaze.names import ClipNames
 from salfuse.gaze.sampling import logged_edges
-from salfuse.gaze.trial import FrameLog, Message, Trial
+from salfuse.gaze.trial import FrameLog, Message, Trial, message_kinds
 from salfuse.study_file import Recording
 from salfuse.wording import some
 
@@ -65,8 +65,8 @@ def playbacks(trial: Trial, recording: Recording, names: ClipNames) -> list[Play
 
 def no_onset_error(trial: Trial, recording: Recording) -> InputError:
     """Explain why no trial of a study could be timed."""
-    texts = (re.sub(r"\d+", "0", text) for _, text in trial.messages if text)
-    seen = f" One trial has the messages {some(reversed(list(texts)), 12)}." * bool(trial.messages)
+    kinds = message_kinds(trial.messages)
+    seen = f" One trial has the messages {some(kinds, 12)}." if kinds else ""
     if pattern := recording.onset_message or recording.frame_message:
         return InputError(
             f"{trial.source}: no message of a clip's trial matches {pattern!r}.{seen}"

@@ -39,7 +39,7 @@ def is_doubled(track: Track, by_frame: bool) -> bool:
     if track.end is None:
         # Trackers above 1,000 Hz repeat their whole-millisecond stamps.
         fast = not by_frame and 0 < sample_interval_ms(track.time) <= 1
-        return not fast and np.count_nonzero(steps == 0) > len(steps) / 4
+        return not fast and int(np.count_nonzero(steps == 0)) > len(steps) / 4
     durations = track.end - track.time
     overlaps = np.clip(np.minimum(track.end[:-1], track.end[1:]) - track.time[1:], 0, None)
     # Exports often leave the first fixation, which began before the clip, its whole duration.

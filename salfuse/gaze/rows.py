@@ -67,6 +67,8 @@ def collect(table: Table, layout: Layout, recording: Recording) -> list[Rows]:
             if (group := groups.get(key)) is None:
                 cells = dict(zip(keys, key, strict=True))
                 labels = {role: cells[name] for role, name in labelled.items()}
+                if labels.get("clip", "").lower() in layout.format.no_stimulus:
+                    labels["clip"] = ""
                 group = groups[key] = Rows(labels, {name: cells[name] for name in declared})
             for name, (codes, values) in extras.items():
                 value = values[codes[rows[0]]]
@@ -156,7 +158,7 @@ def _positions(
     eyes = []
     for eye in layout.eyes:
         x, y = (batch[layout.columns[eye + axis]].to_numpy() for axis in "xy")
-        lost = at_zero(x, y) & (recording.origin != "center")
+        lost = at_zero(x, y) & recording.zero_is_lost
         if eye in flags or "" in flags:
             lost |= flags[eye if eye in flags else ""]
         elif flags and not eye:  # a combined position is good if either eye is

@@ -36,8 +36,8 @@ def in_video_px(
         x, y = x * size[0], y * size[1]
     if origin == "bottom_left":
         y = size[1] - y
-    elif origin == "center":
-        x, y = size[0] / 2 + x, size[1] / 2 - y
+    elif origin != "top_left":
+        x, y = size[0] / 2 + x, size[1] / 2 + (y if origin == "center_y_down" else -y)
     return (x - video.x) * (clip.width / video.width), (y - video.y) * (clip.height / video.height)
 
 
@@ -56,12 +56,15 @@ def video_on_screen(stimulus: Stimulus, display: Display, stated: Screen) -> Rec
         return Rect(0, 0, screen_width, screen_height)
     width, height = stimulus.clip.width, stimulus.clip.height
     scale = min(screen_width / width, screen_height / height) if placement == "fit" else 1
-    width, height = width * scale, height * scale
-    return Rect((screen_width - width) / 2, (screen_height - height) / 2, width, height)
+    return centered(width * scale, height * scale, (screen_width, screen_height))
+
+
+def centered(width: float, height: float, screen_px: tuple[float, float]) -> Rect:
+    return Rect((screen_px[0] - width) / 2, (screen_px[1] - height) / 2, width, height)
 
 
 def _screen_px(display: Display, stated: Screen) -> tuple[float, float]:
-    if display.screen_px and stated.px and display.screen_px != stated.px:
+    if display.screen_px and stated.px and math.dist(display.screen_px, stated.px) > 2:
         raise InputError(
             "The recording is of a {:g}x{:g} screen, but [display] screen_px is {:g}x{:g}. "
             "Remove the setting, or correct it.".format(*stated.px, *display.screen_px)

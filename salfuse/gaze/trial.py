@@ -1,5 +1,6 @@
 """What every reader returns: gaze as recorded, and what the file says about it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from features.geometry import Rect
 from salfuse.study_file import Positions
 
 MS_PER_UNIT = {"s": 1000.0, "ms": 1.0, "us": 0.001}
+_HOUSEKEEPING = re.compile(
+    "!(CAL|CMD|MODE)|VALIDATE|DRIFTCORRECT|RECCFG|ELCL|THRESHOLDS|CAMERA_|PUPIL_|RETRACE|.*_COORDS"
+)
 
 
 class Track(NamedTuple):
@@ -24,6 +28,8 @@ class Track(NamedTuple):
         return Track(self.time[rows], self.x[rows], self.y[rows], end)
 
     def in_order(self) -> "Track":
+        if self.end is not None:
+            return self.take(np.lexsort((self.end, self.time)))
         if np.all(self.time[1:] >= self.time[:-1]):
             return self
         return self.take(np.argsort(self.time, kind="stable"))
@@ -82,6 +88,15 @@ class Trial:
     plain: bool = False
     """True for a table that should hold nothing but gaze on the study's clips."""
     notes: tuple[str, ...] = ()
+
+
+def message_kinds(messages: list[Message]) -> list[str]:
+    """Return one of each kind of message that the experiment, and not the tracker, sent."""
+    kinds: dict[str, str] = {}
+    for _, text in messages:
+        if text and not _HOUSEKEEPING.match(text):
+            kinds.setdefault(re.sub(r"\d+", "", text), text)
+    return list(kinds.values())
 
 
 def mean_of_eyes(eyes: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -113,9 +113,9 @@ def _keep_usable(
     for region in clip.excluded:
         usable &= ~within(*region)
     viewing.tracked = len(frames)
-    viewing.off_frame = len(frames) - np.count_nonzero(on_picture)
-    viewing.in_bars = np.count_nonzero(within(0, 0, clip.width, clip.height) & ~on_picture)
-    viewing.excluded = np.count_nonzero(on_picture & ~usable)
+    viewing.off_frame = len(frames) - int(np.count_nonzero(on_picture))
+    viewing.in_bars = int(np.count_nonzero(within(0, 0, clip.width, clip.height) & ~on_picture))
+    viewing.excluded = int(np.count_nonzero(on_picture & ~usable))
     viewing.typical_px = float(np.median(np.maximum(np.abs(x), np.abs(y)))) if len(x) else 0.0
     viewing.frame = frames[usable].astype(np.int32)
     left, top, width, height = clip.picture
@@ -126,7 +126,7 @@ def _keep_usable(
 def _measure_reach(viewing: Viewing, trial: Trial, edges: np.ndarray, stop_ms: float) -> None:
     first = min(track.time[0] for track in trial.tracks)
     last = min(stop_ms, max(_last_moment(track) for track in trial.tracks))
-    viewing.recorded = np.count_nonzero((edges[1:] > first) & (edges[:-1] < last))
+    viewing.recorded = int(np.count_nonzero((edges[1:] > first) & (edges[:-1] < last)))
     if not trial.by_frame:
         viewing.reach_ms = (float(first - edges[0]), float(last - edges[0]))
 

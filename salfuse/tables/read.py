@@ -114,7 +114,7 @@ def open_table(
     """
     if isinstance(source, pd.DataFrame):
         return Table(name, sources.FrameSource(source), decimal)
-    if source.suffix.lower() in sources.WORKBOOK_SUFFIXES:
+    if sources.is_workbook(source):
         return Table(str(source), sources.WorkbookSource(source, expected))
     return Table(str(source), sources.TextSource(source, expected, encoding, names), decimal)
 

@@ -21,7 +21,6 @@ from salfuse.tables.cells import column_key
 MAX_FILE_BYTES = 50 * 10**9
 MAX_WORKBOOK_BYTES = 500 * 10**6
 MAX_LINE_CHARACTERS = 10**6
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _TITLE_LINES = 100
 _BLOCK_CHARACTERS = 2**23
 _FRAME_ROWS = 10**6
@@ -49,12 +48,12 @@ def check_size(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> None:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
     """Open a text file, gzipped or not; what goes wrong in reading it becomes an `InputError`."""
     check_size(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding) as stream:
+        with opener(path, "rt", encoding=encoding, errors=errors) as stream:
             yield stream
     except UnicodeError:
         raise InputError(
@@ -63,6 +62,26 @@ def open_text(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from None
+
+
+def _line(stream: TextIO, path: Path) -> str:
+    line = stream.readline(MAX_LINE_CHARACTERS)
+    if len(line) == MAX_LINE_CHARACTERS:
+        raise InputError(f"{path} has a line of over a million characters: it is not a table.")
+    return line
+
+
+def text_blocks(stream: TextIO, path: Path) -> Iterator[str]:
+    """Yield whole lines, some megabytes at a time."""
+    while text := stream.read(_BLOCK_CHARACTERS) + _line(stream, path):
+        yield text
+
+
+def is_workbook(path: Path) -> bool:
+    """Go by the first bytes: Data Viewer, for one, names its text reports `.xls`."""
+    check_size(path)
+    with path.open("rb") as stream:
+        return stream.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def _fitness(cells: Sequence[str], expected: Collection[str]) -> tuple[int, int]:
@@ -93,7 +112,7 @@ class TextSource:
     ) -> None:
         self._path, self._encoding = path, encoding
         with open_text(path, encoding) as stream:
-            top = list(islice(iter(lambda: self._line(stream), ""), _TITLE_LINES))
+            top = list(islice(iter(lambda: _line(stream, path), ""), _TITLE_LINES))
         if not "".join(top).strip("\ufeff \t\n"):
             raise InputError(f"{path} is empty.")
         if "\0" in "".join(top):
@@ -116,22 +135,16 @@ class TextSource:
         if names:
             self.header, self._skip = list(names), 0
 
-    def _line(self, stream: TextIO) -> str:
-        line = stream.readline(MAX_LINE_CHARACTERS)
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError(f"{self._path} has a line of over a million characters: not a table.")
-        return line
-
     def blocks(self, wanted: Sequence[int]) -> Iterator[Block]:
         with open_text(self._path, self._encoding) as stream:
             for _ in range(self._skip):
                 stream.readline()
             first_line = self._skip + 1
-            while text := stream.read(_BLOCK_CHARACTERS) + self._line(stream):
+            for text in text_blocks(stream, self._path):
                 for _ in range(_TITLE_LINES):  # do not stop inside a quoted cell
                     if '"' not in text or text.count('"') % 2 == 0:
                         break
-                    text += self._line(stream)
+                    text += _line(stream, self._path)
                 text = text.replace("\ufeff", "").removesuffix("\x1a")
                 count = text.count("\n") + (not text.endswith("\n"))
                 lines = np.arange(first_line, first_line + count)
