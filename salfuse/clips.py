@@ -18,6 +18,7 @@ from features.geometry import Rect
 from features.video import MAX_SIDE_PX, Video, probe
 from salfuse.dataset import Clip
 from salfuse.errors import InputError
+from salfuse.settings import local_path
 from salfuse.study_file import Picture
 from salfuse.tables import open_table
 
@@ -51,11 +52,6 @@ class Stimulus:
     def file_offset_ms(self) -> float:
         """How long after the start of its file the clip begins."""
         return self.after_first_frame_ms + (self.clip.video.offset_ms if self.clip.video else 0.0)
-
-
-def local_path(folder: Path, text: str) -> Path:
-    """Return the file that `text` names, also if it was typed on Windows."""
-    return folder / text.replace("\\", "/")
 
 
 def read_clips(source: Path | pd.DataFrame, folder: Path, picture: Picture) -> list[Stimulus]:

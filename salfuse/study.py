@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from salfuse.clips import Stimulus, local_path, read_clips
+from salfuse.clips import Stimulus, read_clips
 from salfuse.dataset import Clip, Dataset, Gaze
 from salfuse.errors import InputError
 from salfuse.gaze.files import find_files, read_trials
@@ -16,6 +16,7 @@ from salfuse.gaze.gather import gather
 from salfuse.gaze.quality import find_problems, quality_table
 from salfuse.gaze.viewing import Viewing
 from salfuse.observers import deselected, with_groups
+from salfuse.settings import local_path
 from salfuse.study_file import Design, read_study_file, validated
 from salfuse.wording import natural_order, some
 

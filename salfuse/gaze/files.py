@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from salfuse.clips import local_path
 from salfuse.errors import InputError
 from salfuse.gaze.names import file_stem, name_fields
 from salfuse.gaze.recognise import bids_run, family_of
 from salfuse.gaze.table_reader import open_gaze_table, read_gaze_table
 from salfuse.gaze.trial import Trial
+from salfuse.settings import local_path
 from salfuse.study_file import Recording
 from salfuse.wording import natural_order
 

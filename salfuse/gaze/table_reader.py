@@ -68,7 +68,9 @@ def _ms_per_unit(table: Table, layout: Layout, largest: Rows) -> dict[str, float
     """Settle the time units, and refuse a unit that no tracker's timing could have."""
     if layout.clock == "frame":
         return {}
-    step = sample_interval_ms(np.sort(largest.joined()[layout.clock]))
+    time = largest.joined()[layout.clock]
+    # Sorting would interleave repeated viewings, so only shuffled rows are sorted.
+    step = sample_interval_ms(np.sort(time) if 3 * np.sum(np.diff(time) < 0) > len(time) else time)
     # Trackers run at 10 to 2,000 Hz, so a step cannot be plausible in both ms and microseconds.
     unstated = "us" if step > 300 else "ms"
     scales = {role: MS_PER_UNIT[unit or unstated] for role, unit in layout.units.items()}

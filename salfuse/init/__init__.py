@@ -29,7 +29,7 @@ def init_study(folder: str | Path) -> Path:
     clips = _clips_table(folder, found.videos)
     text = study_text(
         [as_patterns(folder, files) for files in found.gaze],
-        found.observers and found.observers.relative_to(folder).as_posix(),
+        found.observers.relative_to(folder).as_posix() if found.observers else None,
         recording_hints(folder, found.gaze[0] if found.gaze else [], list(clips["clip"])),
     )
     if not clips_path.exists():

@@ -3,8 +3,9 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from salfuse.errors import InputError
@@ -103,8 +104,13 @@ def as_patterns(folder: Path, files: list[Path]) -> list[str]:
 def _wildcard(names: tuple[str, ...], narrow: bool) -> str:
     if len(set(names)) == 1:
         return glob.escape(names[0])
-    start = os.path.commonprefix(names).rstrip("0123456789")
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
+    start = _shared_start(names).rstrip("0123456789")
+    end = _shared_start([name[len(start) :][::-1] for name in names])[::-1]
     if not narrow:
         start, end = "", end[end.find(".") :] if "." in end else ""
     return f"{glob.escape(start)}*{glob.escape(end)}"
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    columns = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in columns)

@@ -218,7 +218,8 @@ class WorkbookSource:
             python_calamine.CalamineWorkbook.from_path(path) as book,
         ):
             for title in book.sheet_names:
-                rows = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+                rows = sheet.to_python(skip_empty_area=False)
                 ranks = [_fitness([*map(str, row)], expected) for row in rows[:_TITLE_LINES]]
                 if ranks:
                     found.append((max(ranks), title, ranks.index(max(ranks)), rows))
