@@ -1,0 +1,47 @@
+"""The protocol that every map follows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from features.footage import Footage
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """One feature's maps. Each holds from its frame until the next one's."""
+
+    frames: np.ndarray
+    """Ascending frames of the clip; the first is not after the footage's start."""
+    values: np.ndarray
+    """(maps, rows, columns) on the footage's grid: non-negative, of any scale, all 0 if absent."""
+    scalars: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Numbers that travel with the maps, one each."""
+
+    def rows(self, frames: np.ndarray) -> np.ndarray:
+        """Return which map holds at each of these frames."""
+        return np.searchsorted(self.frames, frames, side="right") - 1
+
+    def between(self, start: int, stop: int) -> "Maps":
+        """Keep only what frames `start` to `stop - 1` need."""
+        first, last = self.rows(np.array([start, stop - 1]))
+        kept = slice(first, last + 1)
+        scalars = {name: values[kept] for name, values in self.scalars.items()}
+        return Maps(self.frames[kept], self.values[kept], scalars)
+
+
+class Extractor(Protocol):
+    """Makes one feature's maps from footage."""
+
+    @property
+    def key(self) -> str | None:
+        """Text that changes whenever the maps of the same footage would; None is never cached."""
+
+    def __call__(self, footage: Footage) -> Maps: ...
+
+
+def constant(footage: Footage, values: np.ndarray) -> Maps:
+    """Return the same map for every frame."""
+    return Maps(np.array([footage.start]), values[None].astype(np.float32))

@@ -1,0 +1,56 @@
+"""Optical flow, and the part of it that is the camera's."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_FIT_STRIDE = 3
+_REWEIGHTINGS = 5
+_TUKEY_MEDIANS = 3.0
+
+
+class Flow(NamedTuple):
+    """Where each cell was one frame earlier, as (frames, rows, columns, xy) offsets in cells.
+
+    Both fields are 0 in the first frame of a shot.
+    """
+
+    total: np.ndarray
+    camera: np.ndarray
+
+
+def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -> Flow:
+    """Estimate flow on a grid of `shape` by dense inverse search (Kroeger and others, 2016)."""
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    search.setPatchSize(8)
+    search.setPatchStride(8)
+    search.setGradientDescentIterations(6)
+    total = np.zeros((len(gray), *shape, 2), np.float32)
+    for shot in shots:
+        for position in shot[1:]:
+            flow = search.calc(gray[position], gray[position - 1], None)  # type: ignore[call-overload]
+            total[position] = cv2.resize(flow, shape[::-1], interpolation=cv2.INTER_AREA)
+    total *= shape[1] / gray.shape[2]
+    return Flow(total, _dominant_affine(total))
+
+
+def _dominant_affine(flow: np.ndarray) -> np.ndarray:
+    """Fit each frame's affine motion with Tukey's biweight, starting from the median shift."""
+    frames, rows, columns, _ = flow.shape
+    y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
+    basis = np.stack([np.ones_like(x), x, y], axis=-1).astype(np.float32)
+    design = basis[1::_FIT_STRIDE, 1::_FIT_STRIDE].reshape(-1, 3)
+    products = (design[:, :, None] * design[:, None, :]).reshape(-1, 9)
+    seen = flow[:, 1::_FIT_STRIDE, 1::_FIT_STRIDE].reshape(frames, -1, 2).transpose(0, 2, 1).copy()
+    middle = len(design) // 2
+    motion = np.zeros((frames, 2, 3), np.float32)
+    motion[:, :, 0] = np.partition(seen, middle)[:, :, middle]
+    for _ in range(_REWEIGHTINGS):
+        error = np.square(seen - motion @ design.T).sum(axis=1)
+        limit = _TUKEY_MEDIANS**2 * np.partition(error, middle)[:, middle, None] + 1e-8
+        weights = np.square(np.maximum(1 - error / limit, 0))
+        normal = (weights @ products).reshape(frames, 3, 3) + 1e-4 * np.eye(3, dtype=np.float32)
+        motion = np.linalg.solve(normal, ((seen * weights[:, None]) @ design).mT).mT
+    return (basis.reshape(-1, 3) @ motion.mT).reshape(flow.shape)

@@ -1,0 +1,107 @@
+"""A stretch of a clip, decoded once for all extractors and only if one asks."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from features.cuts import CutFinder
+from features.errors import MediaError
+from features.flow import Flow, optical_flow
+from features.geometry import fit_shape
+from features.source import LEAD_IN_MS, LEAD_OUT_MS, STILL_INTERVAL_MS, Source
+from features.video import Scaler, Video, decode
+
+VERSION = 1
+"""Part of every cache key: raise it when footage, cuts or flow change."""
+_PICTURE_PX = 320
+
+
+class _Decoded(NamedTuple):
+    gray: np.ndarray
+    pictures: dict[int, np.ndarray]
+    cuts: np.ndarray
+
+
+class Footage:
+    """Frames `start` to `stop - 1` of a source, with a margin on both sides.
+
+    Arrays have one entry for each of `frames`; "position" means an index into them.
+    """
+
+    def __init__(self, source: Source, start: int, stop: int) -> None:
+        self.source, self.start, self.stop, self.shape = source, start, stop, source.shape
+        times_ms = source.times_ms[source.analysed]
+        first = np.searchsorted(times_ms, source.times_ms[start] - LEAD_IN_MS)
+        first = min(first, np.searchsorted(source.analysed, start, side="right") - 1)
+        last = np.searchsorted(times_ms, source.times_ms[stop - 1] + LEAD_OUT_MS, side="right")
+        self.frames, self.times_ms = source.analysed[first:last], times_ms[first:last]
+
+    @property
+    def video(self) -> Video:
+        if self.source.video is None:
+            raise MediaError(
+                "There is no video, which this map needs. Choose as features only your own map "
+                "files, center and uniform."
+            )
+        return self.source.video
+
+    @property
+    def gray(self) -> np.ndarray:
+        """uint8 frames at twice the grid's size."""
+        return self._decoded.gray
+
+    @cached_property
+    def opens_shot(self) -> np.ndarray:
+        """Whether a cut comes just before each frame."""
+        if self.source.cuts_ms is None and self.source.video is not None:
+            return self._decoded.cuts
+        return np.isin(self.frames, self.source.given_cuts)
+
+    @cached_property
+    def shots(self) -> list[range]:
+        """The positions of each shot."""
+        starts = np.union1d([0], np.flatnonzero(self.opens_shot)).tolist()
+        return list(map(range, starts, [*starts[1:], len(self.frames)]))
+
+    @cached_property
+    def flow(self) -> Flow:
+        return optical_flow(self.gray, self.shots, self.shape)
+
+    def stills(self, shot: range, every: int = 1) -> list[int]:
+        """Return the positions in a shot that have a picture: its first, then a few a second."""
+        due = np.flatnonzero(self._due(every)[shot.start + 1 : shot.stop]) + shot.start + 1
+        return [shot.start, *due.tolist()]
+
+    def picture(self, position: int) -> np.ndarray:
+        """Return the RGB picture of one of the `stills`."""
+        return self._decoded.pictures[position]
+
+    def _due(self, every: int) -> np.ndarray:
+        return np.diff((self.times_ms + 1) // (every * STILL_INTERVAL_MS), prepend=-1) > 0
+
+    @cached_property
+    def _decoded(self) -> _Decoded:
+        source = self.source
+        gray = np.empty((len(self.frames), 2 * self.shape[0], 2 * self.shape[1]), np.uint8)
+        picture_shape = fit_shape(source.picture.width, source.picture.height, _PICTURE_PX)
+        to_gray = Scaler(self.video, gray.shape[1:], source.picture, color=False)
+        to_picture = Scaler(self.video, picture_shape, source.picture, color=True)
+        due = self._due(1) | np.isin(self.frames, source.given_cuts)
+        pictures, finder = {}, CutFinder()
+        for position, frame in enumerate(decode(self.video, source.first_frame + self.frames)):
+            gray[position] = self._cover_excluded(to_gray(frame))
+            if finder.add(gray[position]) or due[position]:
+                pictures[position] = self._cover_excluded(to_picture(frame))
+        return _Decoded(gray, pictures, finder.cuts())
+
+    def _cover_excluded(self, image: np.ndarray) -> np.ndarray:
+        """Fill excluded regions from the rows around them, so that they leave no mark nearby."""
+        for rows, columns in (
+            self.source.excluded_slices(image.shape) if self.source.excluded else ()
+        ):
+            rim = [row for row in (rows.start - 2, rows.stop + 1) if 0 <= row < len(image)]
+            inside = image[max(rows.start - 1, 0) : rows.stop + 1, columns]
+            ends = image[rim, columns] if rim else [image.mean()]
+            inside[:] = np.linspace(ends[0], ends[-1], len(inside)) if rim else ends[0]
+        return image

@@ -1,0 +1,141 @@
+"""The user's own maps. All cover the whole frame, at any size, and have one map for each frame."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from features.errors import MediaError
+from features.extractor import Maps, constant
+from features.footage import Footage
+from features.geometry import fit_shape
+from features.regrid import overlap, to_grid
+from features.video import Video, read_frames
+
+_VIDEO_BLACK = 3
+"""Compression leaves specks up to this grey level in an empty map."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayMaps:
+    """An array (frames, rows, columns), or one fixed map, in memory or in a `.npy` file."""
+
+    origin: np.ndarray | Path
+    key = None
+
+    def open(self) -> np.ndarray:
+        if not isinstance(self.origin, Path):
+            values = np.asarray(self.origin)
+        else:
+            try:
+                values = np.load(self.origin, mmap_mode="r", allow_pickle=False)
+            except (ValueError, EOFError) as error:
+                raise MediaError(f"{self.origin} is not an array saved by numpy.save.") from error
+        if getattr(values, "ndim", 0) not in (2, 3) or values.dtype.kind not in "biuf":
+            raise MediaError(f"{self} must hold numbers: frames x height x width, or one map.")
+        return values if values.ndim == 3 else values[None]
+
+    def __str__(self) -> str:
+        return str(self.origin) if isinstance(self.origin, Path) else "The array"
+
+    def __call__(self, footage: Footage) -> Maps:
+        values = self.open()
+        indices = _indices(footage, len(values))
+        return _gridded(footage, indices, (values[index] for index in indices), str(self))
+
+
+@dataclass(frozen=True)
+class ImageMaps:
+    paths: tuple[Path, ...]
+    key: str
+
+    def __call__(self, footage: Footage) -> Maps:
+        indices = _indices(footage, len(self.paths))
+        images = (_read_image(self.paths[index]) for index in indices)
+        return _gridded(footage, indices, images, str(self.paths[0].parent))
+
+
+@dataclass(frozen=True, eq=False)
+class VideoMaps:
+    video: Video
+    key: str
+
+    def __call__(self, footage: Footage) -> Maps:
+        indices = _indices(footage, len(self.video.times_ms))
+        shape = fit_shape(self.video.width, self.video.height, 4 * max(footage.shape))
+        frames = read_frames(self.video, indices, shape, color=False)
+        cleaned = (frame * (frame > _VIDEO_BLACK) for frame in frames)
+        return _gridded(footage, indices, cleaned, str(self.video.path))
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionMaps:
+    """A function from an RGB frame (height, width, 3) to a map."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    key: str
+
+    def __call__(self, footage: Footage) -> Maps:
+        indices = np.arange(footage.start, footage.stop)
+        frames = read_frames(footage.video, footage.source.first_frame + indices)
+        return _gridded(footage, indices, map(self.function, frames), "Your function's result")
+
+
+@dataclass(frozen=True, eq=False)
+class Areas:
+    """Rectangles of interest in pixels of the frame: fixed, or else sorted by their `frames`."""
+
+    boxes: np.ndarray
+    frames: np.ndarray | None
+    key = None
+
+    def __call__(self, footage: Footage) -> Maps:
+        if self.frames is None:
+            return constant(footage, _covered(footage, self.boxes))
+        values = [_covered(footage, boxes) for boxes in by_frame(footage, self.frames, self.boxes)]
+        return Maps(np.arange(footage.start, footage.stop), np.array(values))
+
+
+def by_frame(footage: Footage, frames: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Split `rows`, which are sorted by `frames`, among the footage's own frames."""
+    return np.split(rows, np.searchsorted(frames, np.arange(footage.start, footage.stop + 1)))[1:-1]
+
+
+def _covered(footage: Footage, boxes: np.ndarray) -> np.ndarray:
+    x, y, width, height = (footage.source.fractions(boxes) * (footage.shape[::-1] * 2)).T
+    down = overlap(np.arange(footage.shape[0] + 1), y, y + height)
+    return np.minimum(down.T @ overlap(np.arange(footage.shape[1] + 1), x, x + width), 1)
+
+
+def _indices(footage: Footage, available: int) -> np.ndarray:
+    """The last map holds for any frames after it, so that a single one is a fixed map."""
+    return np.unique(np.minimum(np.arange(footage.start, footage.stop), available - 1))
+
+
+def _read_image(path: Path) -> np.ndarray:
+    try:
+        with Image.open(path) as image:
+            upright = ImageOps.exif_transpose(image)
+            values = np.asarray(upright.convert("F"))
+            if not upright.has_transparency_data:
+                return values
+            return values * np.asarray(upright.convert("RGBA").getchannel("A"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise MediaError(f"{path} is not a readable image ({error}). Export it again.") from error
+
+
+def _gridded(footage: Footage, frames: np.ndarray, images: Iterable[np.ndarray], name: str) -> Maps:
+    def checked() -> Iterator[np.ndarray]:
+        for frame, image in zip(frames, images, strict=True):
+            image = np.asarray(image)
+            if image.ndim != 2 or not image.size or not np.isfinite(image).all():
+                raise MediaError(
+                    f"{name}, frame {frame}: a map must be height x width, with finite numbers. "
+                    "Use all zeros where there is none."
+                )
+            lifted = image - min(float(image.min()), 0.0)
+            yield to_grid(footage.source, lifted / (lifted.max() or 1))
+
+    return Maps(frames, np.array(list(checked())))

@@ -1,0 +1,84 @@
+"""A clip as extractors see it, and which of its frames are looked at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from features.geometry import Rect, fit_shape
+from features.video import Video
+
+STILL_INTERVAL_MS = 200
+LEAD_IN_MS, LEAD_OUT_MS = 1000, 850
+"""Footage is read this far around a part, so that its maps do not depend on where parts meet."""
+_PART_MS, _PART_FRAMES = 30_000, 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    video: Video | None
+    first_frame: int
+    times_ms: np.ndarray
+    size: tuple[int, int]
+    """The whole frame's width and height, in pixels."""
+    picture: Rect
+    excluded: tuple[Rect, ...] = ()
+    cuts_ms: tuple[float, ...] | None = None
+    grid_cells: int = 64
+    map_rate_hz: float = 30
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the maps."""
+        return fit_shape(self.picture.width, self.picture.height, self.grid_cells)
+
+    def fractions(self, boxes: np.ndarray) -> np.ndarray:
+        """Turn (..., 4) rectangles from pixels of the frame into fractions of the picture."""
+        x, y, width, height = self.picture
+        return (np.asarray(boxes, float) - (x, y, 0, 0)) / (width, height, width, height)
+
+    def excluded_slices(self, shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
+        """Return the rows and columns that the excluded regions cover in a picture of `shape`."""
+        slices = []
+        for x, y, width, height in self.fractions(np.reshape(self.excluded, (-1, 4))):
+            top, bottom = np.rint(np.clip([y, y + height], 0, 1) * shape[0]).astype(int)
+            left, right = np.rint(np.clip([x, x + width], 0, 1) * shape[1]).astype(int)
+            slices.append((slice(top, bottom), slice(left, right)))
+        return slices
+
+    @cached_property
+    def given_cuts(self) -> np.ndarray:
+        """The first frames of the shots that the user listed."""
+        frames = np.unique(np.searchsorted(self.times_ms, np.subtract(self.cuts_ms or (), 1.0)))
+        return frames[(frames > 0) & (frames < len(self.times_ms))]
+
+    @cached_property
+    def analysed(self) -> np.ndarray:
+        """The frames that get new maps: all of them, or every n-th of a faster video."""
+        period_ms = np.median(np.diff(self.times_ms)) if len(self.times_ms) > 1 else np.inf
+        stride = max(1, int(1000 / self.map_rate_hz / period_ms + 0.45))
+        if stride == 1:
+            return np.arange(len(self.times_ms))
+        # By time, not by count, so that a slow stretch of a variable-rate video loses no frame.
+        slots = np.floor((self.times_ms / period_ms + 0.5) / stride)
+        return np.union1d(np.unique(slots, return_index=True)[1], self.given_cuts)
+
+    @cached_property
+    def parts(self) -> list[tuple[int, int]]:
+        """The (start, stop) frames of the pieces that are analysed, and cached, one at a time."""
+        frames = len(self.times_ms)
+        count = max(1, round(self.times_ms[-1] / _PART_MS), round(frames / _PART_FRAMES))
+        count = min(count, frames)
+        bounds = np.linspace(0, frames, count + 1).astype(int)
+        if self.video is not None and len(self.video.keyframes):
+            # A part whose lead-in opens on a keyframe decodes nothing in vain.
+            key_ms = (
+                self.video.times_ms[self.video.keyframes] - self.video.times_ms[self.first_frame]
+            )
+            easy = np.searchsorted(self.times_ms, key_ms + LEAD_IN_MS + 1)
+            for index, bound in enumerate(bounds[1:-1], 1):
+                nearest = easy[np.abs(easy - bound).argmin()]
+                bounds[index] = nearest if abs(nearest - bound) < frames / count / 4 else bound
+        return list(pairwise(bounds.tolist()))

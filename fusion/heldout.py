@@ -1,0 +1,70 @@
+"""Leave-one-out: what is left out together, and what is learned without it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+TIME_BLOCKS = 5
+_NEGATIVES = 512
+_LEAST_SIGMA = 0.03
+
+
+class Unit(NamedTuple):
+    """Frames `start` to `stop - 1` of a clip. Units of one `fold` are left out together."""
+
+    clip: int
+    start: int
+    stop: int
+    category: str
+    fold: int
+
+
+def make_units(
+    categories: Sequence[str], scenes: Sequence[str], frames: Sequence[int]
+) -> list[Unit]:
+    """Return a unit for each clip, folded by scene; or, with one scene only, blocks of time."""
+    folds = {scene: number for number, scene in enumerate(dict.fromkeys(scenes))}
+    units = []
+    for clip, (category, scene, count) in enumerate(zip(categories, scenes, frames, strict=True)):
+        if len(folds) > 1:
+            units.append(Unit(clip, 0, count, category, folds[scene]))
+            continue
+        edges = np.linspace(0, count, TIME_BLOCKS + 1).astype(int).tolist()
+        blocks = (Unit(clip, edges[i], edges[i + 1], category, i) for i in range(TIME_BLOCKS))
+        units.extend(block for block in blocks if block.stop > block.start)
+    return units
+
+
+def training_units(unit: Unit, units: Sequence[Unit], usable: Sequence[bool]) -> list[int]:
+    """Return the other folds' usable units of the same category or, failing those, of any."""
+    others = [i for i, other in enumerate(units) if other.fold != unit.fold and usable[i]]
+    return [i for i in others if units[i].category == unit.category] or others
+
+
+class Baseline(NamedTuple):
+    """What the gaze of other folds says, in fractions of the picture."""
+
+    gaussian: tuple[float, float, float, float]
+    """Mean x and y, then their standard deviations."""
+    negatives: np.ndarray
+    """(points, 2): a sample of that gaze, for the shuffled AUC."""
+
+
+def baselines(units: Sequence[Unit], points: Sequence[np.ndarray]) -> dict[int, Baseline]:
+    """Return each fold's baseline from each unit's gaze, (points, 2). Units count equally."""
+    seen = [index for index, own in enumerate(points) if len(own)]
+    folds = np.array([units[index].fold for index in seen])
+    means = np.array([points[index].mean(axis=0, dtype=float) for index in seen])
+    squares = np.array([np.square(points[index]).mean(axis=0, dtype=float) for index in seen])
+    picks = np.random.default_rng(0).random(_NEGATIVES)
+    samples = np.array([points[i][(picks * len(points[i])).astype(int)] for i in seen])
+    found = {}
+    for fold in {unit.fold for unit in units}:
+        others = np.flatnonzero(folds != fold)
+        x, y = mean = means[others].mean(axis=0)
+        variance = squares[others].mean(axis=0) - mean**2
+        sigma_x, sigma_y = np.sqrt(np.maximum(variance, _LEAST_SIGMA**2))
+        negatives = samples[np.resize(others, _NEGATIVES), np.arange(_NEGATIVES)]
+        found[fold] = Baseline((x, y, sigma_x, sigma_y), negatives)
+    return found
