@@ -4,8 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from salfuse.analysis.job import run as run
+    from salfuse.analysis.results import Results as Results
     from salfuse.errors import InputError as InputError
     from salfuse.init import init_study as init_study
+    from salfuse.maps.cache import Cache as Cache
+    from salfuse.maps.viewer import clip_maps as clip_maps
+    from salfuse.model import Model as Model
+    from salfuse.model import read_model as read_model
     from salfuse.study import make_study as make_study
     from salfuse.study import read_study as read_study
 
@@ -13,10 +19,16 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `salfuse --help` starts at once.
 _HOMES = {
+    "Cache": "salfuse.maps.cache",
     "InputError": "salfuse.errors",
+    "Model": "salfuse.model",
+    "Results": "salfuse.analysis.results",
+    "clip_maps": "salfuse.maps.viewer",
     "init_study": "salfuse.init",
     "make_study": "salfuse.study",
+    "read_model": "salfuse.model",
     "read_study": "salfuse.study",
+    "run": "salfuse.analysis.job",
 }
 __all__ = list(_HOMES)
 

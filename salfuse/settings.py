@@ -3,7 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+def local_path(folder: Path, text: str) -> Path:
+    """Return the file that `text` names, also if it was typed on Windows."""
+    return folder / text.replace("\\", "/")
 
 
 class Section(BaseModel):
@@ -16,9 +21,25 @@ class Faces(Section):
     detector: Literal["yunet", "viola-jones"] | None = None
     model: Path | None = None
 
+    @model_validator(mode="after")
+    def _consistent(self) -> "Faces":
+        if self.model and self.detector == "viola-jones":
+            raise ValueError('model names a YuNet file; remove it or detector = "viola-jones"')
+        return self
+
 
 class Analysis(Section):
-    sigma_deg: float = Field(1.0, gt=0, le=10)
+    sigma_deg: float = Field(1.0, ge=0.05, le=10)
+    grid_cells: int = Field(64, ge=16, le=192)
+    map_rate_hz: float = Field(30, ge=1)
+    min_observers: int = Field(4, ge=1)
+    lasso: Literal["shares", "paper", "least_squares"] = "shares"
+    bic: Literal["cells", "points"] = "cells"
+    clock: Literal["clip", "shot"] = "clip"
+    smoothing: Literal["auto", "off"] = "auto"
+    bin_ms: float = Field(40, ge=1)
+    early_ms: float = Field(600, gt=0)
+    seed: int = Field(0, ge=0)
 
 
 class Settings(Section):
@@ -28,7 +49,7 @@ class Settings(Section):
 
     def relative_to(self, folder: Path) -> "Settings":
         """Return these settings with their paths taken from `folder`."""
-        model = self.faces.model and folder / self.faces.model
+        model = self.faces.model and local_path(folder, str(self.faces.model))
         faces = self.faces.model_copy(update={"model": model})
-        maps = {name: str(folder / pattern) for name, pattern in self.maps.items()}
+        maps = {name: str(local_path(folder, pattern)) for name, pattern in self.maps.items()}
         return self.model_copy(update={"faces": faces, "maps": maps})

@@ -1,9 +1,11 @@
 """The command line: a thin layer over the Python API, which each command imports when it runs."""
 
+import logging
 import sys
 
 import typer
 
+from salfuse.cli import inputs, main_job, tempsal
 from salfuse.errors import InputError
 
 app = typer.Typer(
@@ -13,9 +15,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+for command in (inputs.init, main_job.run, main_job.cache):
+    app.command()(command)
+app.add_typer(tempsal.app, name="tempsal")
 
 
 def main() -> None:
+    logger = logging.getLogger("salfuse")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
     try:
         app()
     except (InputError, OSError) as error:

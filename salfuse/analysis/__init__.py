@@ -1,0 +1,1 @@
+"""The main job: weights for every frame, and their leave-one-out scores."""

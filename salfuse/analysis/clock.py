@@ -1,0 +1,43 @@
+"""A clip's time axis."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fusion.timeline import Binned, bin_overlaps, to_bins
+from salfuse.dataset import Clip
+from salfuse.settings import Analysis
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    clip: Clip
+    opens_shot: np.ndarray
+    """Whether each frame is the first after a cut. It may cover just the first frames."""
+    analysis: Analysis
+
+    @cached_property
+    def shot_ms(self) -> np.ndarray:
+        """Each frame's time since the last cut, or since the start."""
+        times_ms = self.clip.times_ms[: len(self.opens_shot)]
+        return times_ms - np.maximum.accumulate(np.where(self.opens_shot, times_ms, 0))
+
+    @cached_property
+    def times_ms(self) -> np.ndarray:
+        """When each frame appears, on the clock that weights and curves follow."""
+        return self.shot_ms if self.analysis.clock == "shot" else self.clip.times_ms
+
+    @cached_property
+    def showing_ms(self) -> np.ndarray:
+        return np.diff(self.clip.times_ms, append=self.clip.duration_ms)
+
+    def middles_ms(self, frames: slice) -> np.ndarray:
+        return self.times_ms[frames] + self.showing_ms[frames] / 2
+
+    def binned(self, values: np.ndarray, frames: slice = slice(None)) -> Binned:
+        """Bin the clip's per-frame values, (frames, columns), or only those of some frames."""
+        overlaps = bin_overlaps(
+            self.times_ms[frames], self.showing_ms[frames], self.analysis.bin_ms
+        )
+        return to_bins(overlaps, values[frames])

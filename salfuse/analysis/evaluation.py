@@ -1,0 +1,50 @@
+"""Scoring every clip with what was learned without it."""
+
+from functools import partial
+from itertools import islice
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from features.regrid import frame_shape
+from salfuse.analysis.fitted import Fitted
+from salfuse.analysis.scoring import scheme_names, score_part
+from salfuse.map_file import MapFile
+from salfuse.maps.plan import Plan
+from salfuse.output import portable_name
+from salfuse.workers import Task, Workers
+
+
+def saved_maps(plan: Plan) -> dict[str, list[str]]:
+    """Return, by clip, the file of each scheme's held-out maps within the results."""
+    folders = [
+        portable_name(scheme.replace(":", "-")) for scheme in scheme_names(plan.features)[:-1]
+    ]
+    return {c: [f"maps/{folder}/{portable_name(c)}.npy" for folder in folders] for c in plan.parts}
+
+
+def saved_maps_bytes(plan: Plan) -> int:
+    cells = sum(part.frames * prod(frame_shape(part.source)) for part in plan.all_parts)
+    return 4 * cells * (len(scheme_names(plan.features)) - 1)
+
+
+def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str, np.ndarray]:
+    """Return each clip's scores, (frames, schemes, metrics), and save its maps if asked."""
+    study, plan = fitted.study, fitted.plan
+    held_out, names = fitted.held_out(), saved_maps(plan)
+    observers = study.viewings["observer"].factorize()[0]
+    least, tasks = study.settings.analysis.min_observers, []
+    for clip in study.clips:
+        shape, files = frame_shape(plan.parts[clip.name][0].source), []
+        if save_to:
+            files = [
+                MapFile.create(save_to / name, clip.frames, shape) for name in names[clip.name]
+            ]
+        for part in plan.parts[clip.name]:
+            gaze = study.gaze[clip.name].between(part.start, part.stop)
+            own = [s for each in held_out[clip.name] if (s := each.within(part.start, part.stop))]
+            work = partial(score_part, part, gaze, observers, own, least, files)
+            tasks.append(Task(part.about, work, part.frames))
+    pieces = iter(workers.run("Leave-one-out scores", tasks))
+    return {name: np.concatenate(list(islice(pieces, len(p)))) for name, p in plan.parts.items()}

@@ -1,0 +1,94 @@
+"""Maps on disk, named by everything that they depend on."""
+
+import hashlib
+import os
+import re
+import time
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from features.extractor import Maps
+from salfuse.errors import InputError, as_input_error
+from salfuse.output import atomic_file
+
+DEFAULT_LIMIT_GB = 20.0
+_LEVELS = np.iinfo(np.uint16).max
+_OURS = re.compile(r"maps-[0-9a-f]{40}\.npz|\.partial-[0-9a-f]{32}\.npz")
+_ABANDONED_S = 3600
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+class Cache:
+    """A folder of maps that any number of runs may share. Other files in it are left alone."""
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        default = os.environ.get("SALFUSE_CACHE") or platformdirs.user_cache_dir("salfuse")
+        self.folder = Path(folder or default).absolute()
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file; choose a folder for the cache.")
+        with as_input_error(ValueError, where="SALFUSE_CACHE_GB must be a number"):
+            self.limit_gb = float(os.environ.get("SALFUSE_CACHE_GB") or DEFAULT_LIMIT_GB)
+
+    def holds(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def load(self, key: str) -> Maps | None:
+        """Return the stored maps, or None if they are missing or fail their checksum."""
+        path = self._path(key)
+        try:
+            with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            maps = Maps(arrays.pop("frames"), arrays.pop("values"), arrays)
+        except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
+            return None
+        with suppress(OSError):  # it may belong to someone else
+            os.utime(path)
+        return maps
+
+    def store(self, key: str, maps: Maps) -> Maps:
+        """Save maps in 16 bits of their own peak; return them as `load` will."""
+        peaks = maps.values.max(axis=(1, 2), keepdims=True)
+        values = np.rint(maps.values / np.where(peaks > 0, peaks, 1) * _LEVELS).astype(np.uint16)
+        with atomic_file(self._path(key)) as partial:
+            np.savez(partial, frames=maps.frames, values=values, allow_pickle=False, **maps.scalars)
+        return Maps(maps.frames, values, maps.scalars)
+
+    @property
+    def size_gb(self) -> float:
+        return sum(status.st_size for _, status in self._entries()) / 1e9
+
+    def trim(self) -> None:
+        """Remove the maps that were used longest ago, down to the limit, and abandoned writes."""
+        total = 0
+        for path, status in sorted(self._entries(), key=lambda entry: -entry[1].st_mtime):
+            if path.name.startswith("."):
+                unwanted = time.time() - status.st_mtime > _ABANDONED_S
+            else:
+                total += status.st_size
+                unwanted = total > 1e9 * self.limit_gb
+            if unwanted:
+                with suppress(OSError):  # another run may have it open, or have removed it
+                    path.unlink()
+
+    def clear(self) -> None:
+        for path, _ in self._entries():
+            path.unlink(missing_ok=True)
+
+    def _entries(self) -> list[tuple[Path, os.stat_result]]:
+        entries = []
+        for path in self.folder.glob("*.npz"):
+            if _OURS.fullmatch(path.name):
+                with suppress(FileNotFoundError):
+                    entries.append((path, path.stat()))
+        return entries
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"maps-{hashlib.sha256(key.encode()).hexdigest()[:40]}.npz"

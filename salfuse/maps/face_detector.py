@@ -1,0 +1,42 @@
+"""Choosing the face detector, and fetching YuNet."""
+
+import hashlib
+from pathlib import Path
+
+from features.faces.detectors import ViolaJones, YuNet
+from salfuse.errors import InputError
+from salfuse.settings import Faces
+
+YUNET_REPOSITORY = "opencv/face_detection_yunet"
+YUNET_FILE = "face_detection_yunet_2023mar.onnx"
+YUNET_SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
+
+
+def choose_detector(faces: Faces) -> tuple[YuNet | ViolaJones, list[str]]:
+    """Return the detector, and a note if it stands in for YuNet. A named one is never replaced."""
+    if faces.detector == "viola-jones":
+        return ViolaJones(), []
+    if faces.model:
+        return YuNet.read(faces.model), []
+    try:
+        return YuNet(_fetch_yunet()), []
+    except Exception as error:  # the hub client's errors differ by version and have no common base
+        trouble = f"YuNet could not be fetched from huggingface.co ({type(error).__name__})."
+    remedy = f"download {YUNET_FILE} from {YUNET_REPOSITORY} and give its path as"
+    if faces.detector == "yunet":
+        raise InputError(f"{trouble} To go on, {remedy} the face model.")
+    return ViolaJones(), [
+        f"{trouble} Faces were found by Viola-Jones, which misses more of them. "
+        f"For YuNet, {remedy} the face model."
+    ]
+
+
+def _fetch_yunet() -> bytes:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    kept = try_to_load_from_cache(YUNET_REPOSITORY, YUNET_FILE)
+    path = kept if isinstance(kept, str) else hf_hub_download(YUNET_REPOSITORY, YUNET_FILE)
+    model = Path(path).read_bytes()
+    if hashlib.sha256(model).hexdigest() != YUNET_SHA256:
+        raise ValueError("wrong checksum")
+    return model

@@ -1,0 +1,139 @@
+"""Deciding, before any long work, how every map of every clip will be made."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache as remembered
+from pathlib import Path
+
+import av
+import cv2
+
+from features import footage
+from features.errors import MediaError
+from features.extractor import Extractor
+from features.faces.detectors import Detector
+from features.faces.map import DetectedFaces
+from features.source import Source
+from salfuse.dataset import Clip
+from salfuse.errors import InputError, as_input_error
+from salfuse.maps.cache import Cache, file_digest
+from salfuse.maps.catalogue import CATALOGUE, factors, resolve
+from salfuse.maps.face_detector import choose_detector
+from salfuse.maps.own import OwnMap, OwnMaps
+from salfuse.maps.stack import Part
+from salfuse.settings import Analysis, Settings
+
+logger = logging.getLogger("salfuse")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    features: tuple[str, ...]
+    """`uniform` is last."""
+    parts: dict[str, list[Part]]
+    """By clip name."""
+    cache: Cache
+    detector: Detector | None
+    digests: dict[Path, str]
+    """The SHA-256 of every video and map file."""
+    notes: tuple[str, ...]
+
+    @property
+    def all_parts(self) -> list[Part]:
+        return [part for parts in self.parts.values() for part in parts]
+
+    def announce_disk(self) -> None:
+        """Say how much the cache will grow, and stop if the disk cannot hold that."""
+        cells = 0
+        for part in self.all_parts:
+            keys = filter(None, map(part.key, part.extractors.values()))
+            missing = sum(not self.cache.holds(key) for key in keys)
+            share = len(part.source.analysed) / len(part.source.times_ms)
+            cells += (
+                int(missing * part.frames * share) * part.source.shape[0] * part.source.shape[1]
+            )
+        if cells:
+            require_space(self.cache.folder, 2 * cells, "Cached maps")
+
+
+def require_space(folder: Path, size_bytes: int, what: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    need, free = f"{what} need about {size_bytes / 1e6:,.0f} MB", shutil.disk_usage(folder).free
+    if size_bytes > free:
+        raise InputError(f"{need}, but {folder} has {free / 1e6:,.0f} MB free. Make room there.")
+    logger.info("%s of disk.", need)
+
+
+def plan_maps(
+    clips: Sequence[Clip],
+    settings: Settings,
+    features: str | Sequence[str] = "paper",
+    maps: Mapping[str, OwnMap] | None = None,
+    cache: str | Path | None = None,
+) -> Plan:
+    own: dict[str, OwnMap] = {**settings.maps, **(maps or {})}
+    names = resolve(features, list(own))
+    needed = list(dict.fromkeys(factor for name in names for factor in factors(name)))
+    makers = {name: CATALOGUE[name].make for name in needed if name in CATALOGUE}
+    built_in = {name: make() for name, make in makers.items() if make}
+    detector, notes = None, list[str]()
+    if "face" in needed and any(clip.video and not clip.faces for clip in clips):
+        with as_input_error(MediaError):
+            detector, notes = choose_detector(settings.faces)
+        built_in["face"] = DetectedFaces(detector)
+
+    files, store, digest = OwnMaps(), Cache(cache), remembered(file_digest)
+
+    def extractor(name: str, clip: Clip) -> Extractor:
+        with as_input_error(InputError, MediaError, where=f"Clip {clip.name!r}, map {name!r}"):
+            if name == "face" and clip.faces:
+                return files.faces(clip.faces, clip)
+            if not clip.video and (
+                callable(own[name]) if name in own else CATALOGUE[name].needs_video
+            ):
+                raise InputError("there is no video. Choose as features your map files and center.")
+            return files.extractor(own[name], clip) if name in own else built_in[name]
+
+    parts = {}
+    for clip in clips:
+        source = _source(clip, settings.analysis)
+        extractors = {name: extractor(name, clip) for name in needed}
+        identity = _identity(source, digest(clip.video.path) if clip.video else "")
+        rows, columns = source.shape
+        sigma_deg = settings.analysis.sigma_deg
+        sigma = (sigma_deg * rows / clip.height_deg, sigma_deg * columns / clip.width_deg)
+        parts[clip.name] = [
+            Part(source, start, stop, names, extractors, sigma, store, identity)
+            for start, stop in source.parts
+        ]
+    videos = {clip.video.path: digest(clip.video.path) for clip in clips if clip.video}
+    return Plan(names, parts, store, detector, videos | files.digests, tuple(notes))
+
+
+def _source(clip: Clip, analysis: Analysis) -> Source:
+    return Source(
+        clip.name, clip.video, clip.first_frame, clip.times_ms, (clip.width, clip.height),
+        clip.picture, clip.excluded, clip.cuts_ms, analysis.grid_cells, analysis.map_rate_hz,
+    )  # fmt: skip
+
+
+def _identity(source: Source, video_digest: str) -> str:
+    arrays = (source.times_ms, source.analysed, source.given_cuts)
+    timing = hashlib.sha256(b"|".join(array.tobytes() for array in arrays)).hexdigest()
+    geometry = [tuple(map(float, box)) for box in (source.size, source.picture, *source.excluded)]
+    versions = (footage.VERSION, av.__version__, cv2.__version__)
+    detects_cuts = source.cuts_ms is None
+    return repr(
+        (
+            video_digest,
+            int(source.first_frame),
+            timing,
+            geometry,
+            source.shape,
+            detects_cuts,
+            versions,
+        )
+    )

@@ -1,0 +1,49 @@
+"""A clip's maps as plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from features.errors import MediaError
+from salfuse.dataset import Dataset
+from salfuse.errors import InputError, as_input_error
+from salfuse.maps.own import OwnMap
+from salfuse.maps.plan import Plan, plan_maps
+from salfuse.maps.stack import Stack
+from salfuse.wording import some
+
+
+def clip_maps(
+    study: Dataset,
+    clip: str,
+    features: str | Sequence[str] = "paper",
+    *,
+    frames: range | None = None,
+    maps: Mapping[str, OwnMap] | None = None,
+    cache: str | Path | None = None,
+) -> dict[str, np.ndarray]:
+    """Return each feature's densities, (frames, rows, columns), over the clip's picture.
+
+    A map that is absent from a frame is all 0 there. `frames` limits the work and the memory.
+    """
+    chosen = [each for each in study.clips if each.name == clip]
+    if not chosen:
+        raise InputError(
+            f"There is no clip {clip!r}; there are {some(c.name for c in study.clips)}."
+        )
+    frames = range(chosen[0].frames) if frames is None else frames
+    if not frames or frames.step != 1 or frames.start < 0 or frames.stop > chosen[0].frames:
+        raise InputError(f"frames must be consecutive, within range({chosen[0].frames}).")
+    return planned_maps(plan_maps(chosen, study.settings, features, maps, cache), clip, frames)
+
+
+def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
+    pieces = []
+    for part in plan.parts[clip]:
+        start, stop = max(frames.start, part.start), min(frames.stop, part.stop)
+        if start < stop:
+            with as_input_error(MediaError, where=part.about):
+                batch = Stack(part).batch(start - part.start, stop - part.start)
+            pieces.append(part.grid.unflatten(batch.maps[batch.rows]))
+    return dict(zip(plan.features, np.concatenate(pieces).swapaxes(0, 1), strict=True))
