@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from salfuse.analysis.job import run as run
     from salfuse.analysis.results import Results as Results
+    from salfuse.demo.synthetic import synthetic_study as synthetic_study
     from salfuse.errors import InputError as InputError
     from salfuse.init import init_study as init_study
     from salfuse.maps.cache import Cache as Cache
@@ -29,6 +30,7 @@ _HOMES = {
     "read_model": "salfuse.model",
     "read_study": "salfuse.study",
     "run": "salfuse.analysis.job",
+    "synthetic_study": "salfuse.demo.synthetic",
 }
 __all__ = list(_HOMES)
 
