@@ -1,30 +1,76 @@
 """What every figure shares: its look, and how it is saved."""
 
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999")
+INK, SOFT, RULE = "#1c2430", "#566171", "#e6e9ee"
+_USUAL = {"static": 0, "dynamic": 1, "center": 2, "face": 3, "uniform": 7}
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+_DPI = 130
 
 
-def new_figure(width_in: float, height_in: float) -> Figure:
-    """Return a figure that needs no screen and leaves pyplot's state alone."""
-    return Figure(figsize=(width_in, height_in), layout="constrained")
+@contextmanager
+def _any_script() -> Iterator[None]:
+    """Names may hold letters that the font lacks; SVG keeps them as text all the same."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+class _Figure(Figure):
+    def draw(self, renderer: RendererBase) -> None:
+        with _any_script():
+            super().draw(renderer)
+
+    def _repr_png_(self) -> bytes:
+        """Notebooks show only pyplot's figures unless a figure can show itself."""
+        with _any_script(), io.BytesIO() as stream:
+            self.savefig(stream, format="png")
+            return stream.getvalue()
+
+
+def new_figure(width_in: float, height_in: float, *, laid_out: bool = True) -> Figure:
+    """Return a figure that needs no screen and leaves pyplot's state alone.
+
+    One that is not `laid_out` draws twice as fast, but its axes must be placed by hand.
+    """
+    return _Figure(figsize=(width_in, height_in), layout="constrained" if laid_out else "none")
 
 
 def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def literal(text: str) -> str:
-    """Keep a user's text from being read as mathematics."""
+def literal(text: str, limit: int = 60) -> str:
+    """Keep a user's text from being read as mathematics, breaking a file or filling a figure."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    text = text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
     return text.replace("$", r"\$")
 
 
+def feature_looks(features: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Return each feature's colour and dashes; the paper's five look the same in every figure."""
+    looks = [(colour, dashes) for dashes in _DASHES for colour in PALETTE]
+    usual = {name: looks[index] for name, index in _USUAL.items() if name in features}
+    free = [look for look in looks if look not in usual.values()]
+    others = [name for name in features if name not in usual]
+    return usual | {name: free[index % len(free)] for index, name in enumerate(others)}
+
+
 def save_figure(figure: Figure, stem: Path) -> None:
-    """Write `stem` as PNG and as SVG."""
+    """Write `stem` as PNG and as SVG with editable text. The same figure gives the same bytes."""
     stem.parent.mkdir(parents=True, exist_ok=True)
-    for suffix in ("png", "svg"):
-        figure.savefig(stem.with_name(f"{stem.name}.{suffix}"), dpi=130)
+    png, svg = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
+    with _any_script(), rc_context({"svg.fonttype": "none", "svg.hashsalt": "salfuse"}):
+        figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 2})
+        figure.savefig(svg, dpi=_DPI, metadata={"Date": None})

@@ -1,0 +1,49 @@
+"""Rendering a page. Its template extends `base.html` and imports `parts.html`."""
+
+import base64
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from salfuse import __version__
+
+MINUS = "\N{MINUS SIGN}"
+_MEDIA_TYPES = {".svg": "image/svg+xml", ".png": "image/png", ".jpg": "image/jpeg"}
+
+
+def shown(value: Any, spec: str = "") -> str:
+    """Format a number or a text for a reader. `spec` is Python's, or `p` for a p-value.
+
+    >>> shown(0.5), shown(1200), shown(0.25, ".0%"), shown(-0.001), shown(1e-5, "p")
+    ('0.50', '1,200', '25%', '0.00', '< .001')
+    """
+    if isinstance(value, str):
+        return value
+    if value is None or not math.isfinite(value):
+        return "\N{EN DASH}"
+    if spec == "p":
+        return "< .001" if value < 0.001 else f"{value:.3f}".removeprefix("0")
+    spec = spec or (",.2f" if isinstance(value, float) else ",")
+    text = format(value, spec)
+    return text.replace("-", MINUS) if text.strip("-0.,%") else format(abs(value), spec)
+
+
+def _data_address(path: Path) -> str:
+    return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+def write_page(template: str, path: Path, context: Mapping[str, Any]) -> None:
+    """Render a file of `templates/` to `path`. Every value is escaped."""
+    pages = Environment(
+        loader=PackageLoader("salfuse.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"shown": shown, "data_address": _data_address}
+    text = pages.get_template(template).render(context, version=__version__)
+    path.write_text(text, encoding="utf-8", newline="\n")
