@@ -111,7 +111,7 @@ def _resized(values: Tensor, shape: Sequence[int]) -> Tensor:
     if tuple(values.shape[2:]) == tuple(shape):
         return values
     # CUDA's autocast would widen the largest tensors of the network to float32 here.
-    with torch.autocast(values.device.type, enabled=False):
+    with torch.autocast("cuda", enabled=False):
         if values.shape[2] > shape[0]:
             return functional.adaptive_avg_pool2d(values, (shape[0], shape[1]))
         return functional.interpolate(values, tuple(shape), mode="bilinear")

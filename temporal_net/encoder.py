@@ -1,12 +1,14 @@
 """A timm backbone that turns images into blocks of activations, shallow to deep."""
 
 import math
+import re
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from timm.models.vision_transformer import Attention
 from torch import Tensor, nn
 from torch.nn import functional
@@ -45,7 +47,7 @@ class Encoder(nn.Module):
     def __init__(self, settings: Settings, weights: Path | None) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = _backbone(settings, weights)
+        self.backbone: Any = _backbone(settings, weights)
         stages = self.backbone.feature_info
         taps = [stages[tap] for tap in settings.taps]
         self.channels: list[int] = [tap["num_chs"] for tap in taps]
@@ -97,19 +99,21 @@ class Encoder(nn.Module):
         return blocks
 
 
-def _backbone(settings: Settings, weights: Path | None) -> nn.Module:
+def _backbone(settings: Settings, weights: Path | None) -> Any:
     if weights and weights.suffix != ".safetensors":
         raise TempSalError(f"{weights}: other formats can run code. Give a .safetensors file.")
-    options: dict[str, object] = {"features_only": True, "out_indices": settings.taps}
+    options: dict[str, Any] = {"features_only": True, "out_indices": settings.taps}
     if settings.patches:
         options = {"dynamic_img_size": True, "num_classes": 0}
         options["weight_init"] = "skip" if weights else ""
     if weights:
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     try:
-        backbone = timm.create_model(settings.encoder, pretrained=bool(weights), **options)
+        backbone: Any = timm.create_model(settings.encoder, pretrained=bool(weights), **options)
         if settings.patches:  # layers past the last tap would get no gradient
             backbone.prune_intermediate_layers(list(settings.taps))
+        if weights:
+            _require_all_weights(backbone, weights)
     except (
         RuntimeError,
         TypeError,
@@ -125,6 +129,17 @@ def _backbone(settings: Settings, weights: Path | None) -> nn.Module:
             "takes `patches`."
         ) from error
     return backbone
+
+
+def _require_all_weights(backbone: nn.Module, weights: Path) -> None:
+    """Without a classifier, timm leaves whatever the file lacks at random values."""
+    with safe_open(weights, "pt") as file:
+        stored = {name.replace("_", ".") for name in file.keys()}  # noqa: SIM118
+    for name, _ in backbone.named_parameters():
+        # timm's feature wrappers nest or flatten the names.
+        names = (name, re.sub(r"^(body|model)\.", "", name))
+        if stored.isdisjoint(alias.replace("_", ".") for alias in names):
+            raise LookupError(f"the file has no {name}")
 
 
 class _ContiguousAttention(nn.Module):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from temporal_net.errors import TempSalError
@@ -27,11 +27,8 @@ def write_tensors(
 ) -> None:
     stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(header)
-    try:
-        with atomic(path) as partial:
-            save_file(stored, partial, {"salfuse": text, "crc32": checksum(stored, text)})
-    except SafetensorError as error:
-        raise TempSalError(f"{path} cannot be written ({error}). Check the free space.") from error
+    with atomic(path) as partial:  # `save_file` would leave a file that only its owner can read
+        partial.write_bytes(save(stored, {"salfuse": text, "crc32": checksum(stored, text)}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict]:

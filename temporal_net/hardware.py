@@ -37,6 +37,17 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if mixed else None, enabled=mixed)
 
 
+def place(network: torch.nn.Module, device: torch.device) -> None:
+    """Move a network to its device for training, laid out as fast convolutions want it."""
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = not torch.backends.cudnn.deterministic
+
+
+def reading_threads(device: torch.device) -> int:
+    return 1 if device.type == "cpu" else min(8, os.cpu_count() or 1)
+
+
 def default_micro_batch(device: torch.device) -> int:
     """Return how many images to pass at once: on a card, one for each spare GiB."""
     if device.type != "cuda":

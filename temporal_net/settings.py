@@ -15,35 +15,35 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    slices: int = Field(5, ge=1, le=100)
+    slices: int = Field(default=5, ge=1, le=100)
     slicing: Slicing = "duration"
     edges_ms: tuple[float, ...] | None = None
-    only_slice: int | None = Field(None, ge=1)
+    only_slice: int | None = Field(default=None, ge=1)
 
     # No "/" or ":", so that a shared checkpoint cannot send timm to a stranger's repository.
-    encoder: str = Field("pnasnet5large.tf_in1k", pattern=r"^[\w.]+$")
+    encoder: str = Field(default="pnasnet5large.tf_in1k", pattern=r"^[\w.]+$")
     pretrained: bool = True
     freeze_encoder: bool = False
-    taps: tuple[int, ...] = Field((0, 1, 2, 3, 4), min_length=2)
-    side_px: int = Field(256, ge=16, le=1024)
+    taps: tuple[int, ...] = Field(default=(0, 1, 2, 3, 4), min_length=2)
+    side_px: int = Field(default=256, ge=16, le=1024)
     patches: Patches | None = None
     adapter_width: Width | None = None
     widths: tuple[Width, ...] = (512, 256, 270, 96, 128)
     mixer_head_widths: tuple[Width, ...] = (16, 32)
     residual_mixer: bool = False
 
-    epochs: int = Field(10, ge=1)
-    mixing_epochs: int = Field(10, ge=0)
-    batch_size: int = Field(32, ge=1)
-    learning_rate: float = Field(1e-4, gt=0)
-    mixing_learning_rate: float = Field(1e-4, gt=0)
+    epochs: int = Field(default=10, ge=1)
+    mixing_epochs: int = Field(default=10, ge=0)
+    batch_size: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    mixing_learning_rate: float = Field(default=1e-4, gt=0)
     schedule: Literal["step", "cosine"] = "step"
-    weight_decay: float = Field(0.0, ge=0)
-    dropout: float = Field(0.0, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
     mirror: bool = False
     extra_patches: tuple[Patches, ...] = ()
     cache_activations: bool = False
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

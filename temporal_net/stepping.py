@@ -49,13 +49,22 @@ class Stepper:
         self.optimiser = torch.optim.AdamW(
             [parameter for parameter in network.parameters() if parameter.requires_grad],
             weight_decay=network.settings.weight_decay,
-            fused=loader.device.type == "cuda" or None,
+            fused=True,
         )
         self.scaler = torch.GradScaler(loader.device.type, enabled=loader.dtype == torch.float16)
         self._parallel = DistributedDataParallel(network) if team.size > 1 else None
         self._forward: nn.Module = self._parallel or network
         if compiled:
             self._forward = torch.compile(self._forward)  # type: ignore[assignment]
+
+    def restore(self, moments: dict[int, dict[str, Tensor]], scaler: dict[str, float]) -> None:
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        # The fused optimiser walks through memory, so moments need their parameter's layout.
+        for parameter, state in self.optimiser.state.items():
+            for name in ("exp_avg", "exp_avg_sq"):
+                state[name] = torch.empty_like(parameter).copy_(state[name])
+        if scaler:
+            self.scaler.load_state_dict(scaler)
 
     def steps(self, batches: Sequence[Sequence[View]]) -> Iterator[Tensor]:
         """Take one step for each batch, and yield this process's summed loss, on the device."""

@@ -6,7 +6,6 @@ checkpoint needs no generator state.
 
 import hashlib
 import math
-import os
 import signal
 import threading
 import time
@@ -22,7 +21,13 @@ from temporal_net.activations import ActivationCache
 from temporal_net.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from temporal_net.errors import TempSalError
 from temporal_net.examples import Example
-from temporal_net.hardware import choose_device, default_micro_batch, fast_dtype
+from temporal_net.hardware import (
+    choose_device,
+    default_micro_batch,
+    fast_dtype,
+    place,
+    reading_threads,
+)
 from temporal_net.loading import Loader
 from temporal_net.records import BEST, LAST, AtomicFile, Epoch, Position, ProgressBar, Runtime
 from temporal_net.settings import Settings
@@ -78,9 +83,7 @@ class _Training:
             )
         else:
             self.network, self.header = new_network(settings, runtime.encoder_weights)
-        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if device.type == "cuda":
-            torch.backends.cudnn.benchmark = not torch.backends.cudnn.deterministic
+        place(self.network, device)
         encoder = self.network.encoder
         self.choices = [views_of(example, encoder) for example in job.training]
         self.validation = [views_of(example, encoder)[0] for example in job.validation]
@@ -88,8 +91,7 @@ class _Training:
         cache = None
         if settings.cache_activations:
             cache = ActivationCache(job.activations, encoder, dtype, job.atomic)
-        threads = 1 if device.type == "cpu" else min(8, os.cpu_count() or 1)
-        self.loader = Loader(settings, device, dtype, cache, threads)
+        self.loader = Loader(settings, device, dtype, cache, reading_threads(device))
         self.saved_at_s = time.monotonic()
 
     def run(self) -> Position:
@@ -98,10 +100,7 @@ class _Training:
         self._fill_cache()
         stepper = self._stepper()
         if self.job.start and self.job.resume:
-            state = stepper.optimiser.state_dict() | {"state": self.job.start.optimiser_state}
-            stepper.optimiser.load_state_dict(state)
-            if self.position.scaler:
-                stepper.scaler.load_state_dict(self.position.scaler)
+            stepper.restore(self.job.start.optimiser_state, self.position.scaler)
         while not self.position.finished and not self._stopping():
             if self._train_epoch(stepper):
                 stepper = self._end_epoch(stepper)

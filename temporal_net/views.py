@@ -49,6 +49,8 @@ def shuffled_batches(
     choices: Sequence[Sequence[View]], batch_size: int, random: np.random.Generator
 ) -> list[list[View]]:
     """Return one epoch: every image once, in one of its views."""
-    order = random.permutation(len(choices))
-    batches = in_batches([choices[i][random.integers(len(choices[i]))] for i in order], batch_size)
+    shuffled = [choices[index] for index in random.permutation(len(choices))]
+    batches = in_batches(
+        [views[int(random.integers(len(views)))] for views in shuffled], batch_size
+    )
     return [batches[index] for index in random.permutation(len(batches))]

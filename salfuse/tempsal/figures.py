@@ -35,14 +35,14 @@ def plot_average_slices(analysis: "Analysis") -> Figure:
     """Draw each average slice (the paper's figure 2), then their differences (figure 3)."""
     averages = analysis.averages * analysis.averages[0].size
     count, differences = len(averages), np.diff(averages, axis=0)
-    figure, panels = _panels(2 * count - 1, min(count, 8), averages.shape[1:], 2.4)
+    figure, panels = _panels(count * min(count, 2), min(count, 8), averages.shape[1:], 2.4)
     for axes, average, row in zip(panels, averages, analysis.slices.itertuples(), strict=False):
         shown = axes.imshow(average, cmap="inferno", vmin=0, vmax=averages.max())
         axes.set_title(f"T{row.slice}: {_span(row.start_ms, row.end_ms)}", fontsize=10)
     figure.colorbar(shown, ax=panels[:count], label="Gaze (1 = uniform)", shrink=0.8)
     if count > 1:
         limit = np.abs(differences).max()
-        for k, (axes, change) in enumerate(zip(panels[count:], differences, strict=True), 1):
+        for k, (axes, change) in enumerate(zip(panels[count + 1 :], differences, strict=True), 1):
             shown = axes.imshow(change, cmap="RdBu_r", vmin=-limit, vmax=limit)
             axes.set_title(f"T{k + 1} \N{MINUS SIGN} T{k}", fontsize=10)
         figure.colorbar(shown, ax=panels[count:], label="Change", shrink=0.8)

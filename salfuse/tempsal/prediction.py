@@ -105,10 +105,10 @@ def distinct_stems(paths: Sequence[Path]) -> list[str]:
 
 
 def _predicted(predictor: "Predictor", path: Path, grid: Shape) -> Prediction:
+    if predictor.settings.only_slice:
+        raise InputError("This model is one slice of a baseline. Give a whole TempSAL model.")
     maps = predictor.image(path, grid)
-    slices = maps[1:-1]
-    intervals = intervals_ms(predictor.settings)[: len(slices)]
-    return Prediction(read_image(path, grid), maps[0], slices, intervals)
+    return Prediction(read_image(path, grid), maps[0], maps[1:-1], intervals_ms(predictor.settings))
 
 
 def _write(prediction: Prediction, folder: Path, stem: str) -> None:

@@ -24,6 +24,7 @@ def read(path: Path, viewing_ms: float | None) -> Layout:
         raise InputError(f"{path}: x and y look like fractions. Give them in pixels of the image.")
     table["image"] = _image_names(table["image"], path)
     if "start_ms" in table:
+        _require_own_clocks(table, path)
         onsets, viewing_ms = "measured", viewing_ms or _viewing_ms(table["start_ms"].max(), path)
     else:
         onsets, viewing_ms = _estimate_onsets(table, path, viewing_ms)
@@ -64,6 +65,16 @@ def _image_names(cells: pd.Series, table: Path) -> pd.Series:
             )
         names[cell] = matches[0]
     return cells.map(names)
+
+
+def _require_own_clocks(table: pd.DataFrame, path: Path) -> None:
+    """Refuse times that run on from image to image, as a tracker's do."""
+    starts = table.groupby("image")["start_ms"]
+    if starts.ngroups > 2 and starts.min().median() > 2 * (starts.max() - starts.min()).max() > 0:
+        raise InputError(
+            f"{path}: start_ms seems to run on from one image to the next. "
+            "Count it from each image's appearance."
+        )
 
 
 def _viewing_ms(latest_ms: float, path: Path) -> float:

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from temporal_net.errors import TempSalError
+from temporal_net.images import image_shape, read_image
+
+
+@pytest.fixture
+def marked():
+    """Dark, with a white block at the top left."""
+    pixels = np.full((40, 64), 30, np.uint8)
+    pixels[:16, :16] = 255
+    return Image.fromarray(pixels)
+
+
+def assert_upright(path):
+    assert image_shape(path) == (40, 64)
+    pixels = read_image(path, (20, 32))
+    assert pixels.shape == (20, 32, 3)
+    assert pixels[:6, :6].min() > 220
+    assert 15 < pixels[12:].mean() < 45
+
+
+@pytest.mark.parametrize(
+    "mode, suffix",
+    [
+        *[("L", "jpg"), ("CMYK", "jpg"), ("P", "gif"), ("LA", "png"), ("RGBA", "png")],
+        *[("RGB", "bmp"), ("RGB", "webp"), ("F", "tif")],
+    ],
+)
+def test_formats_and_colour_modes(marked, tmp_path, mode, suffix):
+    marked.convert(mode).save(tmp_path / f"café 1.{suffix}")
+    assert_upright(tmp_path / f"café 1.{suffix}")
+
+
+def test_sixteen_bit_grey_is_scaled_not_clipped(marked, tmp_path):
+    Image.fromarray(np.asarray(marked, np.uint16) * 257).save(tmp_path / "deep.png")
+    assert_upright(tmp_path / "deep.png")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("orientation, degrees", [(3, 180), (6, 90), (8, 270)])
+def test_exif_rotation(marked, tmp_path, orientation, degrees, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    marked.convert("RGB").rotate(degrees, expand=True).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert_upright(tmp_path / f"a.{suffix}")
+
+
+def test_hidden_colours_of_transparent_pixels_are_not_seen(tmp_path):
+    Image.new("RGBA", (8, 8), (255, 0, 0, 0)).save(tmp_path / "clear.png")
+    assert (read_image(tmp_path / "clear.png", (4, 4)) == 128).all()
+
+
+@pytest.mark.parametrize("kept", [0, 0.1, 0.8])
+def test_a_truncated_image_is_named(tmp_path, kept):
+    path = tmp_path / "cut.jpg"
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 64), np.uint8)).save(path)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(TempSalError, match=r"cut\.jpg cannot be read"):
+        read_image(path, (8, 8))
+
+
+@pytest.mark.parametrize("side", [12_500, 90_000])
+def test_the_size_limit_is_applied_from_the_header(tmp_path, side):
+    (tmp_path / "huge.ppm").write_bytes(f"P6 {side} {side} 255 ".encode())
+    with pytest.raises(TempSalError, match="more than 150 megapixels"):
+        image_shape(tmp_path / "huge.ppm")
+
+
+def test_a_108_megapixel_photograph_is_within_the_limit(tmp_path):
+    (tmp_path / "phone.ppm").write_bytes(b"P6 12000 9000 255 ")
+    assert image_shape(tmp_path / "phone.ppm") == (9000, 12000)
