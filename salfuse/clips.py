@@ -1,5 +1,6 @@
 """The clips table: which part of which video each stimulus is."""
 
+import difflib
 import os
 import re
 from collections.abc import Callable
@@ -20,12 +21,13 @@ from salfuse.dataset import Clip
 from salfuse.errors import InputError
 from salfuse.settings import local_path
 from salfuse.study_file import Picture
-from salfuse.tables import open_table
+from salfuse.tables import Table, open_table
 
 _WITHOUT_VIDEO = ("width", "height", "frames", "fps")
 _ON_SCREEN = ("screen_x", "screen_y", "screen_width", "screen_height")
 _NUMBERS = ("onset_ms", "start_ms", "end_ms", "video_width_deg", *_WITHOUT_VIDEO, *_ON_SCREEN)
 _TEXTS = ("clip", "video", "category", "scene", "faces", "cuts_ms", "exclude", "stimulus")
+_EASILY_MISSED = ("category", "scene", "faces", "onset_ms", "start_ms", "end_ms", "cuts_ms")
 _MAX_FRAMES = 10**7
 _MAX_THREADS = 8
 DEFAULT_CATEGORY = "all"
@@ -58,7 +60,13 @@ def read_clips(source: Path | pd.DataFrame, folder: Path, picture: Picture) -> l
     """Read the table and probe its videos, which lie relative to `folder`; name every fault."""
     table = open_table(source, {*_TEXTS, *_NUMBERS}, name="the clips table")
     table.require(["clip"] if set(_WITHOUT_VIDEO) <= set(table.columns) else ["clip", "video"])
+    _refuse_near_misses(table)
+    table.small = ["fps"]
     frame = table.read(_NUMBERS)
+    # R writes NA in empty cells; it is a scene only where it is also a clip.
+    optional = {"faces", "cuts_ms", "exclude", "video"}
+    optional |= set() if "NA" in set(frame["clip"]) else {"scene", "stimulus"}
+    frame = frame.replace({name: {"NA": ""} for name in optional})
     empty = dict.fromkeys(_TEXTS, "") | dict.fromkeys(_NUMBERS)
     rows = [
         empty | {name: value for name, value in row.items() if not pd.isna(value)}
@@ -78,6 +86,19 @@ def read_clips(source: Path | pd.DataFrame, folder: Path, picture: Picture) -> l
     if faults := [result for result in results if isinstance(result, str)]:
         raise InputError("\n".join(faults))
     return [result for result in results if isinstance(result, Stimulus)]
+
+
+def _refuse_near_misses(table: Table) -> None:
+    """Other columns are the user's own, but a misspelt one would silently lose its effect."""
+    absent = [name for name in _EASILY_MISSED if name not in table.columns]
+    for name in sorted(set(table.columns) - {*_TEXTS, *_NUMBERS}):
+        in_ms = re.sub(r"(_?[(\[]\w+[)\]]|_s|_sec)?$", "_ms", name, count=1)
+        close = [in_ms] if in_ms in absent else difflib.get_close_matches(name, absent, 1, 0.85)
+        if close:
+            raise InputError(
+                f"{table.name}: column {name!r} would be ignored. Name it {close[0]} if it means "
+                "that, or else something less like it."
+            )
 
 
 def _check_names(table: str, lines: list[int], rows: list[Row]) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from salfuse.clips import Stimulus
 from salfuse.errors import InputError
 from salfuse.tables import column_key
+from salfuse.tables.cells import label
 
 VIDEO_SUFFIXES = (
     ".mp4", ".avi", ".mov", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".m4v", ".flv", ".ogv",
@@ -26,7 +27,7 @@ class Match(NamedTuple):
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return label(name).casefold()
 
 
 def bare_name(name: str) -> str:

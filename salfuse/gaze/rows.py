@@ -51,6 +51,7 @@ def collect(table: Table, layout: Layout, recording: Recording) -> list[Rows]:
     texts = [name for role, name in columns.items() if role not in numeric] + declared
     if both := set(numbers) & set(texts):
         raise InputError(f"{table.name}: {some(both)} cannot be both a label and a measurement.")
+    table.small = [columns[eye + axis] for eye in layout.eyes for axis in "xy"]
     steady = _steady_columns(table, keys, {*numbers, *texts}) if layout.plain else []
     varying: set[str] = set()
     groups: dict[tuple[str, ...], Rows] = {}

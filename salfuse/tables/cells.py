@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -32,7 +32,7 @@ def column_key(name: str) -> str:
 
 def label(text: str) -> str:
     """Return a cell's text without stray spaces or the apostrophe that disarms a formula."""
-    text = unicodedata.normalize("NFC", text).strip()
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
     return re.sub(f"^'({FORMULA_START})", r"\1", text) if text.startswith("'") else text
 
 
@@ -49,8 +49,8 @@ def _first(mask: pa.Array) -> int | None:
 class NumberReader:
     """Reads the numbers of one file, which has one decimal mark throughout."""
 
-    def __init__(self, decimal: str | None, *, point_may_group: bool) -> None:
-        self._decimal = decimal
+    def __init__(self, decimal: str | None, small: Collection[str], point_may_group: bool) -> None:
+        self._decimal, self._small = decimal, small
         self._point_may_group = point_may_group
 
     def read(
@@ -84,14 +84,16 @@ class NumberReader:
                     continue
                 if pc.any(pc.and_not(marked, _matches(cells, _grouped(mark)))).as_py():
                     return mark
+                if name in self._small and pc.any(_matches(cells, rf"^-?\d\d+[{mark}]")).as_py():
+                    return mark
                 if pc.any(_matches(cells, rf"[{mark}]\d{{3}}[{mark}]")).as_py():
                     return _OTHER_MARK[mark]
                 if doubt is None and (mark == "," or self._point_may_group):
                     doubt = f"{where(name, row)}: in {cells[row].as_py()!r}, {mark!r}"
         if doubt:
             raise InputError(
-                f"{doubt} may mark decimals or thousands. Save the numbers without thousands "
-                'separators, or, for gaze files, set decimal = "." or "," under [recording].'
+                f"{doubt} may mark decimals or thousands. Remove it if thousands, or add a fourth "
+                'decimal; for gaze files, decimal = "." or "," under [recording] also settles it.'
             )
         return None
 

@@ -20,6 +20,8 @@ class Table:
 
     def __init__(self, name: str, source: sources.Source, decimal: str | None = None) -> None:
         self.name = name
+        self.small: Collection[str] = ()
+        """The columns whose numbers stay below 10,000, so that in 23,976 the comma is decimal."""
         self._source, self._decimal = source, decimal
         self._keys = [column_key(cell) for cell in source.header]
         self.columns = tuple(dict.fromkeys(key for key in self._keys if key))
@@ -48,7 +50,9 @@ class Table:
         self.require(names)
         if twice := [name for name in names if self._keys.count(name) > 1]:
             raise InputError(f"{self.name} has two columns named {twice[0]!r}. Rename one.")
-        reader = NumberReader(self._decimal, point_may_group=self._source.delimiter == ";")
+        reader = NumberReader(
+            self._decimal, self.small, point_may_group=self._source.delimiter == ";"
+        )
         rows = 0
         for block in self._source.blocks([self._keys.index(name) for name in names]):
             rows += len(block.lines)

@@ -124,3 +124,21 @@ def test_data_frames_give_what_files_give(tmp_path):
         make_study(clips, gaze.drop(columns="x"), video_width_deg=30)
     with pytest.raises(InputError, match=r"\[select\] exlude is an unknown setting"):
         make_study(clips, gaze, video_width_deg=30, select={"exlude": [7]})
+
+
+@pytest.mark.parametrize("column", ["onset", "Onset (ms)", "onset_s", "catgory", "end"])
+def test_a_misspelt_clips_column_is_not_ignored(tmp_path, column):
+    with pytest.raises(InputError, match=r"would be ignored. Name it (onset_ms|category|end_ms)"):
+        load(tmp_path, GAZE, clips=f"clip,width,height,frames,fps,{column}\na,64,48,50,25,5")
+
+
+def test_empty_cells_as_r_writes_them(tmp_path):
+    clips = "clip,width,height,frames,fps,scene,faces,onset_ms,n_faces\na,64,48,50,25,NA,NA,NA,2"
+    (clip,) = load(tmp_path, GAZE, clips=clips).clips
+    assert (clip.scene, clip.faces) == ("a", None)
+
+
+def test_three_decimals_are_not_thousands_in_a_position_or_rate(tmp_path):
+    clips = "clip;width;height;frames;fps\na\N{NO-BREAK SPACE}b;640;480;24;23,976"
+    dataset = load(tmp_path, "observer;clip;frame;x;y\n1;a b;0;512,250;9,000", clips=clips)
+    assert (round(dataset.clips[0].duration_ms), points(dataset)["x"][0]) == (1001, 512.25)
