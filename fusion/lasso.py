@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numba import njit
 
+from fusion.grid import Grid, Points
 from fusion.path import lasso_path, least_squares
 
 Convention = Literal["shares", "paper", "least_squares"]
@@ -49,6 +50,15 @@ def moments(maps: np.ndarray, rows: np.ndarray, densities: np.ndarray) -> Moment
     )
     _accumulate(np.ascontiguousarray(maps), densities, *found)
     return found
+
+
+def point_products(maps: np.ndarray, rows: np.ndarray, grid: Grid, points: Points) -> np.ndarray:
+    """Return (points, maps): each point's own `Moments.cross`, whose mean is any group's.
+
+    The blur is symmetric, so a map's product with a blurred point is the blurred map at that point.
+    """
+    centred = grid.blur(maps - maps.mean(axis=2, keepdims=True))
+    return centred[np.repeat(rows, points.counts), :, points.cells]
 
 
 def fit_lasso(

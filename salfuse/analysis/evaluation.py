@@ -29,8 +29,10 @@ def saved_maps_bytes(plan: Plan) -> int:
     return 4 * cells * (len(scheme_names(plan.features)) - 1)
 
 
-def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str, np.ndarray]:
-    """Return each clip's scores, (frames, schemes, metrics), and save its maps if asked."""
+def evaluate(
+    fitted: Fitted, workers: Workers, save_to: Path | None
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Return the scores and losses of `score_part`, each by clip, and save the maps if asked."""
     study, plan = fitted.study, fitted.plan
     held_out, names = fitted.held_out(), saved_maps(plan)
     observers = study.viewings["observer"].factorize()[0]
@@ -47,4 +49,8 @@ def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str
             work = partial(score_part, part, gaze, observers, own, least, files)
             tasks.append(Task(part.about, work, part.frames))
     pieces = iter(workers.run("Leave-one-out scores", tasks))
-    return {name: np.concatenate(list(islice(pieces, len(p)))) for name, p in plan.parts.items()}
+    scores, losses = {}, {}
+    for name, parts in plan.parts.items():
+        joined = map(np.concatenate, zip(*islice(pieces, len(parts)), strict=True))
+        scores[name], losses[name] = joined
+    return scores, losses

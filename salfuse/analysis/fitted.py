@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from fusion.heldout import TIME_BLOCKS, Unit, baselines, make_units, training_units
+from fusion.jackknife import deal_panels
 from fusion.trajectory import Example, Trajectory, learn
 from salfuse.analysis.clock import Clock
 from salfuse.analysis.fitting import FrameFits, fit_part
@@ -53,7 +54,9 @@ class Fitted:
             lasso, em = (self._learn(method, training) for method in METHODS)
             constant = np.tile(lasso.constant, (len(times_ms), 1))
             weights = np.stack([lasso.at(times_ms), em.at(times_ms), constant], axis=1)
-            found[name].append(HeldOut(unit.start, unit.stop, weights, floors[unit.fold]))
+            reduced = [self._learn(each, training).at(times_ms) for each in self._reduced]
+            without = np.stack(reduced, axis=1, dtype=np.float32)
+            found[name].append(HeldOut(unit.start, unit.stop, weights, floors[unit.fold], without))
         return found
 
     def notes(self) -> list[str]:
@@ -75,18 +78,26 @@ class Fitted:
         if missing := sum(int(np.isnan(fit.explained).sum()) for fit in self.fits.values()):
             notes.append(
                 f"{missing:,} of {sum(clip.frames for clip in clips):,} frames have fewer than "
-                f"{self.study.settings.analysis.min_observers} observers, and so no weights or scores."
+                f"{self.study.settings.analysis.min_observers} observers, and so no weights or "
+                "scores."
             )
         return notes
+
+    @property
+    def _reduced(self) -> list[str]:
+        """The names under which the Lasso's fits without each map are learned."""
+        return [f"without {feature}" for feature in self.plan.features[:-1]]
 
     @cached_property
     def _examples(self) -> dict[str, list[Example]]:
         analysis = self.study.settings.analysis
-        examples: dict[str, list[Example]] = {method: [] for method in METHODS}
+        examples: dict[str, list[Example]] = {name: [] for name in (*METHODS, *self._reduced)}
         for unit in self.units:
             name, frames = self.study.clips[unit.clip].name, slice(unit.start, unit.stop)
-            for method, own in examples.items():
-                binned = self.clocks[name].binned(getattr(self.fits[name], method), frames)
+            fit = self.fits[name]
+            series = (fit.lasso, fit.em, *fit.lasso_without_each.swapaxes(0, 1))
+            for weights, own in zip(series, examples.values(), strict=True):
+                binned = self.clocks[name].binned(weights, frames)
                 own.append(Example(binned, unit.fold, analysis.bin_ms, analysis.early_ms))
         return examples
 
@@ -125,10 +136,14 @@ def _require_two_folds(study: Dataset, units: list[Unit], usable: list[bool]) ->
 
 
 def fit_study(study: Dataset, plan: Plan, workers: Workers) -> Fitted:
-    tasks = []
+    analysis, tasks = study.settings.analysis, []
+    used = (study.quality["dropped"] == "").to_numpy()
+    observers, names = study.viewings["observer"][used].factorize()
+    panels = np.zeros(len(used), np.int64)
+    panels[used] = deal_panels(len(names), analysis.seed)[observers]
     for part in plan.all_parts:
         gaze = study.gaze[part.source.name].between(part.start, part.stop)
-        work = partial(fit_part, part, gaze, study.settings.analysis)
+        work = partial(fit_part, part, gaze, panels, analysis)
         tasks.append(Task(part.about, work, part.cost))
     pieces = iter(workers.run("Maps and weights", tasks))
     fits = {name: FrameFits.joined(list(islice(pieces, len(p)))) for name, p in plan.parts.items()}

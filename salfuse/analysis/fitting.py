@@ -1,16 +1,22 @@
 """A worker's first task: the weights of every frame of one part."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
 from fusion.em import fit_em
 from fusion.grid import Grid, Points
-from fusion.lasso import Moments, fit_lasso, moments
+from fusion.jackknife import Replicates
+from fusion.lasso import Moments, fit_lasso, moments, point_products
+from fusion.trust import decoys_selected, fits_without_each, likeness
 from salfuse.dataset import Gaze
 from salfuse.maps.catalogue import factors
 from salfuse.maps.stack import Batch, Part, Stack
 from salfuse.settings import Analysis
+
+_DECOY_STRIDE = 8
+"""Useless maps are tried in every so many frames."""
 
 
 class FrameFits(NamedTuple):
@@ -24,6 +30,17 @@ class FrameFits(NamedTuple):
     explained: np.ndarray
     observers: np.ndarray
     opens_shot: np.ndarray
+    lasso_without_each: np.ndarray
+    """(frames, the map left out, features)."""
+    lasso_replicates: np.ndarray
+    """(frames, the panel of observers left out, features)."""
+    em_replicates: np.ndarray
+    decoys: np.ndarray
+    """(some frames, maps): 1 where a displaced copy of the map was selected."""
+    together: np.ndarray
+    """This and the next two are `Likeness`, with one row a batch."""
+    correlation: np.ndarray
+    confounding: np.ndarray
 
     @classmethod
     def joined(cls, pieces: list["FrameFits"]) -> "FrameFits":
@@ -49,28 +66,57 @@ def lasso_design(batch: Batch, grid: Grid, analysis: Analysis) -> np.ndarray:
     return maps if analysis.lasso == "paper" else grid.blur(maps)
 
 
-def fit_part(part: Part, gaze: Gaze, analysis: Analysis) -> FrameFits:
+def part_random(part: Part, seed: int) -> np.random.Generator:
+    """Return random numbers that are the part's own, whichever worker has it."""
+    return np.random.default_rng([seed, zlib.crc32(part.source.name.encode()), part.start])
+
+
+def fit_part(part: Part, gaze: Gaze, panel_of_viewing: np.ndarray, analysis: Analysis) -> FrameFits:
     """`gaze` is the part's own, with frames counted from its start."""
-    stack = Stack(part)
-    return FrameFits.joined([
-        _fit_batch(stack, batch, gaze.between(batch.start, batch.stop), analysis)
-        for batch in stack.batches()
-    ])  # fmt: skip
+    stack, random = Stack(part), part_random(part, analysis.seed)
+    pieces = []
+    for batch in stack.batches():
+        seen = gaze.between(batch.start, batch.stop)
+        pieces.append(_fit_batch(stack, batch, seen, panel_of_viewing, analysis, random))
+    return FrameFits.joined(pieces)
 
 
-def _fit_batch(stack: Stack, batch: Batch, gaze: Gaze, analysis: Analysis) -> FrameFits:
+def _fit_batch(
+    stack: Stack,
+    batch: Batch,
+    gaze: Gaze,
+    panel_of_viewing: np.ndarray,
+    analysis: Analysis,
+    random: np.random.Generator,
+) -> FrameFits:
     part, grid, frames = stack.part, stack.grid, len(batch.rows)
-    points, _, observers = locate(gaze, grid, frames, analysis.min_observers)
+    points, viewings, observers = locate(gaze, grid, frames, analysis.min_observers)
     exists = batch.maps.any(axis=2)[batch.rows] & (points.counts > 0)[:, None]
 
-    data: Moments = moments(lasso_design(batch, grid, analysis), batch.rows, grid.densities(points))
+    design, densities = lasso_design(batch, grid, analysis), grid.densities(points)
+    data: Moments = moments(design, batch.rows, densities)
     sample_sizes = points.counts if analysis.bic == "points" else np.full(frames, grid.size)
     lasso = fit_lasso(data, sample_sizes, analysis.lasso)
     faces = np.array(["face" in factors(feature) for feature in part.features])
     without_faces = fit_lasso(data.without(faces[:-1]), sample_sizes, analysis.lasso)
 
-    at_points = batch.maps[np.repeat(batch.rows, points.counts), :, points.cells]
-    em = fit_em(at_points * grid.size, points.starts)
+    at_points = grid.size * batch.maps[np.repeat(batch.rows, points.counts), :, points.cells]
+    em = fit_em(at_points, points.starts)
+
+    replicates = Replicates(points, panel_of_viewing[viewings], panel_of_viewing.max() + 1)
+    products = point_products(design, batch.rows, grid, points)
+    lasso_replicates = replicates.lasso(data, products, sample_sizes, analysis.lasso)
+    tried = np.flatnonzero(points.counts)[::_DECOY_STRIDE]
+    decoys = decoys_selected(
+        design[batch.rows[tried]], densities[tried], sample_sizes[tried], analysis.lasso, random
+    )
+    alike = likeness(data.gram, np.bincount(batch.rows, points.counts > 0))
+
+    def stacked(weights: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+        weights = np.where(np.isnan(weights), otherwise[:, None], weights)
+        return np.where(exists[:, None], weights, np.nan).astype(np.float32)
+
+    without_each = fits_without_each(data, sample_sizes, analysis.lasso)
     coefficients = np.column_stack([lasso.coefficients, np.full(frames, np.nan)])
     return FrameFits(
         lasso=np.where(exists, lasso.shares, np.nan),
@@ -80,4 +126,11 @@ def _fit_batch(stack: Stack, batch: Batch, gaze: Gaze, analysis: Analysis) -> Fr
         explained=np.where(points.counts > 0, lasso.explained, np.nan),
         observers=observers,
         opens_shot=np.isin(part.start + np.arange(batch.start, batch.stop), stack.cuts),
+        lasso_without_each=stacked(without_each, lasso.shares),
+        lasso_replicates=stacked(lasso_replicates, lasso.shares),
+        em_replicates=stacked(replicates.em(at_points), em),
+        decoys=np.where(exists[tried, :-1], decoys, np.nan),
+        together=alike.together[None],
+        correlation=alike.correlation[None],
+        confounding=alike.confounding[None],
     )

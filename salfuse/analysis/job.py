@@ -8,6 +8,7 @@ from pathlib import Path
 
 from salfuse.analysis.evaluation import evaluate, saved_maps, saved_maps_bytes
 from salfuse.analysis.fitted import fit_study, require_enough_gaze
+from salfuse.analysis.pseudonyms import pseudonymised
 from salfuse.analysis.results import FILES, Results, write_results
 from salfuse.dataset import Dataset
 from salfuse.errors import InputError
@@ -43,6 +44,7 @@ def run(
         raise InputError("save_maps needs a folder: give out as well.")
     workers = Workers(jobs, scheduler)
     study = study if isinstance(study, Dataset) else read_study(study)
+    study = pseudonymised(study) if anonymous else study
     require_enough_gaze(study)
     plan = plan_maps(study.clips, study.settings, features, maps, cache)
     names = [*FILES, *(chain(*saved_maps(plan).values()) if save_maps else ())]
@@ -53,7 +55,9 @@ def run(
         if folder and save_maps:
             require_space(folder, saved_maps_bytes(plan), "Saved maps")
         fitted = fit_study(study, plan, workers)
-        results = Results(fitted, evaluate(fitted, workers, folder if save_maps else None))
+        results = Results(
+            fitted, *evaluate(fitted, workers, folder if save_maps else None), anonymous
+        )
         if folder:
             write_results(results, folder, workers, anonymous)
     plan.cache.trim()

@@ -3,20 +3,26 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from features.faces.detectors import YuNet
 from salfuse.analysis import tables
+from salfuse.analysis.anova import anova_table
 from salfuse.analysis.fitted import METHODS, Fitted
+from salfuse.analysis.methods import Methods, run_methods
+from salfuse.analysis.provenance import provenance, write_provenance
+from salfuse.analysis.pseudonyms import listed
+from salfuse.analysis.trust import trust_notes, trust_table
 from salfuse.dataset import Dataset
 from salfuse.model import Course, FaceDetector, Model
 from salfuse.tables import write_table
 from salfuse.workers import Workers
 
-TABLES = ("weights", "curves", "scores", "score_curves", "frames", "quality")
-FILES = (*(f"{name}.csv" for name in TABLES), "model.json")
+TABLES = ("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust")
+FILES = (*(f"{name}.csv" for name in TABLES), "model.json", "methods.txt", "provenance.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +32,9 @@ class Results:
     fitted: Fitted
     frame_scores: dict[str, np.ndarray]
     """By clip: (frames, schemes, metrics), in the order of `scores`."""
+    frame_losses: dict[str, np.ndarray]
+    """By clip: the NSS and bits that the Lasso loses without each map, (frames, maps, 2)."""
+    anonymous: bool = False
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.study.clips)} clips: {', '.join(TABLES)}, model>"
@@ -65,12 +74,46 @@ class Results:
 
     @property
     def quality(self) -> pd.DataFrame:
-        return self.study.quality
+        return listed(self.study.quality) if self.anonymous else self.study.quality
+
+    @property
+    def anova(self) -> pd.DataFrame:
+        """Scheme x period, over scenes. Empty if there are too few; `notes` then says so."""
+        return self._anova[0]
+
+    @cached_property
+    def trust(self) -> pd.DataFrame:
+        return trust_table(self.fitted, self.frame_losses)
+
+    @cached_property
+    def trust_notes(self) -> tuple[str, ...]:
+        return trust_notes(self.trust)
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper, from the settings used."""
+        return self._methods.text
+
+    @property
+    def references(self) -> list[str]:
+        return self._methods.references
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return provenance(self.study, self.fitted.plan, self.anonymous)
+
+    @cached_property
+    def _anova(self) -> tuple[pd.DataFrame, list[str]]:
+        return anova_table(self.scores, {clip.name: clip.scene for clip in self.study.clips})
+
+    @cached_property
+    def _methods(self) -> Methods:
+        return run_methods(self.study, self.fitted.plan, with_anova=not self.anova.empty)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of these results should know."""
-        return (*self.study.notes, *self.fitted.plan.notes, *self.fitted.notes())
+        return (*self.study.notes, *self.fitted.plan.notes, *self.fitted.notes(), *self._anova[1])
 
     @cached_property
     def model(self) -> Model:
@@ -88,6 +131,7 @@ class Results:
             overall=courses(None),
             categories={name: courses(name) for name in self.frames["category"].unique()},
             notes=list(self.notes),
+            provenance=self.provenance,
         )
 
 
@@ -95,3 +139,5 @@ def write_results(results: Results, folder: Path, workers: Workers, anonymous: b
     for name in TABLES:
         write_table(getattr(results, name), folder / f"{name}.csv")
     results.model.save(folder / "model.json")
+    Methods(results.methods, results.references).save(folder / "methods.txt")
+    write_provenance(results.provenance, folder / "provenance.json")

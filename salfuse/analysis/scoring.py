@@ -9,6 +9,7 @@ from features.regrid import to_frame
 from fusion.heldout import Baseline
 from fusion.schemes import marat, mix
 from fusion.scoring import METRICS, score_humans, score_maps
+from fusion.trust import mixture_scores
 from salfuse.analysis.fitting import locate
 from salfuse.dataset import Gaze
 from salfuse.map_file import MapFile
@@ -36,11 +37,15 @@ class HeldOut:
     weights: np.ndarray
     """(frames, `LEARNED`, features)."""
     baseline: Baseline
+    without: np.ndarray
+    """(frames, the map left out, features): the Lasso's weights, learned again without it."""
 
     def within(self, start: int, stop: int) -> "HeldOut | None":
         start, stop = max(start, self.start), min(stop, self.stop)
-        weights = self.weights[start - self.start : stop - self.start]
-        return HeldOut(start, stop, weights, self.baseline) if start < stop else None
+        if start >= stop:
+            return None
+        frames = slice(start - self.start, stop - self.start)
+        return HeldOut(start, stop, self.weights[frames], self.baseline, self.without[frames])
 
 
 def score_part(
@@ -50,17 +55,23 @@ def score_part(
     held_out: list[HeldOut],
     least_observers: int,
     map_files: list[MapFile],
-) -> np.ndarray:
-    """Return (frames, schemes, `METRICS`), and write each scheme's maps to its file, if given."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Score every scheme, and write its maps to its file, if given.
+
+    Returns (frames, schemes, `METRICS`), and the NSS and bits that the Lasso loses without each
+    map, (frames, maps, 2).
+    """
     stack, grid = Stack(part), part.grid
     scores = np.empty((part.frames, len(scheme_names(part.features)), len(METRICS)), np.float32)
+    losses = np.empty((part.frames, len(part.features) - 1, 2))
     for stretch in held_out:
         floor = grid.gaussian(*stretch.baseline.gaussian)
         negatives = grid.cells(*stretch.baseline.negatives.T)
         negatives = negatives[negatives >= 0]
         offset = stretch.start - part.start
         for batch in stack.batches(offset, stretch.stop - part.start):
-            weights = stretch.weights[batch.start - offset : batch.stop - offset]
+            frames = slice(batch.start - offset, batch.stop - offset)
+            weights = stretch.weights[frames]
             predicted = _predict(part, batch, weights, floor)
             for scheme, file in enumerate(map_files):
                 whole = to_frame(part.source, grid.unflatten(predicted[:, scheme]))
@@ -71,7 +82,10 @@ def score_part(
             own = scores[batch.start : batch.stop]
             own[:, :-1] = score_maps(predicted, densities, points, floor, negatives)
             own[:, -1] = score_humans(grid, densities, points, observers, floor, negatives)
-    return scores
+            mixtures = np.concatenate([weights[:, :1], stretch.without[frames]], axis=1)
+            reduced = mixture_scores(batch.maps, batch.rows, mixtures, points)
+            losses[batch.start : batch.stop] = reduced[:, :1] - reduced[:, 1:]
+    return scores, losses
 
 
 def _predict(part: Part, batch: Batch, learned: np.ndarray, floor: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from fusion.bands import crossed_half_width
 from fusion.scoring import METRICS
 from fusion.timeline import finite_mean, pool, ratio
 from salfuse.analysis.fitted import METHODS, Fitted
@@ -51,7 +52,7 @@ def weights_table(fitted: Fitted, frames: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([labels.reset_index(drop=True), table], axis=1)
 
 
-def _by_category(fitted: Fitted) -> dict[str, list[str]]:
+def by_category(fitted: Fitted) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for clip in fitted.study.clips:
         groups.setdefault(clip.category, []).append(clip.name)
@@ -61,7 +62,7 @@ def _by_category(fitted: Fitted) -> dict[str, list[str]]:
 def curves_table(fitted: Fitted, methods: Sequence[str] = METHODS) -> pd.DataFrame:
     """Average over each category's clips, bin by bin, where a map is present."""
     tables, bin_ms = [], fitted.study.settings.analysis.bin_ms
-    for category, names in _by_category(fitted).items():
+    for category, names in by_category(fitted).items():
         for method in methods:
             binned = [fitted.clocks[n].binned(getattr(fitted.fits[n], method)) for n in names]
             mean, sem, n = pool([each.means for each in binned])
@@ -69,8 +70,24 @@ def curves_table(fitted: Fitted, methods: Sequence[str] = METHODS) -> pd.DataFra
             present = pool([ratio(each.spans_ms, each.spans_ms[:, -1:]) for each in binned]).mean
             axes = {"category": [category], "method": [method], "feature": fitted.plan.features}
             timed = {**axes, "time_ms": np.arange(len(mean)) * bin_ms}
-            tables.append(long_table(timed, mean=mean.T, sem=sem.T, n=n.T, present=present.T))
+            table = long_table(timed, mean=mean.T, sem=sem.T, n=n.T, present=present.T)
+            if method in METHODS:
+                reach = _half_width(fitted, names, method, [each.means for each in binned])
+                table["low"] = np.maximum(mean - reach, 0).T.ravel()
+                table["high"] = np.minimum(mean + reach, 1).T.ravel()
+            tables.append(table)
     return pd.concat(tables, ignore_index=True)
+
+
+def _half_width(
+    fitted: Fitted, names: list[str], method: str, curves: list[np.ndarray]
+) -> np.ndarray:
+    replicates = []
+    for name in names:
+        weights = getattr(fitted.fits[name], f"{method}_replicates")
+        means = fitted.clocks[name].binned(weights.reshape(len(weights), -1)).means
+        replicates.append(means.reshape(len(means), *weights.shape[1:]))
+    return crossed_half_width(curves, replicates, [fitted.clocks[n].clip.scene for n in names])
 
 
 def scores_table(fitted: Fitted, scores: Mapping[str, np.ndarray]) -> pd.DataFrame:
@@ -95,7 +112,7 @@ def score_curves_table(fitted: Fitted, scores: Mapping[str, np.ndarray]) -> pd.D
         for name, own in scores.items()
     }
     tables = []
-    for category, names in {"": list(scores), **_by_category(fitted)}.items():
+    for category, names in {"": list(scores), **by_category(fitted)}.items():
         mean, sem, n = pool([curves[name] for name in names])
         axes = {"category": [category], "scheme": schemes, "metric": METRICS[:2]}
         timed = {**axes, "time_ms": np.arange(len(mean)) * bin_ms}

@@ -1,0 +1,137 @@
+"""A methods paragraph, written from the settings and features that were used."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import salfuse
+from features.faces.detectors import YuNet
+from fusion.heldout import TIME_BLOCKS
+from salfuse.analysis.references import REFERENCES
+from salfuse.analysis.scoring import scheme_names
+from salfuse.dataset import Dataset
+from salfuse.maps.catalogue import CATALOGUE, factors, meaning
+from salfuse.maps.plan import Plan
+from salfuse.settings import Analysis
+
+_SOURCES = {
+    "static": ", after Marat et al., 2009",
+    "dynamic": ", after Marat et al., 2009, with the optical flow of Kroeger et al., 2016",
+}
+
+
+class Methods(NamedTuple):
+    text: str
+    references: list[str]
+
+    @classmethod
+    def of(cls, sentences: Iterable[str]) -> "Methods":
+        text = " ".join(sentences)
+        return cls(text, [entry for cited, entry in REFERENCES.items() if cited in text])
+
+    def save(self, path: Path) -> None:
+        lines = [self.text, "", "References", *self.references, ""]
+        path.write_text("\n".join(lines), encoding="utf-8")
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "clip"), counted(1200, "clip")
+    ('1 clip', '1,200 clips')
+    """
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """
+    >>> joined("abc"), joined("a")
+    ('a, b and c', 'a')
+    """
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def weight_sentences(study: Dataset, plan: Plan) -> list[str]:
+    """Describe the data, the maps and the Lasso."""
+    analysis, used = study.settings.analysis, study.quality[study.quality["dropped"] == ""]
+    scenes = len({clip.scene for clip in study.clips})
+    maps = [f"{name} ({_described(name, study, plan)})" for name in plan.features]
+    start = "the last cut" if analysis.clock == "shot" else "the start of the clip"
+    return [
+        f"The gaze of {counted(used['observer'].nunique(), 'observer')} on "
+        f"{counted(len(study.clips), 'clip')} ({counted(scenes, 'scene')}) was analysed with "
+        f"salfuse {salfuse.__version__}, following the time-dependent fusion of saliency maps "
+        "(Coutrot & Guyader, 2017).",
+        f"Each frame had these maps, as densities on a grid of {analysis.grid_cells} cells along "
+        f"the longer side: {joined(maps)}.",
+        f"Gaze positions were blurred by a Gaussian with a standard deviation of "
+        f"{analysis.sigma_deg:g}°; frames with fewer than "
+        f"{counted(analysis.min_observers, 'position')} were left out.",
+        _lasso(analysis),
+        f"Weights were averaged over clips in bins of {analysis.bin_ms:g} ms from {start}, each "
+        "where its map was present.",
+    ]
+
+
+def run_methods(study: Dataset, plan: Plan, with_anova: bool) -> Methods:
+    analysis, schemes = study.settings.analysis, scheme_names(plan.features)
+    if len({clip.scene for clip in study.clips}) > 1:
+        sampled = "scenes and observers (a jackknife over panels of observers; observers alone "
+        sampled += "where a category had one scene)"
+        learned = "the other scenes of its category (failing those, from all other scenes)"
+    else:
+        sampled = "observers (a jackknife over panels of observers)"
+        learned = f"the rest of the scene, leaving out each of {TIME_BLOCKS} blocks of time in turn"
+    smoothed = ", smoothed over time as cross-validation chose" * (analysis.smoothing == "auto")
+    marat = [f"Marat et al., {name[-4:]}" for name in schemes if name.startswith("marat")]
+    rivals = ["constant weights", "the mean of the maps"]
+    rivals += [f"fixed fusion ({'; '.join(marat)})"] if marat else []
+    sentences = [
+        *weight_sentences(study, plan),
+        "Weights were also estimated from the gaze positions by expectation-maximisation (EM; "
+        "Dempster et al., 1977).",
+        f"Bands are 95% t intervals over {sampled}.",
+        f"Each clip was predicted with weights learned from {learned}{smoothed}.",
+        f"These predictions were compared with {joined(rivals)}, by normalised scanpath saliency "
+        "(NSS; Peters et al., 2005) and Kullback-Leibler divergence (KLD). A Gaussian fitted to "
+        "the training gaze was the floor, and each observer predicted from the others the ceiling.",
+    ]
+    if with_anova:
+        sentences.append(
+            "NSS and KLD each entered a repeated-measures ANOVA over scenes, with the factors "
+            f"scheme and period (the first {analysis.early_ms:g} ms of a clip, and the rest), "
+            "corrected for non-sphericity (Greenhouse & Geisser, 1959); simple effects and paired "
+            "t tests were corrected for their number (Holm, 1979)."
+        )
+    return Methods.of(sentences)
+
+
+def _described(feature: str, study: Dataset, plan: Plan) -> str:
+    if len(factors(feature)) > 1:
+        return f"the product of {joined([_short(name, study, plan) for name in factors(feature)])}"
+    return _short(feature, study, plan)
+
+
+def _short(name: str, study: Dataset, plan: Plan) -> str:
+    if name not in CATALOGUE:
+        return "a map supplied by the authors"
+    if name != "face":
+        return meaning(name) + _SOURCES.get(name, "")
+    origins = ["annotated by the authors"] if any(clip.faces for clip in study.clips) else []
+    if isinstance(plan.detector, YuNet):
+        origins.append("found by YuNet, Wu et al., 2023")
+    elif plan.detector:
+        origins.append("found by the cascade of Viola & Jones, 2001")
+    return f"faces {' or '.join(origins)}"
+
+
+def _lasso(analysis: Analysis) -> str:
+    counts = "grid cells" if analysis.bic == "cells" else "gaze positions"
+    selection = f"Lasso (Tibshirani, 1996), at the least BIC (Schwarz, 1978; counting {counts})"
+    how = {
+        "shares": f"equally blurred maps by the non-negative {selection}; the selected maps and "
+        "the uniform one were then refitted with non-negative weights that sum to 1.",
+        "paper": f"unblurred maps by the {selection}; positive coefficients were scaled to sum 1.",
+        "least_squares": "equally blurred maps by least squares; positive coefficients and the "
+        "intercept, for the uniform map, were scaled to sum 1.",
+    }
+    return f"In each frame, the gaze density was fitted with the {how[analysis.lasso]}"
