@@ -59,6 +59,6 @@ def run(
             fitted, *evaluate(fitted, workers, folder if save_maps else None), anonymous
         )
         if folder:
-            write_results(results, folder, workers, anonymous)
+            write_results(results, folder, workers)
     plan.cache.trim()
     return results

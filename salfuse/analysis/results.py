@@ -18,11 +18,15 @@ from salfuse.analysis.pseudonyms import listed
 from salfuse.analysis.trust import trust_notes, trust_table
 from salfuse.dataset import Dataset
 from salfuse.model import Course, FaceDetector, Model
+from salfuse.report.run import REPORT_FILES, write_report
 from salfuse.tables import write_table
 from salfuse.workers import Workers
 
 TABLES = ("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust")
-FILES = (*(f"{name}.csv" for name in TABLES), "model.json", "methods.txt", "provenance.json")
+FILES = (
+    *(f"{name}.csv" for name in TABLES), "model.json", "methods.txt", "provenance.json",
+    *REPORT_FILES,
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,9 +139,12 @@ class Results:
         )
 
 
-def write_results(results: Results, folder: Path, workers: Workers, anonymous: bool) -> None:
+def write_results(
+    results: Results, folder: Path, workers: Workers, true_weights: pd.DataFrame | None = None
+) -> None:
     for name in TABLES:
         write_table(getattr(results, name), folder / f"{name}.csv")
     results.model.save(folder / "model.json")
     Methods(results.methods, results.references).save(folder / "methods.txt")
     write_provenance(results.provenance, folder / "provenance.json")
+    write_report(results, folder, workers, true_weights)

@@ -2,20 +2,23 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which readers with any colour vision can tell apart.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999")
-INK, SOFT, RULE = "#1c2430", "#566171", "#e6e9ee"
-_USUAL = {"static": 0, "dynamic": 1, "center": 2, "face": 3, "uniform": 7}
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
+from salfuse.plots.colours import INK as INK
+from salfuse.plots.colours import PALETTE as PALETTE
+from salfuse.plots.colours import RULE as RULE
+from salfuse.plots.colours import SOFT as SOFT
+from salfuse.plots.colours import feature_looks as feature_looks
+
+WIDTH_IN = 9.6
 _DPI = 130
 
 
@@ -47,6 +50,10 @@ def new_figure(width_in: float, height_in: float, *, laid_out: bool = True) -> F
     return _Figure(figsize=(width_in, height_in), layout="constrained" if laid_out else "none")
 
 
+def figure_of(axes: Axes) -> Figure:
+    return cast(Figure, axes.figure.figure)
+
+
 def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -56,15 +63,6 @@ def literal(text: str, limit: int = 60) -> str:
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     text = text if len(text) <= limit else text[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
     return text.replace("$", r"\$")
-
-
-def feature_looks(features: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """Return each feature's colour and dashes; the paper's five look the same in every figure."""
-    looks = [(colour, dashes) for dashes in _DASHES for colour in PALETTE]
-    usual = {name: looks[index] for name, index in _USUAL.items() if name in features}
-    free = [look for look in looks if look not in usual.values()]
-    others = [name for name in features if name not in usual]
-    return usual | {name: free[index % len(free)] for index, name in enumerate(others)}
 
 
 def save_figure(figure: Figure, stem: Path) -> None:

@@ -28,7 +28,7 @@ def shown(value: Any, spec: str = "") -> str:
         return "< .001" if value < 0.001 else f"{value:.3f}".removeprefix("0")
     spec = spec or (",.2f" if isinstance(value, float) else ",")
     text = format(value, spec)
-    return text.replace("-", MINUS) if text.strip("-0.,%") else format(abs(value), spec)
+    return text.replace("-", MINUS) if text.strip("+-0.,%") else text.lstrip("+-")
 
 
 def _data_address(path: Path) -> str:
