@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from salfuse.analysis.job import run as run
     from salfuse.analysis.results import Results as Results
+    from salfuse.comparison.job import compare as compare
+    from salfuse.comparison.result import Comparison as Comparison
+    from salfuse.check.job import check_study as check_study
+    from salfuse.demo.job import run_demo as run_demo
     from salfuse.demo.synthetic import synthetic_study as synthetic_study
     from salfuse.errors import InputError as InputError
     from salfuse.init import init_study as init_study
@@ -13,6 +17,12 @@ if TYPE_CHECKING:
     from salfuse.maps.viewer import clip_maps as clip_maps
     from salfuse.model import Model as Model
     from salfuse.model import read_model as read_model
+    from salfuse.plots.public import plot_example as plot_example
+    from salfuse.plots.public import plot_recovery as plot_recovery
+    from salfuse.plots.public import plot_scores as plot_scores
+    from salfuse.plots.public import plot_weights as plot_weights
+    from salfuse.predicting.job import predict as predict
+    from salfuse.predicting.job import predict_maps as predict_maps
     from salfuse.study import make_study as make_study
     from salfuse.study import read_study as read_study
 
@@ -21,15 +31,25 @@ __version__ = "0.1.0"
 # Names load on first use, so that `salfuse --help` starts at once.
 _HOMES = {
     "Cache": "salfuse.maps.cache",
+    "Comparison": "salfuse.comparison.result",
     "InputError": "salfuse.errors",
     "Model": "salfuse.model",
     "Results": "salfuse.analysis.results",
+    "check_study": "salfuse.check.job",
     "clip_maps": "salfuse.maps.viewer",
+    "compare": "salfuse.comparison.job",
     "init_study": "salfuse.init",
     "make_study": "salfuse.study",
+    "plot_example": "salfuse.plots.public",
+    "plot_recovery": "salfuse.plots.public",
+    "plot_scores": "salfuse.plots.public",
+    "plot_weights": "salfuse.plots.public",
+    "predict": "salfuse.predicting.job",
+    "predict_maps": "salfuse.predicting.job",
     "read_model": "salfuse.model",
     "read_study": "salfuse.study",
     "run": "salfuse.analysis.job",
+    "run_demo": "salfuse.demo.job",
     "synthetic_study": "salfuse.demo.synthetic",
 }
 __all__ = list(_HOMES)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from salfuse.cli import inputs, main_job, tempsal
+from salfuse.cli import compare, demo, inputs, main_job, predict, tempsal
 from salfuse.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (inputs.init, main_job.run, main_job.cache):
+for command in (
+    demo.demo,
+    inputs.init,
+    main_job.run,
+    compare.compare,
+    predict.predict,
+    main_job.cache,
+):
     app.command()(command)
 app.add_typer(tempsal.app, name="tempsal")
 

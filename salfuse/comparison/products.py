@@ -1,0 +1,63 @@
+"""A worker's first task: each gaze point's products with the maps, which every draw reuses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fusion.lasso import moments, point_products
+from salfuse.analysis.fitting import lasso_design, locate, part_random
+from salfuse.dataset import Gaze
+from salfuse.maps.stack import Part, Stack
+from salfuse.settings import Analysis
+
+
+class Frames(NamedTuple):
+    """All that the Lasso needs to fit any set of the frames' points."""
+
+    gram: np.ndarray
+    exists: np.ndarray
+    """(frames, features)."""
+    opens_shot: np.ndarray
+    counts: np.ndarray
+    """The number of points in each frame. The rest is by point, shuffled within each frame."""
+    cells: np.ndarray
+    viewings: np.ndarray
+    products: np.ndarray
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Frames"]) -> "Frames":
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.counts) - self.counts
+
+    def take(self, frames: np.ndarray) -> "Frames":
+        counts = self.counts[frames]
+        jumps = self.starts[frames] - (np.cumsum(counts) - counts)
+        points = np.arange(counts.sum()) + jumps.repeat(counts)
+        return Frames(
+            self.gram[frames], self.exists[frames], self.opens_shot[frames], counts,
+            self.cells[points], self.viewings[points], self.products[points],
+        )  # fmt: skip
+
+
+def part_products(part: Part, gaze: Gaze, analysis: Analysis) -> Frames:
+    """`gaze` is the part's own, with frames counted from its start."""
+    stack, grid, pieces = Stack(part), part.grid, []
+    gaze = gaze.take(np.argsort(gaze.frame + part_random(part, analysis.seed).random(len(gaze))))
+    for batch in stack.batches():
+        frames = len(batch.rows)
+        points, viewings, _ = locate(gaze.between(batch.start, batch.stop), grid, frames, 1)
+        design = lasso_design(batch, grid, analysis)
+        gram = moments(design, batch.rows, np.zeros((frames, grid.size), np.float32)).gram
+        pieces.append(
+            Frames(
+                gram[batch.rows], batch.maps.any(axis=2)[batch.rows],
+                np.isin(part.start + np.arange(batch.start, batch.stop), stack.cuts), points.counts,
+                points.cells.astype(np.uint16), viewings,
+                point_products(design, batch.rows, grid, points),
+            )
+        )  # fmt: skip
+    return Frames.joined(pieces)

@@ -1,0 +1,82 @@
+"""The tables of a comparison, in long form."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from fusion.bands import half_width
+from fusion.clusters import find_clusters, largest_z_test
+from salfuse.analysis.tables import long_table
+from salfuse.comparison.bins import Summary, resampled_variance
+from salfuse.comparison.grouping import Grouping
+
+_CLUSTER_COLUMNS = {
+    "feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str,
+    "difference": float, "mass": float,
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    summary: Summary
+    grouping: Grouping
+    features: tuple[str, ...]
+    bin_ms: float
+
+    def curves(self) -> pd.DataFrame:
+        own = slice(self._groups)
+        mean, reach = self.summary.estimates[:, own], self._reach(self.summary.variances)[:, own]
+        low, high = np.maximum(mean - reach, 0), np.minimum(mean + reach, 1)
+        columns = {"mean": mean, "low": low, "high": high, "n": self.summary.clips}
+        return self._over_time({"group": self.grouping.names}, columns)
+
+    def differences(self) -> pd.DataFrame:
+        own = slice(self._groups, None)
+        mean, reach = self.summary.estimates[:, own], self._reach(self.summary.variances)[:, own]
+        z = np.where(np.isnan(mean), np.nan, self.summary.z)
+        columns = {"difference": mean, "low": mean - reach, "high": mean + reach, "z": z}
+        return self._named(self._over_time({"pair": np.arange(mean.shape[1])}, columns))
+
+    def clusters(self) -> pd.DataFrame:
+        rows = []
+        for found in find_clusters(self.summary.strong, self.grouping.draws.permutations + 1):
+            pair, feature = divmod(found.series, len(self.features))
+            during = self.summary.estimates[found.start : found.stop, self._groups + pair, feature]
+            rows.append((
+                self.features[feature], found.start * self.bin_ms, found.stop * self.bin_ms,
+                found.p, *self.grouping.pairs[pair], during.mean(), found.mass,
+            ))  # fmt: skip
+        table = pd.DataFrame(rows, columns=list(_CLUSTER_COLUMNS)).astype(_CLUSTER_COLUMNS)
+        return table.sort_values("mass", ascending=False, kind="stable", ignore_index=True)
+
+    def overall(self) -> pd.DataFrame:
+        whole, draws, own = self.summary.whole, self.grouping.draws, slice(self._groups, None)
+        mean, reach = whole[0, own], self._reach(resampled_variance(whole, draws))[own]
+        permuted = whole[: draws.permutations + 1, own]
+        p, corrected = largest_z_test(permuted.reshape(len(permuted), -1))
+        table = long_table(
+            {"pair": np.arange(len(mean)), "feature": self.features},
+            difference=mean, low=mean - reach, high=mean + reach, p=p, p_corrected=corrected,
+        )  # fmt: skip
+        return self._named(table)
+
+    @property
+    def _groups(self) -> int:
+        return len(self.grouping.names)
+
+    def _reach(self, variances: np.ndarray) -> np.ndarray:
+        """Return the bands' half widths. A difference has the freedom of its smaller group."""
+        sizes = self.grouping.sizes
+        units = np.array([*sizes, *map(min, combinations(sizes, 2))])[:, None]
+        return half_width(variances * units / (units - 1), units - 1)
+
+    def _over_time(self, series: dict, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        times_ms = np.arange(len(self.summary.z)) * self.bin_ms
+        axes = {**series, "feature": self.features, "time_ms": times_ms}
+        return long_table(axes, **{name: np.moveaxis(v, 0, -1) for name, v in columns.items()})
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = pd.DataFrame(self.grouping.pairs, columns=["first", "second"])
+        return names.take(table.pop("pair")).reset_index(drop=True).join(table)
