@@ -12,7 +12,7 @@ from salfuse.workers import Workers
 
 _NOTE = (
     "This study is synthetic: its videos are drawn and its observers are simulated from known "
-    "weights. It shows that the method works, and says nothing about how people look."
+    "weights. It tests the method, and says nothing about how people look."
 )
 
 
@@ -22,7 +22,7 @@ def run_demo(
     """Generate a study in `out/study`, and write its results and their recovery to `out`."""
     workers = Workers(jobs)
     with result_folder(Path(out), "demo", FILES) as folder:
-        generated = synthetic_study(Path(out) / "study", cache=cache)
+        generated = synthetic_study(Path(out) / "study", clips=16, cache=cache)
         study = read_study(generated.path)
         results = run(replace(study, notes=(_NOTE, *study.notes)), cache=cache, jobs=jobs)
         write_results(results, folder, workers, generated.true_weights)

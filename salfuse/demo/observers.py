@@ -10,7 +10,7 @@ from salfuse.wording import some
 
 # In the order of PAPER: static, dynamic, center, uniform, face.
 _AT_ONSET = (0.08, 0.06, 0.72, 0.10, 0.04)
-_SETTLED = {"faces": (0.14, 0.18, 0.10, 0.12, 0.46), "objects": (0.24, 0.46, 0.16, 0.14, 0.0)}
+_SETTLED = {"faces": (0.15, 0.25, 0.09, 0.05, 0.46), "objects": (0.28, 0.46, 0.17, 0.09, 0.0)}
 _SETTLING_MS = 550
 CATEGORIES = tuple(_SETTLED)
 
@@ -22,10 +22,15 @@ def true_weights(category: str, times_ms: np.ndarray, present: np.ndarray) -> np
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def check_shifts(shifts: Mapping[str, float]) -> None:
+    if not set(shifts) < set(PAPER) or not np.isfinite(list(shifts.values())).all():
+        raise InputError(
+            f"groups cannot shift {dict(shifts)}. Give numbers for up to four of {some(PAPER)}."
+        )
+
+
 def shifted(weights: np.ndarray, shifts: Mapping[str, float]) -> np.ndarray:
     """Add to some features' weights, as far as they can go; the others make up the difference."""
-    if unknown := set(shifts) - set(PAPER) or (set(shifts) == set(PAPER) and {"all five"}):
-        raise InputError(f"groups cannot shift {some(unknown)}. Choose some of {some(PAPER)}.")
     moves = np.isin(PAPER, list(shifts)) & (weights > 0)
     moved = np.clip(weights + [shifts.get(name, 0) for name in PAPER], 0, 1) * moves
     rest, room = weights * ~moves, np.maximum(1 - moved.sum(axis=1, keepdims=True), 0)

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from salfuse.analysis.tables import long_table
-from salfuse.demo.observers import CATEGORIES, sample_gaze, shifted, true_weights
+from salfuse.dataset import Clip
+from salfuse.demo.observers import CATEGORIES, check_shifts, sample_gaze, shifted, true_weights
 from salfuse.demo.scenes import HEIGHT, RATE_HZ, WIDTH, make_scene
 from salfuse.errors import InputError
 from salfuse.maps.catalogue import PAPER
@@ -17,6 +20,7 @@ from salfuse.movie import write_movie
 from salfuse.output import result_folder
 from salfuse.study import make_study
 from salfuse.tables import write_table
+from salfuse.workers import Task, Workers
 
 _WIDTH_DEG = 36
 _STUDY = f"""\
@@ -61,6 +65,8 @@ def synthetic_study(
             "A synthetic study needs a clip or more, an observer for each group, 0.2 to 600 "
             "seconds and a seed of 0 or more."
         )
+    for shifts in groups.values():
+        check_shifts(shifts)
     frames = round(seconds * RATE_HZ)
     people = pd.DataFrame({
         "observer": [f"sim{number + 1:02}" for number in range(observers)],
@@ -111,25 +117,37 @@ def _simulate(
     # Maps do not depend on gaze, but a study cannot be without any.
     glance = clips[["clip"]].assign(observer="none", frame=0, x=WIDTH / 2, y=HEIGHT / 2)
     study = make_study(located, glance, video_width_deg=_WIDTH_DEG)
-    gaze, truth = [], []
-    for index, clip in enumerate(study.clips):
-        rng = np.random.default_rng([seed, 1, index])
-        named = clip_maps(study, clip.name, cache=cache)
+
+    def watch(index: int, clip: Clip) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+        rng, named = (
+            np.random.default_rng([seed, 1, index]),
+            clip_maps(study, clip.name, cache=cache),
+        )
         maps = np.stack([named[feature] for feature in PAPER], axis=1)
-        present, frames = maps.any(axis=(2, 3)), np.arange(clip.frames)
+        present, tables = maps.any(axis=(2, 3)), []
         usual = true_weights(clip.category, clip.times_ms, present)
         during = (clip.times_ms >= effect_ms[0]) & (clip.times_ms < effect_ms[1])
         for group, shifts in groups.items():
             weights = np.where(during[:, None], shifted(usual, shifts), usual)
             names = people["observer"][people["group"] == group].tolist()
-            x, y = (sample_gaze(maps, weights, len(names), rng) * (WIDTH, HEIGHT)).round(2).T
-            axes = {"observer": names, "clip": [clip.name], "frame": frames}
-            gaze.append(long_table(axes, x=x.T, y=y.T))
-            labels = {"group": [group], "clip": [clip.name], "category": [clip.category]}
-            known = long_table(
-                {**labels, "frame": frames, "feature": PAPER},
-                weight=np.where(present, weights, np.nan),
-            )
-            known.insert(4, "time_ms", clip.times_ms.repeat(len(PAPER)))
-            truth.append(known)
+            points = sample_gaze(maps, weights, len(names), rng)
+            known = np.where(present, weights, np.nan)
+            tables.append((_gaze_table(clip, names, points), _truth_table(clip, group, known)))
+        return tables
+
+    tasks = [Task(clip.name, partial(watch, index, clip)) for index, clip in enumerate(study.clips)]
+    gaze, truth = zip(*chain(*Workers(jobs=1).run("Simulating gaze", tasks)), strict=True)
     return pd.concat(gaze, ignore_index=True), pd.concat(truth, ignore_index=True)
+
+
+def _gaze_table(clip: Clip, observers: list[str], points: np.ndarray) -> pd.DataFrame:
+    x, y = np.moveaxis((points * (WIDTH, HEIGHT)).round(2), -1, 0)
+    axes = {"observer": observers, "clip": [clip.name]}
+    return long_table({**axes, "frame": np.arange(clip.frames)}, x=x, y=y)
+
+
+def _truth_table(clip: Clip, group: str, weights: np.ndarray) -> pd.DataFrame:
+    axes = {"group": [group], "clip": [clip.name], "category": [clip.category]}
+    table = long_table({**axes, "frame": np.arange(clip.frames), "feature": PAPER}, weight=weights)
+    table.insert(4, "time_ms", clip.times_ms.repeat(len(PAPER)))
+    return table

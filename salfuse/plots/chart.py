@@ -24,7 +24,7 @@ _STRETCH = 0.3
 """The part of the time axis that a stretched start takes."""
 _LEGEND_ROW_IN = 0.22
 _LEGEND_LETTERS = 135
-_TRUTH: dict[str, Any] = {"linestyle": (0, (3, 2)), "linewidth": 1.3}
+_TRUTH: dict[str, Any] = {"linestyle": (0, (3, 2)), "linewidth": 0.9}
 
 
 def draw_chart(chart: Chart, axes: Places = None) -> Figure:
@@ -140,7 +140,7 @@ def _draw_curve(axes: Axes, times: np.ndarray, curve: Curve, least: float) -> No
     if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
         axes.plot(times[alone], curve.mean[alone], ".", color=curve.colour, markersize=3)
     if curve.truth is not None:
-        axes.plot(times, curve.truth, color=INK, **_TRUTH)
+        axes.plot(times, curve.truth, color=INK, zorder=3, **_TRUTH)
 
 
 def _draw_strip(axes: Axes, times: np.ndarray, panel: Panel) -> None:

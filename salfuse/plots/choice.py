@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from salfuse.analysis.fitting import locate
 from salfuse.dataset import Clip
 from salfuse.errors import InputError
 from salfuse.maps.catalogue import factors
@@ -53,6 +52,9 @@ def make_example(
     gaze = results.study.gaze[shown.name].between(frame, frame + 1)
     grid = plan.parts[shown.name][0].grid
     fused = np.sum([weight * maps[name] for name, weight in present.items()], axis=0)
+    cells = grid.cells(gaze.x, gaze.y)
+    counts = np.bincount(cells[cells >= 0], minlength=grid.size)
+    density, fitted = grid.unflatten(grid.blur(np.array([counts, *grid.flatten(fused)], "float32")))
     looks = feature_looks(by_weight(results))
     return Example(
         clip=shown.name,
@@ -61,8 +63,8 @@ def make_example(
         index=shown.first_frame + frame,
         picture=shown.picture,
         gaze=np.column_stack([gaze.x, gaze.y]),
-        density=grid.unflatten(grid.densities(locate(gaze, grid, 1, 1)[0]))[0],
-        fitted=grid.unflatten(grid.blur(grid.flatten(fused)))[0],
+        density=density,
+        fitted=fitted,
         maps={name: maps[name][0] for name in present},
         weights=present,
         colours={name: looks[name][0] for name in present},

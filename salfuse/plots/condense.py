@@ -38,6 +38,11 @@ def condensed(panels: list[Panel], bin_ms: float, early_ms: float) -> tuple[list
     return done, remarks
 
 
+def rebinned(panel: Panel, step: int) -> Panel:
+    """Average every `step` bins."""
+    return _averaged(panel, np.arange(0, len(panel.times_ms), step), len(panel.times_ms))
+
+
 def _averaged(panel: Panel, starts: np.ndarray, stop: int) -> Panel:
     def average(values: np.ndarray) -> np.ndarray:
         known = np.isfinite(values[:stop])

@@ -12,7 +12,7 @@ import pandas as pd
 from fusion.timeline import pool
 from salfuse.errors import InputError
 from salfuse.plots.colours import PALETTE, feature_looks
-from salfuse.plots.condense import condensed
+from salfuse.plots.condense import condensed, rebinned
 from salfuse.plots.drawings import Chart, Curve, Panel
 from salfuse.plots.names import METHOD_NAMES, scheme_name
 from salfuse.wording import some
@@ -20,6 +20,7 @@ from salfuse.wording import some
 if TYPE_CHECKING:
     from salfuse.analysis.results import Results
 
+RECOVERY_BIN_MS = 200
 _MAX_FEATURES, _MAX_PANELS, _MAX_OWN_SCHEMES = 8, 24, 4
 _SCHEME_LOOKS = {
     "lasso": (PALETTE[0], "solid"), "em": (PALETTE[3], "solid"),
@@ -119,10 +120,16 @@ def recovery_chart(results: Results, true_weights: pd.DataFrame) -> Chart:
     curves = results.curves.drop(columns=["low", "high"], errors="ignore")
     for (category, _), rows in curves.groupby(["category", "method"]).groups.items():
         curves.loc[rows, "truth"] = truth[category]
-    charts = {name: weight_chart(results, curves, method) for method, name in METHOD_NAMES.items()}
+    charts = {
+        name: weight_chart(results, curves, method, every_bin=True)
+        for method, name in METHOD_NAMES.items()
+    }
+    step = max(round(RECOVERY_BIN_MS / results.study.settings.analysis.bin_ms), 1)
     top = max(chart.panels[0].limits[1] for chart in charts.values())
     panels = [
-        replace(panel, title=f"{panel.title}: {name}", limits=(panel.limits[0], top))
+        replace(
+            rebinned(panel, step), title=f"{panel.title}: {name}", limits=(panel.limits[0], top)
+        )
         for name, chart in charts.items()
         for panel in chart.panels
     ]

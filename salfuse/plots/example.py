@@ -26,7 +26,7 @@ def draw_example(example: Example, axes: Axes | None = None) -> Figure:
     upper = _row(example, 3, _HEADING_IN, 2.3)
     top_in = upper[0].y + upper[0].height + _HEADING_IN + 0.2
     lower = _row(example, len(shown), top_in, 1.3)
-    height_in = top_in + lower[0].height + 0.25
+    height_in = top_in + lower[0].height + 0.34
     if axes is None:
         axes = new_figure(WIDTH_IN, height_in, laid_out=False).add_axes((0, 0, 1, 1))
     axes.set(xlim=(0, WIDTH_IN), ylim=(height_in, 0), aspect="equal")

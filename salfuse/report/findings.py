@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse.maps.catalogue import PAPER, meaning
+from salfuse.plots.curves import RECOVERY_BIN_MS
 from salfuse.plots.names import METHOD_NAMES, counted
 from salfuse.report.page import shown
 from salfuse.report.summaries import Summaries
@@ -62,6 +63,8 @@ def _prediction(summaries: Summaries) -> list[tuple[str, str]]:
         text += " These maps predict no better than the centre prior."
     elif learned < ceiling:
         text += f" The better one closes {(learned - floor) / (ceiling - floor):.0%} of that gap."
+    elif np.isfinite(ceiling):
+        text += " The maps pass the ceiling, which is only an estimate from a sample of observers."
     if nss[best] > learned + _SAME_NSS:
         text += f" The best scheme is neither: {scores['name'][best]} scores {shown(nss[best])}."
     table = summaries.nss_by_category
@@ -98,10 +101,11 @@ def _fit(summaries: Summaries) -> list[tuple[str, str]]:
     return [("Fit", text)]
 
 
-def recovery_finding(errors: pd.DataFrame, bin_ms: float) -> tuple[str, str]:
+def recovery_finding(errors: pd.DataFrame) -> tuple[str, str]:
     sizes = errors["error"].abs().groupby(errors["method"], sort=False).agg(["mean", "max"])
     each = [
         f"{METHOD_NAMES[str(method)]} is off by {mean:.3f} on average and {most:.3f} at most"
         for method, (mean, most) in sizes.iterrows()
     ]
-    return "Recovery", f"Against the true weights, in {bin_ms:g} ms bins, {'; '.join(each)}."
+    means = f"means over all clips and {RECOVERY_BIN_MS} ms bins"
+    return "Recovery", f"Against the true weights, in {means}, {'; '.join(each)}."

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from salfuse.analysis.results import Results
 
 REPORT_FILES = ("report.html", *FIGURE_FILES)
-_RECOVERY_BIN_MS = 200
 
 
 def write_report(
@@ -35,8 +34,8 @@ def write_report(
     summaries = Summaries(results)
     found = findings(summaries)
     if true_weights is not None:
-        errors = recovery_errors(results, true_weights, _RECOVERY_BIN_MS)
-        found.insert(0, recovery_finding(errors, _RECOVERY_BIN_MS))
+        errors = recovery_errors(results, true_weights)
+        found.insert(0, recovery_finding(errors))
     context = {
         "results": results,
         "analysis": results.study.settings.analysis,

@@ -13,6 +13,7 @@ from fusion.timeline import finite_mean
 from salfuse.analysis.fitted import METHODS
 from salfuse.analysis.tables import PERIODS, long_table
 from salfuse.maps.catalogue import meaning
+from salfuse.plots.curves import RECOVERY_BIN_MS
 from salfuse.plots.names import scheme_name
 
 if TYPE_CHECKING:
@@ -99,10 +100,12 @@ class Summaries:
         return table.sort_values("data_loss", ascending=False, kind="stable").reset_index()
 
 
-def recovery_errors(results: Results, true_weights: pd.DataFrame, bin_ms: float) -> pd.DataFrame:
+def recovery_errors(results: Results, true_weights: pd.DataFrame) -> pd.DataFrame:
     """Return recovered minus true weights, as means over all clips and bins of time."""
     keys = ["clip", "frame", "feature"]
     truth = true_weights.groupby(keys)["weight"].mean().rename("truth")
     table = results.weights.join(truth, on=keys).dropna(subset=["weight", "truth"])
-    table = table.assign(error=table["weight"] - table["truth"], bin=table["time_ms"] // bin_ms)
+    table = table.assign(
+        error=table["weight"] - table["truth"], bin=table["time_ms"] // RECOVERY_BIN_MS
+    )
     return table.groupby(["method", "feature", "bin"], sort=False)["error"].mean().reset_index()
