@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from salfuse.analysis.job import run as run
     from salfuse.analysis.results import Results as Results
     from salfuse.comparison.job import compare as compare
+    from salfuse.comparison.plots import plot_difference as plot_difference
+    from salfuse.comparison.plots import plot_groups as plot_groups
     from salfuse.comparison.result import Comparison as Comparison
     from salfuse.check.job import check_study as check_study
     from salfuse.demo.job import run_demo as run_demo
@@ -40,7 +42,9 @@ _HOMES = {
     "compare": "salfuse.comparison.job",
     "init_study": "salfuse.init",
     "make_study": "salfuse.study",
+    "plot_difference": "salfuse.comparison.plots",
     "plot_example": "salfuse.plots.public",
+    "plot_groups": "salfuse.comparison.plots",
     "plot_recovery": "salfuse.plots.public",
     "plot_scores": "salfuse.plots.public",
     "plot_weights": "salfuse.plots.public",

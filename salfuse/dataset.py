@@ -49,6 +49,11 @@ class Clip:
     def frames(self) -> int:
         return len(self.times_ms)
 
+    def in_pixels(self, gaze: Gaze) -> tuple[np.ndarray, np.ndarray]:
+        """Return the x and y of this clip's gaze in pixels of the whole frame."""
+        left, top, width, height = self.picture
+        return left + gaze.x.astype(float) * width, top + gaze.y.astype(float) * height
+
 
 @dataclass(frozen=True, eq=False)
 class Gaze:

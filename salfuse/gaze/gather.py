@@ -105,10 +105,12 @@ def _number_repeats(viewings: list[Viewing], allowed: bool) -> None:
     for (observer, clip, label), same in seen.items():
         kinds = Counter(tuple(each.conditions.items()) for each in same if not each.dropped)
         if not allowed and max(kinds.values(), default=0) > 1:
+            sources = list(dict.fromkeys(each.source for each in same))
+            apart = " If these are different people, set file_name there." * (len(sources) > 1)
             raise InputError(
-                f"{' and '.join(dict.fromkeys(each.source for each in same[:2]))}: observer "
-                f"{observer!r} sees clip {clip!r} {len(same)} times. Add a `viewing` column, or "
-                "set repeats = true under [recording] to number the viewings in order."
+                f"{' and '.join(sources[:2])}: observer {observer!r} sees clip {clip!r} "
+                f"{len(same)} times. Add a `viewing` column, or set repeats = true under "
+                f"[recording] to number the viewings in order.{apart}"
             )
         for number, viewing in enumerate(same, 1):
             viewing.viewing = (

@@ -44,10 +44,11 @@ def read_gaze_table(
         raise InputError(f"{table.name} has no rows of gaze under its header.")
     _to_ms(groups, _ms_per_unit(table, layout, max(groups, key=lambda group: group.count)))
     sessions = _sessions(groups, layout)
+    labelled = any(group.labels.get("clip") for group in groups)
     for group in groups:
         session = sessions.get(_session_key(group))
         # Between stimuli, a continuous recording has rows that name none.
-        if session is None or group.labels.get("clip") != "" or "clip" in named_by_file:
+        if group.labels.get("clip") or not (session and labelled):
             yield from _trials(group, session, table.name, layout, recording)
         group.pieces = []
 

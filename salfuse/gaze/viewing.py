@@ -74,8 +74,12 @@ def make_viewing(
     _keep_usable(viewing, frames, x, y, stimulus)
     _measure_reach(viewing, trial, edges, playback.stop_ms)
     if trial.plain and not _is_part(stimulus):
-        viewing.rows = len(trial.tracks[0].time)
-        viewing.rows_outside = _count_outside(trial.tracks[0], edges)
+        track = trial.tracks[0]
+        before = (track.time if track.end is None else track.end) < edges[0]
+        # A stated onset explains any amount of recording before it.
+        stated = stimulus.onset_ms is not None and viewing.recorded > 0.9 * clip.frames
+        viewing.rows = len(track.time)
+        viewing.rows_outside = int(np.sum((before & (not stated)) | (track.time >= edges[-1])))
     return viewing
 
 
@@ -135,8 +139,3 @@ def _last_moment(track: Track) -> float:
     if track.end is not None:
         return float(track.end.max())
     return float(track.time[-1]) + max(sample_interval_ms(track.time[:200]) / 2, 1e-3)
-
-
-def _count_outside(track: Track, edges: np.ndarray) -> int:
-    ends = track.time if track.end is None else track.end
-    return int(np.count_nonzero((ends < edges[0]) | (track.time >= edges[-1])))

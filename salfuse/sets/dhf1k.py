@@ -20,8 +20,8 @@ _MAX_POINTS = 200
 _MAX_FRAME = 10**6
 _NO_IDENTITY = (
     "DHF1K's fixation images do not say who looked where. Each frame's points are dealt out at "
-    "random to stand-in observers, so weights and scores hold, but not observers' data quality "
-    "or comparisons between them."
+    "random to stand-in observers, so weights and scores hold, but intervals over observers, "
+    "their data quality and comparisons between them do not."
 )
 
 

@@ -29,12 +29,13 @@ def load(folder, files, settings=DEGREES, clips=BLANK_CLIP, gaze=None):
 def points(dataset, clip=None):
     """Return a clip's gaze in video pixels, indexed by frame."""
     clip = next(each for each in dataset.clips if clip in (None, each.name))
-    gaze, picture = dataset.gaze[clip.name], clip.picture
+    gaze = dataset.gaze[clip.name]
+    x, y = np.round(clip.in_pixels(gaze), 2)
     return pd.DataFrame(
         {
             "observer": dataset.viewings["observer"].to_numpy()[gaze.viewing],
-            "x": np.round(picture.x + gaze.x.astype(float) * picture.width, 2),
-            "y": np.round(picture.y + gaze.y.astype(float) * picture.height, 2),
+            "x": x,
+            "y": y,
         },
         index=gaze.frame,
     )

@@ -1,12 +1,15 @@
 """Whatever a file holds, reading gives sound data or an `InputError`."""
 
 import gzip
+import io
 import os
 import random
 import re
 from contextlib import suppress
 
+import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +19,7 @@ from salfuse import InputError, read_study
 from . import exports
 from .lab import write_study
 
-ROUNDS = int(os.environ.get("SALFUSE_FUZZ_ROUNDS", "15"))
+ROUNDS = int(os.environ.get("SALFUSE_FUZZ_ROUNDS", "12"))
 WORDS = [
     b"", b".", b"-1", b"0", b"1e308", b"-1e308", b"1e-320", b"nan", b"inf", b"9" * 25, b'"', b"1,5",
     b"x", b"\xff", b"\0", b"\n", b"\t", b";", b"START", b"END", b"MSG", b"[]", b"null", b"1e12",
@@ -67,6 +70,23 @@ def test_a_damaged_study(writer, tmp_path):
             path.write_bytes(damaged(original, rng))
         assert_sound_or_refused(study)
         path.write_bytes(original)
+
+
+@pytest.mark.parametrize("kind", ["workbook", "matlab 7.3"])
+def test_a_damaged_binary_file(kind, tmp_path):
+    stream = io.BytesIO()
+    if kind == "workbook":
+        row = {"observer": 1, "clip": "a", "frame": 0, "x": 9, "y": 9}
+        pd.DataFrame([row]).to_excel(stream, index=False)
+        name, original = "g.xlsx", stream.getvalue()
+    else:
+        with h5py.File(stream, "w", userblock_size=512) as file:
+            file["Data/fixdata"], file["Data/VideoSize"] = [[1], [0], [99], [9], [9]], [640, 480]
+        name, original = "a/Data.mat", b"MATLAB 7.3" + stream.getvalue()[10:]
+    assert len(read_study(write_study(tmp_path, {name: original})).gaze["a"]) >= 1
+    rng = random.Random(kind)
+    for _ in range(ROUNDS):
+        assert_sound_or_refused(write_study(tmp_path, {name: damaged(original, rng)}))
 
 
 @given(

@@ -4,7 +4,7 @@ from salfuse import InputError
 from salfuse.gaze.eyelink import read_asc
 from salfuse.study_file import Recording
 
-from .lab import BLANK_CLIP, DEGREES, load, points
+from .lab import BLANK_CLIP, DEGREES, load, points, write_clip
 
 SETTINGS = DEGREES + "video = 'centered'\n[recording]\n"
 ONSET = SETTINGS + "onset_message = 'FIRST_FRAME'\n"
@@ -144,3 +144,12 @@ def test_messages_in_another_encoding_do_not_matter(tmp_path):
 def test_an_edf_needs_converting(tmp_path):
     with pytest.raises(InputError, match="edf2asc"):
         load(tmp_path, {"p.edf": b"SR_RESEARCH\0"})
+
+
+@pytest.mark.parametrize("first_frame", ["FIRST_FRAME film.mp4", "!V VFRAME 1 0 0 film.mp4"])
+def test_a_recording_of_a_film_serves_its_parts(tmp_path, first_frame):
+    write_clip(tmp_path / "film.mp4", 50)
+    files = {"p.asc": SCREEN + block(0, [f"MSG 100 {first_frame}", *ramp(0, 2200)])}
+    settings = ONSET.replace("'centered'", "[0, 0, 960, 640]")
+    dataset = load(tmp_path, files, settings, "clip,video,start_ms\nlate,film.mp4,1000")
+    assert (len(points(dataset)), points(dataset)["x"][0]) == (25, 11.2)

@@ -5,9 +5,10 @@ import pytest
 
 from salfuse import InputError, read_study
 from salfuse.gaze.files import read_trials
+from salfuse.sets.matlab import load_matlab
 from salfuse.study_file import Recording
 
-from .lab import DEGREES, load, points
+from .lab import DEGREES, load, points, rows
 
 
 @pytest.fixture
@@ -166,10 +167,13 @@ def test_bids(read):
 
 def test_hevc_is_the_same_from_its_matlab_file(shared, tmp_path):
     folder = shared / "data/hevc"
-    study = tmp_path / "study.toml"
-    top = f"clips = '{folder / 'clips.csv'}'\ngaze = '{folder / 'video_database.mat'}'\n"
-    study.write_text(top + DEGREES, encoding="utf-8")
-    from_mat, from_csv = read_study(study), read_study(folder / "study.toml")
+    info = load_matlab(folder / "video_database.mat")["video_database"]["videos_info"]
+    facts = np.column_stack([info["size"], info["frames"], info["framerate_fps"]])
+    lines = [(name, *row) for name, row in zip(info["name_list"], facts, strict=True)]
+    from_mat, from_csv = (
+        load(tmp_path, {}, DEGREES, rows("clip,width,height,frames,fps", lines), str(folder / name))
+        for name in ("video_database.mat", "fixations.csv")
+    )
     assert from_mat.quality.equals(from_csv.quality)
     assert (len(from_csv.clips), len(from_csv.viewings)) == (33, 33 * 32)
     for name, gaze in from_csv.gaze.items():

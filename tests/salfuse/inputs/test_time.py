@@ -65,8 +65,8 @@ def test_gaze_meets_the_frames_of_a_video_with_changing_rate(tmp_path):
 
 
 def test_onset_is_the_first_frame_on_the_gaze_clock(tmp_path):
-    clips = "clip,width,height,frames,fps,onset_ms\na,640,480,50,25,1000"
-    assert points(load(tmp_path, ramp("a", 3000), clips=clips))["x"][0] == 10.2
+    clips = "clip,width,height,frames,fps,onset_ms\na,640,480,50,25,5000"
+    assert points(load(tmp_path, ramp("a", 7000), clips=clips))["x"][0] == 50.2
 
 
 def test_a_frame_column_times_the_samples(tmp_path):

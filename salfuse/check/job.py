@@ -1,0 +1,120 @@
+"""Checking a study, and writing what was found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from salfuse.check import pictures
+from salfuse.check.alignment import alignment_table, flag_sentences, measure
+from salfuse.dataset import Dataset
+from salfuse.errors import InputError
+from salfuse.output import portable_name, result_folder
+from salfuse.plots.style import save_figure
+from salfuse.report.page import write_page
+from salfuse.study import inspect_study
+from salfuse.tables import write_table
+from salfuse.wording import some
+from salfuse.workers import Task, Workers
+
+PAGE = "check.html"
+_FILES = (PAGE, "gaze.csv", "quality.csv", "alignment.csv")
+_OVERLAYS = 3
+_STILLS_ON_PAGE = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    quality: pd.DataFrame
+    """A row for each viewing."""
+    alignment: pd.DataFrame
+    """A row for the study, each clip and each observer."""
+    flags: list[str]
+    """The likely misalignments, in words."""
+    notes: list[str]
+
+
+def check_study(
+    study: Dataset | str | Path,
+    out: str | Path = "salfuse-check",
+    *,
+    overlays: Sequence[str] = (),
+    cache: str | Path | None = None,
+    jobs: int | None = None,
+) -> Findings:
+    """Measure data quality and alignment, and write them with pictures and the gaze as understood.
+
+    `overlays` names the clips to make a video of, or is `["all"]`; by default, three, flagged ones
+    first. Gaze that cannot belong to its clips raises an `InputError` once the page is written.
+    """
+    workers = Workers(jobs)
+    study, problems = (study, []) if isinstance(study, Dataset) else inspect_study(study)
+    names = [clip.name for clip in study.clips]
+    overlays = [overlays] if isinstance(overlays, str) else list(overlays)
+    if unknown := [name for name in overlays if name not in (*names, "all")]:
+        raise InputError(f"There is no clip {some(unknown)} to overlay; there are {some(names)}.")
+    with result_folder(Path(out), "check", _FILES) as folder:
+        profiles, notes = ({}, []) if problems else measure(study, workers, cache)
+        alignment = alignment_table(profiles)
+        found = Findings(
+            study.quality, alignment, flag_sentences(alignment), [*study.notes, *notes]
+        )
+        flagged = set(alignment.query("level == 'clip' and flag != ''")["name"])
+        names.sort(key=lambda name: name not in flagged)
+        filmed = names if "all" in set(overlays) - set(names) else overlays or names[:_OVERLAYS]
+        stills = {name: folder / "frames" / f"{portable_name(name)}.jpg" for name in names}
+        movies = {name: folder / "overlays" / f"{portable_name(name)}.mp4" for name in filmed}
+        drawings = [
+            Task(
+                f"Clip {clip.name!r}", partial(draw, clip, study.gaze[clip.name], paths[clip.name])
+            )
+            for draw, paths in ((pictures.write_overlay, movies), (pictures.write_stills, stills))
+            for clip in study.clips
+            if clip.name in paths
+        ]
+        workers.run("Drawing gaze", drawings)
+        if whole := profiles.get(("study", "")):
+            save_figure(pictures.plot_profile(whole), folder / "alignment")
+        write_table(gaze_table(study), folder / "gaze.csv")
+        write_table(study.quality, folder / "quality.csv")
+        write_table(alignment, folder / "alignment.csv")
+        context = {
+            "found": found,
+            "problems": problems,
+            "profile": whole and folder / "alignment.svg",
+            "stills": dict(list(stills.items())[:_STILLS_ON_PAGE]),
+            "movies": {name: path.name for name, path in movies.items()},
+            "means": {by: _means(study.quality, by) for by in ("observer", "clip")},
+        }
+        write_page("check.html", folder / PAGE, context)
+    if problems:
+        raise InputError("\n".join([*problems, f"What was read is in {Path(out) / PAGE}."]))
+    return found
+
+
+def gaze_table(study: Dataset) -> pd.DataFrame:
+    """Return the gaze that an analysis uses, as a plain table of frames in video pixels."""
+    gazes = [study.gaze[clip.name] for clip in study.clips]
+    viewing = np.concatenate([gaze.viewing for gaze in gazes])
+    order = np.argsort(viewing, kind="stable")
+    # Rounding must not move a point onto the picture's far edge, which is outside it.
+    pixels = [
+        np.minimum(np.round(clip.in_pixels(gaze), 2).T, np.add(corner, size) - 0.01)
+        for clip, gaze in zip(study.clips, gazes, strict=True)
+        for corner, size in [(clip.picture[:2], clip.picture[2:])]
+    ]
+    x, y = np.concatenate(pixels)[order].T
+    frame = np.concatenate([gaze.frame for gaze in gazes])[order]
+    labels = study.viewings.astype("category").take(viewing[order])
+    table = labels.assign(frame=frame, x=x, y=y)
+    return table[list(dict.fromkeys(["observer", "clip", "viewing", "frame", "x", "y", *table]))]
+
+
+def _means(quality: pd.DataFrame, by: str) -> pd.DataFrame:
+    groups = quality.assign(left_out=quality["dropped"] != "").groupby(by, sort=False)
+    means = groups[["data_loss", "off_frame", "coverage"]].mean()
+    table = means.assign(viewings=groups.size(), left_out=groups["left_out"].sum())
+    return table.sort_values("data_loss", ascending=False).reset_index()
