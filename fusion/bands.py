@@ -8,12 +8,25 @@ from scipy.special import stdtrit
 from fusion.timeline import add_ragged, pool, ratio
 
 LEVEL = 0.95
+_NEIGHBOURS = 25
 
 
 def half_width(variance: np.ndarray, degrees_of_freedom: np.ndarray | float) -> np.ndarray:
     """Return half the width of the band; NaN where there is no degree of freedom."""
     enough = np.where(np.greater(degrees_of_freedom, 0), degrees_of_freedom, np.nan)
     return stdtrit(enough, (1 + LEVEL) / 2) * np.sqrt(variance)
+
+
+def steadied(variance: np.ndarray) -> np.ndarray:
+    """Raise (bins, ...) to the mean of the bins around, for estimates that rest on few frames.
+
+    A map that nobody happens to look at gets weight 0 in every resample, which is no certainty.
+    """
+    known = np.stack([np.nan_to_num(variance), np.isfinite(variance)], axis=1)
+    before = np.concatenate([np.zeros_like(known[:1]), known.cumsum(axis=0)])
+    edges = np.clip(np.arange(len(known)) + [[-_NEIGHBOURS], [_NEIGHBOURS + 1]], 0, len(known))
+    around = before[edges[1]] - before[edges[0]]
+    return np.maximum(variance, ratio(around[:, 0], around[:, 1]))
 
 
 def crossed_half_width(
@@ -37,7 +50,7 @@ def crossed_half_width(
     for clip, scene in enumerate(scenes):
         members.setdefault(scene, []).append(clip)
     if len(members) == 1:
-        return half_width(np.where(clips > 0, over_observers, np.nan), panels - 1)
+        return half_width(steadied(np.where(clips > 0, over_observers, np.nan)), panels - 1)
 
     present, between, unshared = np.zeros((3, *mean.shape))
     for own in members.values():

@@ -9,7 +9,7 @@ from fusion.timeline import ratio
 
 _PAIRS = 1500
 """About how many pairs of points a viewing's offset rests on."""
-_BANDWIDTHS_DEG = (4.0, 3.0, 2.0, 2.0, 1.5, 1.5, 1.5, 1.5)
+_BANDWIDTHS_DEG = (2.0, 2.0, 1.5, 1.5, 1.5, 1.5, 1.5)
 _RESTLESS_DEG = 3.0
 """With steps this large the eye is not at rest between frames, and jitter cannot be measured."""
 

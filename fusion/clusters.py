@@ -1,5 +1,6 @@
 """Permutation tests over time and features. In every array of draws, the first is the real one."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy.sparse import csr_array
 from fusion.timeline import finite_mean
 
 THRESHOLD_Z = 1.96
+GAP_MS = 200
+"""A cluster goes on through a dip as short as a fixation, which would split one effect in two."""
 _TIE = 1 - 1e-6
 
 
@@ -36,29 +39,34 @@ def beyond_threshold(z: np.ndarray) -> csr_array:
 
 def p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
     """Return the share of `null`, which includes the real draw, that is as large or larger."""
-    return 1 - np.searchsorted(np.sort(null), observed * _TIE) / len(null)
+    return (len(null) - np.searchsorted(np.sort(null), observed * _TIE)) / len(null)
 
 
-def find_clusters(rows: csr_array, draws: int) -> list[Cluster]:
+def find_clusters(rows: csr_array, draws: int, longest_gap: int) -> list[Cluster]:
     """Return the real draw's clusters, given the stacked rows of `beyond_threshold`.
 
-    A cluster is a run of bins in one series with one sign, and its mass is their sum of |z|. Its p
-    compares that with each draw's largest mass in any series, so it is family-wise.
+    A cluster is a run of one series' bins that are beyond the threshold on the same side, with at
+    most `longest_gap` weaker bins in a row. Its mass is their sum of |z|. Its p compares that with
+    each draw's largest mass in any series, so it is family-wise.
     """
-    series = rows.shape[1] // draws
+    series, found = rows.shape[1] // draws, list[Cluster]()
     running, largest = np.zeros((2, rows.shape[1]))
-    opened, found = np.zeros(series, int), []
-    for step in range(rows.shape[0] + 1):
-        z, entries = np.zeros(len(running)), slice(*rows.indptr[step : step + 2].take([0, -1]))
-        z[rows.indices[entries]] = rows.data[entries]
-        goes_on = running * z > 0
-        for own in np.flatnonzero((running[:series] != 0) & ~goes_on[:series]):
-            found.append((int(own), int(opened[own]), step, abs(float(running[own]))))
-        opened[~goes_on[:series]] = step
-        running = running * goes_on + z
-        np.maximum(largest, np.abs(running), out=largest)
-    p = p_values(np.array([each[3] for each in found]), largest.reshape(draws, -1).max(axis=1))
-    return [Cluster(*each, float(own)) for each, own in zip(found, p, strict=True)]
+    latest, current = np.zeros(rows.shape[1], int), dict[int, int]()
+    for step, (start, stop) in enumerate(pairwise(rows.indptr)):
+        columns, z = rows.indices[start:stop], rows.data[start:stop]
+        goes_on = (running[columns] * z > 0) & (step - latest[columns] <= longest_gap + 1)
+        running[columns], latest[columns] = running[columns] * goes_on + z, step
+        largest[columns] = np.maximum(largest[columns], np.abs(running[columns]))
+        for own, continued in zip(
+            columns[columns < series], goes_on[columns < series], strict=True
+        ):
+            if not continued:
+                current[own] = len(found)
+                found.append(Cluster(int(own), step, step, 0.0, np.nan))
+            so_far = found[current[own]]
+            found[current[own]] = so_far._replace(stop=step + 1, mass=abs(running[own]))
+    p = p_values(np.array([each.mass for each in found]), largest.reshape(draws, -1).max(axis=1))
+    return [each._replace(p=own) for each, own in zip(found, p, strict=True)]
 
 
 def largest_z_test(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from salfuse.analysis.scoring import scheme_names
 from salfuse.dataset import Dataset
 from salfuse.maps.catalogue import CATALOGUE, factors, meaning
 from salfuse.maps.plan import Plan
+from salfuse.plots.names import counted
 from salfuse.settings import Analysis
 
 _SOURCES = {
@@ -32,14 +33,6 @@ class Methods(NamedTuple):
     def save(self, path: Path) -> None:
         lines = [self.text, "", "References", *self.references, ""]
         path.write_text("\n".join(lines), encoding="utf-8")
-
-
-def counted(number: int, noun: str) -> str:
-    """
-    >>> counted(1, "clip"), counted(1200, "clip")
-    ('1 clip', '1,200 clips')
-    """
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def joined(words: Sequence[str]) -> str:

@@ -26,8 +26,11 @@ FILES = (*_TABLES, _METHODS, _PROVENANCE, PAGE)
 
 
 def write_comparison(comparison: Comparison, folder: Path) -> None:
+    from salfuse.comparison.page import write_comparison_page  # matplotlib is slow to import
+
     for file, name in _TABLES.items():
         if (table := getattr(comparison, name)) is not None:
             write_table(table, folder / file)
     Methods(comparison.methods, comparison.references).save(folder / _METHODS)
     write_provenance(comparison.provenance, folder / _PROVENANCE)
+    write_comparison_page(comparison, folder / PAGE)

@@ -16,6 +16,7 @@ MATCHED = ("offset_deg", "jitter_deg")
 _IN_DEGREES = (*MATCHED, "dispersion_deg")
 _NEGLIGIBLE_SIGMAS = 0.3
 """An error this small, added to the blur of the gaze, widens it by about 2%."""
+_MOST_FACTOR = 2
 
 
 def quality_table(study: Dataset, grouping: Grouping) -> pd.DataFrame:
@@ -27,7 +28,7 @@ def quality_table(study: Dataset, grouping: Grouping) -> pd.DataFrame:
     for index, measure in enumerate(by_slot):
         values = means[:, 0, index]
         values = np.sqrt(np.maximum(values, 0)) if measure in _IN_DEGREES else values
-        p = p_values(ranges[:1, index], ranges[:, index])[0]
+        p = p_values(ranges[0, index], ranges[:, index]) if np.isfinite(values).all() else np.nan
         row = {"measure": measure, "group": grouping.names, "value": values, "p": p}
         tables.append(pd.DataFrame(row))
     return pd.concat(tables, ignore_index=True)
@@ -68,19 +69,27 @@ def matched(
     study: Dataset, grouping: Grouping, quality: pd.DataFrame, measures: list[str]
 ) -> Dataset:
     """Add to the better groups' gaze the error that makes it as poor as the worst group's."""
-    random, group_of = (
-        np.random.default_rng([study.settings.analysis.seed, 1]),
-        grouping.by_row("group"),
-    )
-    lacking = {}
-    for name in MATCHED:
-        squares = np.nan_to_num(quality["value"][quality["measure"] == name].to_numpy() ** 2)
-        lacking[name] = np.sqrt((squares.max() - squares) / 2)[group_of] * (name in measures)
-    offsets = random.normal(0, lacking["offset_deg"], (2, len(group_of)))
-    gaze = {}
+    before = _squares(quality)
+    lacking = (before.max(axis=1, keepdims=True) - before) * np.isin(MATCHED, measures)[:, None]
+    # Only part of an error is measured, so a trial shows how much has to be added.
+    gained = _squares(quality_table(_degraded(study, grouping, lacking), grouping)) - before
+    gained -= np.take_along_axis(gained, before.argmax(axis=1, keepdims=True), 1)
+    factors = np.clip(lacking / np.maximum(gained, 1e-9), 1 / _MOST_FACTOR, _MOST_FACTOR)
+    return _degraded(study, grouping, lacking * factors)
+
+
+def _squares(quality: pd.DataFrame) -> np.ndarray:
+    """Return (`MATCHED`, groups) in square degrees."""
+    return np.nan_to_num([quality["value"][quality["measure"] == name] for name in MATCHED]) ** 2
+
+
+def _degraded(study: Dataset, grouping: Grouping, squares: np.ndarray) -> Dataset:
+    random = np.random.default_rng([study.settings.analysis.seed, 1])
+    offset_sigmas, jitter_sigmas = np.sqrt(squares / 2)[:, grouping.by_row("group")]
+    offsets, gaze = random.normal(0, offset_sigmas, (2, len(offset_sigmas))), {}
     for clip in study.clips:
         own = study.gaze[clip.name]
-        jitter = random.normal(0, lacking["jitter_deg"][own.viewing], (2, len(own)))
+        jitter = random.normal(0, jitter_sigmas[own.viewing], (2, len(own)))
         moves = (offsets[:, own.viewing] + jitter) / [[clip.width_deg], [clip.height_deg]]
         x, y = (moves + np.array([own.x, own.y])).astype(np.float32)
         on_picture = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)

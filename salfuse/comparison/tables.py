@@ -6,12 +6,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from fusion.bands import half_width
-from fusion.clusters import find_clusters, largest_z_test
+from fusion.bands import half_width, steadied
+from fusion.clusters import GAP_MS, find_clusters, largest_z_test
 from salfuse.analysis.tables import long_table
 from salfuse.comparison.bins import Summary, resampled_variance
 from salfuse.comparison.grouping import Grouping
 
+_FEW_CLIPS = 2
 _CLUSTER_COLUMNS = {
     "feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str,
     "difference": float, "mass": float,
@@ -27,7 +28,10 @@ class Tables:
 
     def curves(self) -> pd.DataFrame:
         own = slice(self._groups)
-        mean, reach = self.summary.estimates[:, own], self._reach(self.summary.variances)[:, own]
+        mean, variances = self.summary.estimates[:, own], self.summary.variances.copy()
+        few = self.summary.clips <= _FEW_CLIPS
+        variances[:, own][few] = steadied(variances[:, own])[few]
+        reach = self._reach(variances)[:, own]
         low, high = np.maximum(mean - reach, 0), np.minimum(mean + reach, 1)
         columns = {"mean": mean, "low": low, "high": high, "n": self.summary.clips}
         return self._over_time({"group": self.grouping.names}, columns)
@@ -40,13 +44,13 @@ class Tables:
         return self._named(self._over_time({"pair": np.arange(mean.shape[1])}, columns))
 
     def clusters(self) -> pd.DataFrame:
-        rows = []
-        for found in find_clusters(self.summary.strong, self.grouping.draws.permutations + 1):
+        draws, rows = self.grouping.draws.permutations + 1, []
+        for found in find_clusters(self.summary.strong, draws, int(GAP_MS // self.bin_ms)):
             pair, feature = divmod(found.series, len(self.features))
             during = self.summary.estimates[found.start : found.stop, self._groups + pair, feature]
             rows.append((
                 self.features[feature], found.start * self.bin_ms, found.stop * self.bin_ms,
-                found.p, *self.grouping.pairs[pair], during.mean(), found.mass,
+                found.p, *self.grouping.pairs[pair], np.nanmean(during), found.mass,
             ))  # fmt: skip
         table = pd.DataFrame(rows, columns=list(_CLUSTER_COLUMNS)).astype(_CLUSTER_COLUMNS)
         return table.sort_values("mass", ascending=False, kind="stable", ignore_index=True)

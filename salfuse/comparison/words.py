@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fusion.clusters import THRESHOLD_Z
+from fusion.clusters import GAP_MS, THRESHOLD_Z
 from salfuse.analysis.methods import Methods, joined, weight_sentences
 from salfuse.comparison.grouping import Grouping
 from salfuse.comparison.quality import ALPHA
@@ -82,7 +82,8 @@ def comparison_methods(
         f"equal size (median {np.median(sizes[sizes >= least]):g} gaze positions).",
         f"Differences were tested by {draws.permutations:,} permutations of the labels {among}.",
         f"Bins in which a difference lay beyond {THRESHOLD_Z} standard deviations of its "
-        "permutations formed clusters, whose mass was compared with each permutation's largest "
+        f"permutations formed clusters, across gaps of up to {GAP_MS} ms. Their mass was compared "
+        "with each permutation's largest "
         f"over {family} (Maris & Oostenveld, 2007); means over the whole period were tested "
         "against each permutation's largest standardised difference.",
         "Bands are 95% t intervals with standard errors from "

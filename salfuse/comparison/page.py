@@ -1,0 +1,51 @@
+"""The figures and the page of a comparison."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from salfuse.comparison.plots import MOST_POINTS, plot_difference, plot_groups, ranked_pairs
+from salfuse.comparison.result import Comparison
+from salfuse.comparison.words import MEASURE_NAMES
+from salfuse.plots.names import counted
+from salfuse.plots.style import save_figure
+from salfuse.report.page import write_page
+
+_MOST_PAIRS = 3
+
+
+def write_comparison_page(comparison: Comparison, path: Path) -> None:
+    grouping, figures = comparison.grouping, path.parent / "figures"
+    save_figure(plot_groups(comparison), figures / "comparison_groups")
+    pairs = ranked_pairs(comparison)[:_MOST_PAIRS]
+    differences = {f"comparison_difference_{n}": pair for n, pair in enumerate(pairs, 1)}
+    for stem, pair in differences.items():
+        save_figure(plot_difference(comparison, pair=pair), figures / stem)
+    sizes = zip(grouping.names, grouping.sizes, strict=True)
+    bins = comparison.curves["time_ms"].nunique()
+    context = {
+        "comparison": comparison,
+        "sizes": [f"{name}: {counted(size, grouping.unit)}" for name, size in sizes],
+        "figures": figures,
+        "differences": differences,
+        "averaged_ms": -(-bins // MOST_POINTS) * comparison.analysis.bin_ms,
+        "quality": _quality(comparison),
+        "quality_columns": {
+            "measure": "Measure",
+            **dict(enumerate(grouping.names)),
+            "p": ("p", "p"),
+        },
+    }
+    write_page("comparison.html", path, context)
+
+
+def _quality(comparison: Comparison) -> pd.DataFrame:
+    """Return a row for each measure, and for each group a column named by its number."""
+    rows = []
+    for measure, own in comparison.quality.groupby("measure", sort=False):
+        unit, scale = ("°", 1) if str(measure).endswith("_deg") else ("%", 100)
+        name = f"{MEASURE_NAMES[str(measure)].capitalize()} ({unit})"
+        rows.append(
+            {"measure": name, **dict(enumerate(scale * own["value"])), "p": own["p"].iloc[0]}
+        )
+    return pd.DataFrame(rows)
