@@ -96,7 +96,8 @@ def _write_videos(
         pans = not faces and number % 2 == 0
         scene = make_scene(frames, faces, pans, np.random.default_rng([seed, 0, index]))
         video = f"videos/{name}.mp4"
-        write_movie(folder / video, scene.frames(), rate=RATE_HZ)
+        # Lossless, since lossy encoding varies from run to run and would change the maps.
+        write_movie(folder / video, scene.frames(), rate=RATE_HZ, crf=0)
         rows.append({"clip": name, "category": category, "video": video, "faces": "faces.csv"})
         boxes += [(name, frame, *box) for frame, own in enumerate(scene.faces) for box in own]
     columns = ["clip", "frame", "x", "y", "width", "height"]
@@ -124,7 +125,7 @@ def _simulate(
             clip_maps(study, clip.name, cache=cache),
         )
         maps = np.stack([named[feature] for feature in PAPER], axis=1)
-        present, tables = maps.any(axis=(2, 3)), []
+        present, tables = maps.max(axis=(2, 3)) > 0, []
         usual = true_weights(clip.category, clip.times_ms, present)
         during = (clip.times_ms >= effect_ms[0]) & (clip.times_ms < effect_ms[1])
         for group, shifts in groups.items():

@@ -80,7 +80,7 @@ def _draw_panel(chart: Chart, axes: Axes, panel: Panel) -> None:
     axes.set_axisbelow(True)
     tidy(axes)
     # Fixed places spare matplotlib from measuring every tick label on every draw.
-    width_in, height_in = axes.bbox.size / figure_of(axes).dpi
+    width_in, height_in = np.divide(axes.bbox.size, figure_of(axes).dpi)
     title = literal(panel.title, max(int(width_in * 12), 10))
     axes.set_title(title, loc="left", y=1, fontsize=10, fontweight="bold", color=INK)
     axes.set_xlabel(f"Time since {chart.clock}", fontsize=9)

@@ -20,7 +20,7 @@ def condensed(panels: list[Panel], bin_ms: float, early_ms: float) -> tuple[list
     done, widest_ms = [], 0.0
     for panel in panels:
         bins = int(np.flatnonzero(panel.clips >= _LEAST_CLIPS * panel.clips.max())[-1]) + 1
-        stretch = bins * bin_ms > 4 * onset_ms
+        stretch = bins * bin_ms > 4 * onset_ms and bin_ms < onset_ms
         onset = int(np.ceil(onset_ms / bin_ms)) if stretch else 0
         step = -(-(bins - onset) // (_MAX_LATER_POINTS if stretch and panels[1:] else _MAX_POINTS))
         first = np.arange(0, onset, max(-(-onset // _MAX_ONSET_POINTS), 1))

@@ -38,10 +38,11 @@ def draw_example(example: Example, axes: Axes | None = None) -> Figure:
     _tile(axes, upper[1], _heat(example.density), "Gaze density")
     _tile(axes, upper[2], _heat(example.fitted), "Weighted sum of the maps")
     _sign(axes, upper[2], "\N{ALMOST EQUAL TO}")
-    letters = int(12.5 * (WIDTH_IN / len(shown) - _GAP_IN)) - 7
+    letters = int(13 * (lower[-1].x - lower[0].x) / (len(shown) - 1)) - 2 if shown[1:] else 40
+    parting = "\n" if max(map(len, shown)) + 7 > letters else " "
     for place, name in zip(lower, shown, strict=True):
         weight = example.weights[name]
-        heading = f"{weight:.2f} {_TIMES} {literal(name, letters)}"
+        heading = f"{weight:.2f} {_TIMES}{parting}{literal(name, letters)}"
         _tile(axes, place, _heat(example.maps[name]), heading)
         corner = (place.x, place.y + place.height + 0.06)
         for share, colour in ((1, RULE), (np.clip(weight, 0, 1), example.colours[name])):

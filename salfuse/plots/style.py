@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -47,11 +46,11 @@ def new_figure(width_in: float, height_in: float, *, laid_out: bool = True) -> F
 
     One that is not `laid_out` draws twice as fast, but its axes must be placed by hand.
     """
-    return _Figure(figsize=(width_in, height_in), layout="constrained" if laid_out else "none")
+    return _Figure(figsize=(width_in, height_in), layout="constrained" if laid_out else None)
 
 
 def figure_of(axes: Axes) -> Figure:
-    return cast(Figure, axes.figure.figure)
+    return axes.figure.figure
 
 
 def tidy(axes: Axes) -> None:

@@ -1,6 +1,5 @@
 """The summary in plain words. Every sentence follows from the numbers that it quotes."""
 
-import numpy as np
 import pandas as pd
 
 from salfuse.maps.catalogue import PAPER, meaning
@@ -58,12 +57,13 @@ def _prediction(summaries: Summaries) -> list[tuple[str, str]]:
         f"On held-out gaze, Lasso weights score an NSS of {shown(nss['lasso'])} "
         f"and EM weights {shown(nss['em'])}, against {shown(floor)} for the centre prior"
     )
-    text += f" and {shown(ceiling)} for other observers." if np.isfinite(ceiling) else "."
+    has_ceiling = ceiling > floor + _SAME_NSS
+    text += f" and {shown(ceiling)} for other observers." if has_ceiling else "."
     if learned <= floor + _SAME_NSS:
         text += " These maps predict no better than the centre prior."
     elif learned < ceiling:
         text += f" The better one closes {(learned - floor) / (ceiling - floor):.0%} of that gap."
-    elif np.isfinite(ceiling):
+    elif has_ceiling:
         text += " The maps pass the ceiling, which is only an estimate from a sample of observers."
     if nss[best] > learned + _SAME_NSS:
         text += f" The best scheme is neither: {scores['name'][best]} scores {shown(nss[best])}."
