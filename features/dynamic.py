@@ -1,6 +1,5 @@
 """The dynamic map: how fast things move against the background."""
 
-import cv2
 import numpy as np
 
 from features.extractor import Maps
@@ -16,7 +15,7 @@ class Dynamic:
     key = "dynamic 1"
 
     def __call__(self, footage: Footage) -> Maps:
-        speed = residual_speed(footage)
+        speed = _residual_speed(footage)
         for shot in footage.shots:
             speed[shot.start : shot.stop] = _median_of_five(speed[shot.start : shot.stop])
         speed[speed.max(axis=(1, 2)) < 5 * _NOISE_SPEED] = 0
@@ -24,17 +23,10 @@ class Dynamic:
         return Maps(footage.frames, speed, {"skewness": _skewness(speed)})
 
 
-def residual_speed(footage: Footage) -> np.ndarray:
+def _residual_speed(footage: Footage) -> np.ndarray:
     """Return each cell's speed less the camera's, in picture widths a second."""
-    total, camera = footage.flow
-    rows, columns = footage.shape
-    relative = total - camera
-    speed = cv2.magnitude(relative[..., 0].ravel(), relative[..., 1].ravel()).reshape(
-        -1, rows, columns
-    )
-    # What the camera has only just revealed has nothing to be matched with.
-    x, y = camera[..., 0] + np.arange(columns), camera[..., 1] + np.arange(rows)[:, None]
-    speed *= (x > 0.5) & (x < columns - 1.5) & (y > 0.5) & (y < rows - 1.5)
+    flow, columns = footage.flow, footage.shape[1]
+    speed = np.abs((flow.total - flow.camera).view(np.complex64)[..., 0]) * flow.seen_before
     speed[1:] *= (1000 / columns / np.diff(footage.times_ms)).astype(np.float32)[:, None, None]
     for shot in footage.shots:
         speed[shot.start] = speed[min(shot.start + 1, shot.stop - 1)]

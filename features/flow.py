@@ -19,6 +19,14 @@ class Flow(NamedTuple):
     total: np.ndarray
     camera: np.ndarray
 
+    @property
+    def seen_before(self) -> np.ndarray:
+        """False at the rim, and for what the camera has only just revealed: it has no match."""
+        rows, columns = self.camera.shape[1:3]
+        x = self.camera[..., 0] + np.arange(columns, dtype=np.float32)
+        y = self.camera[..., 1] + np.arange(rows, dtype=np.float32)[:, None]
+        return (x > 0.5) & (x < columns - 1.5) & (y > 0.5) & (y < rows - 1.5)
+
 
 def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -> Flow:
     """Estimate flow on a grid of `shape` by dense inverse search (Kroeger and others, 2016)."""
@@ -26,7 +34,7 @@ def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -
     search.setFinestScale(0)
     search.setPatchSize(8)
     search.setPatchStride(8)
-    search.setGradientDescentIterations(6)
+    search.setGradientDescentIterations(12)
     total = np.zeros((len(gray), *shape, 2), np.float32)
     for shot in shots:
         for position in shot[1:]:
@@ -34,6 +42,11 @@ def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -
             total[position] = cv2.resize(flow, shape[::-1], interpolation=cv2.INTER_AREA)
     total *= shape[1] / gray.shape[2]
     return Flow(total, _dominant_affine(total))
+
+
+def sampled(image: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """Return an image's values at the positions `at`, (rows, columns, xy)."""
+    return cv2.remap(image, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
 def _dominant_affine(flow: np.ndarray) -> np.ndarray:

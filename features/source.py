@@ -10,7 +10,7 @@ from features.geometry import Rect, fit_shape
 from features.video import Video
 
 STILL_INTERVAL_MS = 200
-LEAD_IN_MS, LEAD_OUT_MS = 1000, 850
+LEAD_IN_MS, LEAD_OUT_MS = 1000, 450
 """Footage is read this far around a part, so that its maps do not depend on where parts meet."""
 _PART_MS, _PART_FRAMES = 30_000, 2000
 
@@ -57,7 +57,11 @@ class Source:
     @cached_property
     def analysed(self) -> np.ndarray:
         """The frames that get new maps: all of them, or every n-th of a faster video."""
-        period_ms = np.median(np.diff(self.times_ms)) if len(self.times_ms) > 1 else np.inf
+        steps_ms = np.diff(self.times_ms) if len(self.times_ms) > 1 else np.array([1e9])
+        # Not the median itself: timestamps may be rounded to whole milliseconds.
+        period_ms = steps_ms[
+            np.abs(steps_ms - np.percentile(steps_ms, 50, method="lower")) < 1.5
+        ].mean()
         stride = max(1, int(1000 / self.map_rate_hz / period_ms + 0.45))
         if stride == 1:
             return np.arange(len(self.times_ms))
@@ -70,7 +74,8 @@ class Source:
         """The (start, stop) frames of the pieces that are analysed, and cached, one at a time."""
         frames = len(self.times_ms)
         count = max(1, round(self.times_ms[-1] / _PART_MS), round(frames / _PART_FRAMES))
-        count = min(count, frames)
+        # A clip of some length is worth sharing between two cores.
+        count = min(max(count, 2 * (self.times_ms[-1] > _PART_MS / 2)), frames)
         bounds = np.linspace(0, frames, count + 1).astype(int)
         if self.video is not None and len(self.video.keyframes):
             # A part whose lead-in opens on a keyframe decodes nothing in vain.

@@ -22,7 +22,7 @@ _BATCH = 8
 class Static:
     """A retina, 6 x 4 Gabor filters, short and long interactions, and normalisation."""
 
-    key = "static 1"
+    key = "static 2"
 
     def __call__(self, footage: Footage) -> Maps:
         bank, gray = _bank(footage.gray.shape[1:]), footage.gray
@@ -122,10 +122,16 @@ def _butterfly(angle: float, radius: float) -> np.ndarray:
 
 
 def _contours(maps: np.ndarray, butterflies: list[np.ndarray]) -> np.ndarray:
-    """Filter each orientation's frames as one tall image: the border mask has emptied the seams."""
-    tall = maps.reshape(6, -1, maps.shape[-1])
-    filtered = [cv2.filter2D(*pair) for pair in zip(tall, [-1] * 6, butterflies, strict=True)]
-    return np.reshape(filtered, maps.shape)
+    """Filter each orientation's frames in one call, as a tall image with empty rows between them."""
+    angles, frames, rows, columns = maps.shape
+    spaced = np.zeros((angles, frames, rows + len(butterflies[0]) // 2, columns), np.float32)
+    spaced[:, :, :rows] = maps
+    for index, (tall, kernel) in enumerate(zip(spaced, butterflies, strict=True)):
+        filtered = cv2.filter2D(
+            tall.reshape(-1, columns), -1, kernel, borderType=cv2.BORDER_CONSTANT
+        )
+        maps[index] = filtered.reshape(tall.shape)[:, :rows]
+    return maps
 
 
 def _normalised_sum(maps: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 @dataclass(frozen=True)
 class MapFile:
     path: Path
+    shape: tuple[int, int]
     header_bytes: int
 
     @classmethod
@@ -18,7 +19,7 @@ class MapFile:
         header = {"descr": "<f4", "fortran_order": False, "shape": (frames, *shape)}
         with path.open("wb") as stream:
             npy.write_array_header_1_0(stream, header)
-            return cls(path.absolute(), stream.tell())
+            return cls(path.absolute(), shape, stream.tell())
 
     def write(self, first_frame: int, maps: np.ndarray) -> None:
         # Not through a memory map, where a full disk kills the process instead of raising.
@@ -26,3 +27,8 @@ class MapFile:
         with self.path.open("r+b") as stream:
             stream.seek(self.header_bytes + first_frame * values[0].nbytes)
             stream.write(values.data)
+
+    def read(self, frame: int) -> np.ndarray:
+        cells = self.shape[0] * self.shape[1]
+        offset = self.header_bytes + 4 * cells * frame
+        return np.fromfile(self.path, "<f4", cells, offset=offset).reshape(self.shape)

@@ -76,14 +76,21 @@ class Workers:
             yield
 
 
-def _attempt(index: int, work: Callable[[], Result]) -> tuple[int, Result | InputError]:
-    # One thread everywhere, so that sums round alike for any number of workers.
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep libraries to one thread, so that sums round alike for any number of workers."""
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
         with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _attempt(index: int, work: Callable[[], Result]) -> tuple[int, Result | InputError]:
+    try:
+        with one_thread():
             return index, work()
     except (InputError, MediaError) as error:
         return index, InputError(str(error))
-    finally:
-        cv2.setNumThreads(threads)

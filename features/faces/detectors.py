@@ -22,6 +22,9 @@ _LEAST_CONFIDENCE = 0.6
 
 class Detector(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def key(self) -> str: ...
 
     def load(self) -> Search: ...
@@ -32,6 +35,7 @@ class YuNet:
     """The network of Wu, Peng and Yu (2023). It travels as bytes, so workers need no file."""
 
     model: bytes
+    name = "yunet"
 
     @classmethod
     def read(cls, path: Path) -> "YuNet":
@@ -72,7 +76,7 @@ class YuNet:
 class ViolaJones:
     """OpenCV's bundled cascade for frontal faces. Confidence grows with the number of hits."""
 
-    key = "viola-jones"
+    name = key = "viola-jones"
 
     def load(self) -> Search:
         folder = Path(cv2.data.haarcascades)  # type: ignore[attr-defined]

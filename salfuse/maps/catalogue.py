@@ -3,14 +3,26 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from features.detail import Detail
 from features.dynamic import Dynamic
 from features.extractor import Extractor
+from features.flicker import Flicker
+from features.lag import Lagged
 from features.priors import Center, Uniform
 from features.static import Static
 from salfuse.errors import InputError
+from salfuse.maps.tempsal import tempsal_extractor
 
 PAPER = ("static", "dynamic", "center", "uniform", "face")
-SETS = {"paper": PAPER}
+LIGHT = (
+    *PAPER, "wide_center*detail", "wide_center*flicker", "wide_center*detail*flicker",
+    "wide_center*detail*lagged_motion",
+)  # fmt: skip
+EXTENDED = (
+    *PAPER, "tempsal", "wide_center*tempsal*flicker", "tempsal*tempsal*flicker",
+    "wide_center*lagged_motion",
+)  # fmt: skip
+SETS = {"paper": PAPER, "light": LIGHT, "extended": EXTENDED}
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,11 @@ CATALOGUE = {
     "center": Entry("the centre of the picture", Center, needs_video=False),
     "uniform": Entry("anywhere: gaze that no other map explains", Uniform, needs_video=False),
     "face": Entry("faces"),
+    "wide_center": Entry("a broad centre bias", lambda: Center(0.22, 0.22), needs_video=False),
+    "detail": Entry("fine detail", Detail),
+    "flicker": Entry("recent change in luminance", lambda: Lagged(Flicker())),
+    "lagged_motion": Entry("recent motion", lambda: Lagged(Dynamic())),
+    "tempsal": Entry("what a network expects people to look at in a still", tempsal_extractor),
 }
 
 

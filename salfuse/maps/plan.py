@@ -73,16 +73,18 @@ def plan_maps(
     features: str | Sequence[str] = "paper",
     maps: Mapping[str, OwnMap] | None = None,
     cache: str | Path | None = None,
+    detector: Detector | None = None,
 ) -> Plan:
+    """Check every map of every clip. A `detector` replaces the one that `settings` lead to."""
     own: dict[str, OwnMap] = {**settings.maps, **(maps or {})}
     names = resolve(features, list(own))
     needed = list(dict.fromkeys(factor for name in names for factor in factors(name)))
     makers = {name: CATALOGUE[name].make for name in needed if name in CATALOGUE}
     built_in = {name: make() for name, make in makers.items() if make}
-    detector, notes = None, list[str]()
+    notes: list[str] = []
     if "face" in needed and any(clip.video and not clip.faces for clip in clips):
         with as_input_error(MediaError):
-            detector, notes = choose_detector(settings.faces)
+            detector, notes = (detector, []) if detector else choose_detector(settings.faces)
         built_in["face"] = DetectedFaces(detector)
 
     files, store, digest = OwnMaps(), Cache(cache), remembered(file_digest)

@@ -12,6 +12,7 @@ from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import Plan, plan_maps
 from salfuse.maps.stack import Stack
 from salfuse.wording import some
+from salfuse.workers import one_thread
 
 
 def clip_maps(
@@ -43,7 +44,7 @@ def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
     for part in plan.parts[clip]:
         start, stop = max(frames.start, part.start), min(frames.stop, part.stop)
         if start < stop:
-            with as_input_error(MediaError, where=part.about):
+            with as_input_error(MediaError, where=part.about), one_thread():
                 batch = Stack(part).batch(start - part.start, stop - part.start)
             pieces.append(part.grid.unflatten(batch.maps[batch.rows]))
     return dict(zip(plan.features, np.concatenate(pieces).swapaxes(0, 1), strict=True))

@@ -1,0 +1,28 @@
+"""The detail map: corners, junctions and print, as opposed to plain edges and surfaces."""
+
+import cv2
+import numpy as np
+
+from features.carry import carried
+from features.extractor import Maps
+from features.footage import Footage
+
+_BLANK = 1e-4
+
+
+class Detail:
+    """The root of the structure tensor's smaller eigenvalue (Shi and Tomasi, 1994)."""
+
+    key = "detail 1"
+
+    def __call__(self, footage: Footage) -> Maps:
+        return Maps(footage.frames, carried(footage, _corners))
+
+
+def _corners(pictures: np.ndarray) -> np.ndarray:
+    maps = []
+    for picture in pictures:
+        weaker = cv2.cornerMinEigenVal(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 3)
+        strength = np.maximum(np.sqrt(np.maximum(weaker, 0)) - _BLANK, 0)
+        maps.append(cv2.GaussianBlur(strength, (0, 0), max(picture.shape) / 64))
+    return np.array(maps)

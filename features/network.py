@@ -1,0 +1,33 @@
+"""The map of an image saliency network, run on stills and carried between them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from features.carry import carried
+from features.extractor import Maps
+from features.footage import Footage
+
+_PATCH_PX, _PATCHES = 14, 300
+
+
+@dataclass(frozen=True)
+class Network:
+    predict: Callable[[np.ndarray], np.ndarray]
+    """From RGB pictures (n, height, width, 3) to densities (n, rows, columns)."""
+    model_digest: str
+
+    @property
+    def key(self) -> str:
+        return f"network 1 {self.model_digest}"
+
+    def __call__(self, footage: Footage) -> Maps:
+        return Maps(footage.frames, carried(footage, self._look))
+
+    def _look(self, pictures: np.ndarray) -> np.ndarray:
+        height, width = pictures.shape[1:3]
+        scale = np.sqrt(_PATCHES / (height * width))
+        size = [_PATCH_PX * max(1, round(scale * side)) for side in (width, height)]
+        return self.predict(np.array([cv2.resize(picture, size) for picture in pictures]))
