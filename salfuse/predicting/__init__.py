@@ -1,0 +1,1 @@
+"""Predicting gaze on videos that nobody has watched."""
