@@ -11,6 +11,7 @@ import salfuse
 from salfuse.dataset import Dataset, Gaze
 from salfuse.demo.observers import shifted, true_weights
 from salfuse.maps.catalogue import PAPER
+from salfuse.settings import Analysis, Settings
 
 FIXATION_FRAMES = 7
 EFFECT_MS = (1000, 2000)
@@ -76,10 +77,10 @@ class Population:
         ).reset_index(drop=True)
         seen = np.bincount(np.concatenate([g.viewing for g in gaze.values()]), None, len(viewings))
         quality = viewings.assign(data_loss=1 - seen / clips[0].frames, off_frame=0.0, dropped="")
-        analysis = self._study.settings.analysis.model_copy(update={"seed": seed})
+        settings = Settings(analysis=Analysis(seed=seed))
         return replace(
             self._study, gaze=gaze, viewings=viewings.assign(group=viewings["viewing"]),
-            quality=quality, settings=self._study.settings.model_copy(update={"analysis": analysis}),
+            quality=quality, settings=settings,
         )  # fmt: skip
 
     def _gaze(

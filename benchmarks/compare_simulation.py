@@ -30,6 +30,8 @@ from salfuse.workers import Workers
 ALPHA, PERMUTATIONS, RESAMPLES = 0.05, 99, 50
 """With 99 permutations a test at 5% is exact; more would only add a little power."""
 SLACK_MS = 200
+REAL_STUDY = Path(__file__).parents[2] / "shared/data/hevc/study.toml"
+REAL_CLIPS = ("Couple", "Female", "Lee")
 FOLDER = tempfile.TemporaryDirectory()
 
 
@@ -46,9 +48,8 @@ def compare(study: Dataset, source: Population, by: str = "group") -> "salfuse.C
 
 def rate(label: str, events: list[bool]) -> None:
     low, high = binomtest(sum(events), len(events)).proportion_ci()
-    print(
-        f"  {label}: {sum(events)} of {len(events)}, {np.mean(events):.1%} ({low:.1%} to {high:.1%})"
-    )
+    interval = f"{np.mean(events):.1%} ({low:.1%} to {high:.1%})"
+    print(f"  {label}: {sum(events)} of {len(events)}, {interval}")
 
 
 def coverage(label: str, tables: list[pd.DataFrame], column: str) -> None:
@@ -58,9 +59,8 @@ def coverage(label: str, tables: list[pd.DataFrame], column: str) -> None:
     )
     held = ((low <= estimates.mean()) & (estimates.mean() <= high)).where(low.notna()).astype(float)
     by_feature = held.mean().groupby(tables[0]["feature"].values, sort=False).mean()
-    print(
-        f"  coverage, {label}: {by_feature.mean():.1%} ({by_feature.min():.1%} to {by_feature.max():.1%} by feature)"
-    )
+    extremes = f"{by_feature.min():.1%} to {by_feature.max():.1%} by feature"
+    print(f"  coverage, {label}: {by_feature.mean():.1%} ({extremes})")
 
 
 def show(label: str, by_feature: pd.Series) -> None:
@@ -138,6 +138,19 @@ def calibration(studies: int) -> None:
         show(f"mean difference, {label}", means)
 
 
+def real_splits(studies: int) -> None:
+    """Real gaze on three clips, with its 32 observers split at random into 8 and 24."""
+    study, found = salfuse.read_study(REAL_STUDY), []
+    clips = (replace(c, category="short") if c.name in REAL_CLIPS else c for c in study.clips)
+    study, observers = replace(study, clips=tuple(clips)), study.viewings["observer"].factorize()[0]
+    for seed in range(studies):
+        few = np.random.default_rng(seed).permutation(32)[observers] < 8
+        split = replace(study, viewings=study.viewings.assign(group=np.where(few, "a", "b")))
+        options = {"permutations": 39, "resamples": 19, "category": "short", "jobs": 1}
+        found.append(salfuse.compare(split, "group", **options))
+    false_positives(found)
+
+
 def run_bands(clips: int, observers: int, studies: int) -> None:
     """The bands of `salfuse run`. A single clip stays the same in every study."""
     source, tables = population(clips, 2), []
@@ -164,6 +177,7 @@ SCENARIOS: dict[str, tuple[Callable[[int], None], int]] = {
     "within-12": (partial(null, [Group(12), Group(12)], True, 6), 200),
     "one-clip": (partial(null, [Group(12), Group(12)], False, 1), 200),
     "4-against-8-scenes": (categories, 200),
+    "real-splits": (real_splits, 200),
     "planted": (planted, 100),
     "calibration": (calibration, 100),
     "run-6-clips": (partial(run_bands, 6, 24), 100),

@@ -24,7 +24,7 @@ def steadied(variance: np.ndarray) -> np.ndarray:
     """
     known = np.stack([np.nan_to_num(variance), np.isfinite(variance)], axis=1)
     before = np.concatenate([np.zeros_like(known[:1]), known.cumsum(axis=0)])
-    edges = np.clip(np.arange(len(known)) + [[-_NEIGHBOURS], [_NEIGHBOURS + 1]], 0, len(known))
+    edges = np.clip(np.add.outer([-_NEIGHBOURS, _NEIGHBOURS + 1], range(len(known))), 0, len(known))
     around = before[edges[1]] - before[edges[0]]
     return np.maximum(variance, ratio(around[:, 0], around[:, 1]))
 

@@ -64,11 +64,11 @@ def group_weights(
     return weights.reshape(draws, groups, -1), draw_sizes
 
 
-def pooled_weights(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
+def pooled_weights(gram: np.ndarray, cross: np.ndarray, convention: Convention) -> np.ndarray:
     """Return weights (fits, maps + 1) from moments that were each summed over many frames.
 
     Nothing is selected, as the BIC would drop more maps from those who gave less gaze.
     """
     explained = np.einsum("fi,fij,fj->f", cross, np.linalg.pinv(gram, hermitian=True), cross)
     data = Moments(gram, np.arange(len(gram)), cross, 2 * explained + 1e-12)
-    return fit_lasso(data, np.full(len(gram), 1e12)).shares
+    return fit_lasso(data, np.full(len(gram), 1e12), convention).shares

@@ -48,8 +48,8 @@ def decoys_selected(
     """
     frames, count, cells = maps.shape
     design = np.concatenate([maps, maps], axis=1)
-    for frame, shift in enumerate(random.integers(1, cells, frames)):
-        design[frame, count:] = np.roll(maps[frame], shift, axis=1)
+    for frame in range(frames):
+        design[frame, count:] = np.roll(maps[frame], random.integers(1, cells), axis=1)
     data = moments(design, np.arange(frames), densities)
     decoys, selected = np.arange(count, 2 * count), np.empty((frames, count), bool)
     for index, decoy in enumerate(decoys):
@@ -75,7 +75,7 @@ def mixture_scores(
     A frame without points gets NaN.
     """
     cells, seen = maps.shape[2], points.counts > 0
-    present = maps.any(axis=2)
+    present = maps.max(axis=2) > 0
     weights = weights * present[rows, None]
     weights[..., -1] += weights.sum(axis=2) == 0
     weights /= weights.sum(axis=2, keepdims=True)

@@ -60,6 +60,15 @@ def locate(
     return Points.of(gaze.frame[used], cells[used], frames), gaze.viewing[used], counts
 
 
+def present(batch: Batch) -> np.ndarray:
+    """Return (frames, features): whether the map exists."""
+    return (batch.maps.max(axis=2) > 0)[batch.rows]
+
+
+def opens_shot(stack: Stack, batch: Batch) -> np.ndarray:
+    return np.isin(stack.part.start + np.arange(batch.start, batch.stop), stack.cuts)
+
+
 def lasso_design(batch: Batch, grid: Grid, analysis: Analysis) -> np.ndarray:
     """Return the maps that the Lasso fits: all but the uniform one, blurred like the gaze."""
     maps = np.ascontiguousarray(batch.maps[:, :-1])
@@ -91,7 +100,7 @@ def _fit_batch(
 ) -> FrameFits:
     part, grid, frames = stack.part, stack.grid, len(batch.rows)
     points, viewings, observers = locate(gaze, grid, frames, analysis.min_observers)
-    exists = batch.maps.any(axis=2)[batch.rows] & (points.counts > 0)[:, None]
+    exists = present(batch) & (points.counts > 0)[:, None]
 
     design, densities = lasso_design(batch, grid, analysis), grid.densities(points)
     data: Moments = moments(design, batch.rows, densities)
@@ -125,7 +134,7 @@ def _fit_batch(
         coefficients=np.where(exists, coefficients, np.nan),
         explained=np.where(points.counts > 0, lasso.explained, np.nan),
         observers=observers,
-        opens_shot=np.isin(part.start + np.arange(batch.start, batch.stop), stack.cuts),
+        opens_shot=opens_shot(stack, batch),
         lasso_without_each=stacked(without_each, lasso.shares),
         lasso_replicates=stacked(lasso_replicates, lasso.shares),
         em_replicates=stacked(replicates.em(at_points), em),

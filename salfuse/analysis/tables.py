@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from salfuse.analysis.scoring import scheme_names
 PERIODS = ("early", "late", "all")
 
 
-def long_table(axes: Mapping[str, Sequence | np.ndarray], **values: np.ndarray) -> pd.DataFrame:
+def long_table(axes: Mapping[str, Any], **values: np.ndarray) -> pd.DataFrame:
     """Return a row for every combination of the axes' labels; `values` have the axes' shape."""
     shape = [len(labels) for labels in axes.values()]
     columns = {}
@@ -99,7 +100,7 @@ def scores_table(fitted: Fitted, scores: Mapping[str, np.ndarray]) -> pd.DataFra
         means.append(np.stack([finite_mean(own[rows]) for rows in (early, ~early, slice(None))], 1))
     names = [clip.name for clip in clips]
     axes = {"clip": names, "scheme": scheme_names(fitted.plan.features), "period": PERIODS}
-    table = long_table(axes, **dict(zip(METRICS, np.moveaxis(means, -1, 0), strict=True)))
+    table = long_table(axes, **dict(zip(METRICS, np.moveaxis(np.array(means), -1, 0), strict=True)))
     table.insert(1, "category", table["clip"].map({clip.name: clip.category for clip in clips}))
     return table
 

@@ -32,9 +32,9 @@ def _category(
     fits, maps = [fitted.fits[name] for name in names], fitted.plan.features[:-1]
     exists = np.concatenate([np.isfinite(fit.lasso) for fit in fits]).sum(axis=0)
     chosen = np.concatenate([np.abs(fit.coefficients[:, :-1]) > 0 for fit in fits]).sum(axis=0)
-    together = sum(fit.together.sum(axis=0) for fit in fits)
-    correlation = sum(fit.correlation.sum(axis=0) for fit in fits)
-    confounding = sum(fit.confounding.sum(axis=0) for fit in fits)
+    together = np.concatenate([fit.together for fit in fits]).sum(axis=0)
+    correlation = np.concatenate([fit.correlation for fit in fits]).sum(axis=0)
+    confounding = np.concatenate([fit.confounding for fit in fits]).sum(axis=0)
     others = np.where(np.eye(len(maps)), np.nan, ratio(correlation, together))
     closest = np.nan_to_num(np.abs(others), nan=-1).argmax(axis=1)
     nearness = others[np.arange(len(maps)), closest]

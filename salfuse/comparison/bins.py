@@ -6,6 +6,7 @@ number times the length of the clips.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, groupby
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ class Summary(NamedTuple):
     strong: csr_array
     """The rows of `beyond_threshold`."""
     totals: np.ndarray
-    """(2, draws, series, features): sums over the bins, weighted by clips, and those weights."""
+    """(2, draws, pairs, features): differences summed over clips and bins, and their number."""
     sizes: np.ndarray
     """The size of the subsamples in each frame that was fitted."""
 
@@ -42,12 +43,12 @@ class Summary(NamedTuple):
     def joined(cls, pieces: Sequence["Summary"]) -> "Summary":
         *by_bin, strong, totals, sizes = zip(*pieces, strict=True)
         estimates, variances, clips, z = map(np.concatenate, by_bin)
-        rows = vstack(strong, format="csr")
-        return cls(estimates, variances, clips, z, rows, sum(totals), np.concatenate(sizes))
+        rows, total = vstack(strong, format="csr"), reduce(np.add, totals)
+        return cls(estimates, variances, clips, z, rows, total, np.concatenate(sizes))
 
     @property
     def whole(self) -> np.ndarray:
-        """(draws, series, features): the mean over the whole period."""
+        """(draws, pairs, features): the mean difference over the whole period."""
         return ratio(*self.totals)
 
 
@@ -72,18 +73,19 @@ class Stretch:
     rules: Rules
 
     def __call__(self) -> Summary:
-        summary = self._summarise(self.bins[0])
+        members = self.draws.members(np.arange(self.draws.labels.shape[1]))
+        summary = self._summarise(self.bins[0], members)
         pieces, totals = [summary], summary.totals
         for number in self.bins[1:]:
-            summary = self._summarise(number)
-            totals += summary.totals
+            summary = self._summarise(number, members)
+            totals += summary.totals  # at once, as each bin's are as large as all the draws
             pieces.append(summary._replace(totals=np.zeros(1)))
         return Summary.joined(pieces)
 
-    def _summarise(self, number: int) -> Summary:
+    def _summarise(self, number: int, members: np.ndarray) -> Summary:
         draws, sizes = self.draws, list[int]()
-        sums, clips = np.zeros((2, len(draws.labels), draws.groups, self.frames.exists.shape[1]))
-        for weights, copies in self._clips(number, sizes):
+        sums, clips = np.zeros((2, *members.shape[1:], self.frames.exists.shape[1]))
+        for weights, copies in self._clips(number, members, sizes):
             exists = np.isfinite(weights)
             sums += np.where(exists, weights, 0) * copies
             clips += exists * copies
@@ -91,18 +93,21 @@ class Stretch:
         curves = ratio(sums, clips)
         differences = curves[:, first] - curves[:, second]
         values = np.concatenate([curves, differences], axis=1)
-        support = np.concatenate([clips, np.minimum(clips[:, first], clips[:, second])], axis=1)
+        support = np.minimum(clips[:, first], clips[:, second])
+        totals = np.stack([np.nan_to_num(differences) * support, support])
         z = standardised(differences[: draws.permutations + 1])
         return Summary(
             values[:1].copy(), resampled_variance(values, draws)[None], clips[:1].astype(int),
-            z[:1].copy(), beyond_threshold(z), np.stack([np.nan_to_num(values) * support, support]),
-            np.array(sizes, int),
+            z[:1].copy(), beyond_threshold(z), totals, np.array(sizes, int),
         )  # fmt: skip
 
     def _clips(
-        self, number: int, sizes: list[int]
+        self, number: int, members: np.ndarray, sizes: list[int]
     ) -> Iterator[tuple[np.ndarray, np.ndarray | int]]:
-        """Yield each clip's weights in a bin, and how often they count in each draw and group."""
+        """Yield each clip's weights in a bin, and how often they count in each draw and group.
+
+        Each frame's size of subsample is added to `sizes`.
+        """
         frames, starts = self.frames, self.frames.starts
         in_bin = range(*np.searchsorted(self.bin_of_frame, [number, number + 1]))
         for clip, own in groupby(in_bin, self.clip_of_frame.__getitem__):
@@ -113,10 +118,10 @@ class Stretch:
                 everyone = np.ones((len(slots), 1, 1), np.int16)
                 weights, size = group_weights(
                     frames.gram[frame], frames.products[points], frames.cells[points], grid,
-                    everyone if self.whole_clips else self.draws.members(slots), self.rules,
+                    everyone if self.whole_clips else members[slots], self.rules,
                 )  # fmt: skip
                 sizes.append(int(size[0]))
                 exists = np.isfinite(weights) & frames.exists[frame]
                 sums, counts = sums + np.where(exists, weights, 0), counts + exists
-            copies = self.draws.members(slots[:1])[0, ..., None] if self.whole_clips else 1
+            copies = members[slots[0], ..., None] if self.whole_clips else 1
             yield ratio(sums, counts), copies

@@ -19,7 +19,7 @@ from salfuse.workers import Task, Workers
 TICK_MS = 40
 """Gaze changes little within this time, so a faster video is fitted only this often."""
 _ROUNDING_MS = 0.5
-_TASK_FRAMES, _TASKS = 150, 200
+_TASK_FRAMES, _TASKS = 150, 64
 
 
 def require_shared_frames(study: Dataset, grouping: Grouping) -> None:
@@ -34,10 +34,15 @@ def require_shared_frames(study: Dataset, grouping: Grouping) -> None:
         filled = counts.reshape(-1, groups) >= least
         enough |= filled.any(axis=0) if grouping.unit == "scene" else filled.all(axis=1).any()
     if not enough.all():
-        raise InputError(
-            f"Not every group of {grouping.by} has {least} observers in one and the same frame. "
-            "Name the larger ones as groups, or lower min_observers under [analysis]."
-        )
+        raise _too_few(study, grouping)
+
+
+def _too_few(study: Dataset, grouping: Grouping) -> InputError:
+    return InputError(
+        f"At no time does every group of {grouping.by} have "
+        f"{study.settings.analysis.min_observers} observers in a frame. Name the larger ones as "
+        "groups, or lower min_observers under [analysis]."
+    )
 
 
 def study_products(study: Dataset, plan: Plan, workers: Workers) -> list[Frames]:
@@ -71,7 +76,10 @@ def summarise(
             whole_clips, rules,
         )  # fmt: skip
         tasks.append(Task(f"From {start * analysis.bin_ms:g} ms", stretch, len(bins[own])))
-    return Summary.joined(workers.run("Permutations", tasks))
+    summary = Summary.joined(workers.run("Permutations", tasks))
+    if np.isnan(summary.estimates[:, len(grouping.names) :]).all():
+        raise _too_few(study, grouping)
+    return summary
 
 
 def _ticks(study: Dataset, products: list[Frames]) -> np.ndarray:

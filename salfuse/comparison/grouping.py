@@ -83,6 +83,8 @@ def make_grouping(
             f"No clip was seen by two groups of {by}, so groups and clips cannot be told apart. "
             "To compare the clips, give them categories and compare by category."
         )
+    if of_clips and of_observers:
+        notes.append("Different people saw each category, so a difference may lie in the people.")
     unit = "scene" if of_clips else "observer"
     labels = table[by].map({name: number for number, name in enumerate(names)})
     slots, keys = pd.MultiIndex.from_arrays([table[unit], labels]).factorize()

@@ -37,7 +37,8 @@ def observer_table(
         points += seen @ own.exists
         cross += np.column_stack([np.bincount(fit, each, fits) for each in own.products.T])
     gram, cross, points = map(_with_whole_period, (gram, cross, points))
-    weights = np.where(points > 0, pooled_weights(gram.reshape(-1, maps, maps), cross), np.nan)
+    fitted = pooled_weights(gram.reshape(-1, maps, maps), cross, analysis.lasso)
+    weights = np.where(points > 0, fitted, np.nan)
     axes = {"owner": np.arange(len(labels)), "period": PERIODS, "feature": features}
     table = long_table(axes, weight=weights, points=points.astype(int))
     who = labels.to_frame(index=False, name=keys).take(table.pop("owner")).reset_index(drop=True)

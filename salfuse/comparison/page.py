@@ -1,6 +1,8 @@
 """The figures and the page of a comparison."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -30,22 +32,21 @@ def write_comparison_page(comparison: Comparison, path: Path) -> None:
         "differences": differences,
         "averaged_ms": -(-bins // MOST_POINTS) * comparison.analysis.bin_ms,
         "quality": _quality(comparison),
-        "quality_columns": {
-            "measure": "Measure",
-            **dict(enumerate(grouping.names)),
-            "p": ("p", "p"),
-        },
+        "quality_columns": {"measure": "Measure", **_by_number(grouping.names), "p": ("p", "p")},
     }
     write_page("comparison.html", path, context)
 
 
 def _quality(comparison: Comparison) -> pd.DataFrame:
-    """Return a row for each measure, and for each group a column named by its number."""
+    """Return a row for each measure, and a column for each group."""
     rows = []
     for measure, own in comparison.quality.groupby("measure", sort=False):
         unit, scale = ("°", 1) if str(measure).endswith("_deg") else ("%", 100)
         name = f"{MEASURE_NAMES[str(measure)].capitalize()} ({unit})"
-        rows.append(
-            {"measure": name, **dict(enumerate(scale * own["value"])), "p": own["p"].iloc[0]}
-        )
+        rows.append({"measure": name, **_by_number(scale * own["value"]), "p": own["p"].iloc[0]})
     return pd.DataFrame(rows)
+
+
+def _by_number(values: Iterable) -> dict[str, Any]:
+    """A group's name could be that of another column."""
+    return {f"group {number}": value for number, value in enumerate(values)}

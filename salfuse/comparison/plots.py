@@ -50,9 +50,10 @@ def plot_difference(
 
     Without `pair`, it is that of the heaviest cluster.
     """
-    first, second = pair = tuple(pair or ranked_pairs(comparison)[0])
-    if pair not in comparison.grouping.pairs:
+    pair = pair or ranked_pairs(comparison)[0]
+    if tuple(pair) not in comparison.grouping.pairs:
         raise InputError(f"pair cannot be {pair}. Choose from {comparison.grouping.pairs}.")
+    first, second = pair
     differences, clusters = (
         table[(table["first"] == first) & (table["second"] == second)]
         for table in (comparison.differences, comparison.clusters)

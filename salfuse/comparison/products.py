@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion.lasso import moments, point_products
-from salfuse.analysis.fitting import lasso_design, locate, part_random
+from salfuse.analysis.fitting import lasso_design, locate, opens_shot, part_random, present
 from salfuse.dataset import Gaze
 from salfuse.maps.stack import Part, Stack
 from salfuse.settings import Analysis
@@ -54,8 +54,7 @@ def part_products(part: Part, gaze: Gaze, analysis: Analysis) -> Frames:
         gram = moments(design, batch.rows, np.zeros((frames, grid.size), np.float32)).gram
         pieces.append(
             Frames(
-                gram[batch.rows], batch.maps.any(axis=2)[batch.rows],
-                np.isin(part.start + np.arange(batch.start, batch.stop), stack.cuts), points.counts,
+                gram[batch.rows], present(batch), opens_shot(stack, batch), points.counts,
                 points.cells.astype(np.uint16), viewings,
                 point_products(design, batch.rows, grid, points),
             )

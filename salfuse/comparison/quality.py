@@ -52,7 +52,7 @@ def _by_viewing(study: Dataset, grouping: Grouping) -> pd.DataFrame:
 
 
 def unequal(quality: pd.DataFrame, study: Dataset, grouping: Grouping) -> list[str]:
-    """Return the measures of tracking error that differ by more than chance, and enough to matter."""
+    """Return the tracking errors that differ by more than chance, and enough to matter."""
     in_groups = grouping.viewings.groupby("observer")["group"].nunique()
     if grouping.unit == "scene" and (in_groups > 1).mean() > 0.5:
         return []  # The same people saw all groups of clips, so it is their content that differs.

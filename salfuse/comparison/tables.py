@@ -28,17 +28,17 @@ class Tables:
 
     def curves(self) -> pd.DataFrame:
         own = slice(self._groups)
-        mean, variances = self.summary.estimates[:, own], self.summary.variances.copy()
-        few = self.summary.clips <= _FEW_CLIPS
-        variances[:, own][few] = steadied(variances[:, own])[few]
-        reach = self._reach(variances)[:, own]
+        mean, variances = self.summary.estimates[:, own], self.summary.variances[:, own]
+        variances = np.where(self.summary.clips <= _FEW_CLIPS, steadied(variances), variances)
+        reach = _reach(variances, self.grouping.sizes)
         low, high = np.maximum(mean - reach, 0), np.minimum(mean + reach, 1)
         columns = {"mean": mean, "low": low, "high": high, "n": self.summary.clips}
         return self._over_time({"group": self.grouping.names}, columns)
 
     def differences(self) -> pd.DataFrame:
         own = slice(self._groups, None)
-        mean, reach = self.summary.estimates[:, own], self._reach(self.summary.variances)[:, own]
+        mean = self.summary.estimates[:, own]
+        reach = _reach(self.summary.variances[:, own], self._smaller_sizes)
         z = np.where(np.isnan(mean), np.nan, self.summary.z)
         columns = {"difference": mean, "low": mean - reach, "high": mean + reach, "z": z}
         return self._named(self._over_time({"pair": np.arange(mean.shape[1])}, columns))
@@ -56,9 +56,9 @@ class Tables:
         return table.sort_values("mass", ascending=False, kind="stable", ignore_index=True)
 
     def overall(self) -> pd.DataFrame:
-        whole, draws, own = self.summary.whole, self.grouping.draws, slice(self._groups, None)
-        mean, reach = whole[0, own], self._reach(resampled_variance(whole, draws))[own]
-        permuted = whole[: draws.permutations + 1, own]
+        whole, draws = self.summary.whole, self.grouping.draws
+        mean, reach = whole[0], _reach(resampled_variance(whole, draws), self._smaller_sizes)
+        permuted = whole[: draws.permutations + 1]
         p, corrected = largest_z_test(permuted.reshape(len(permuted), -1))
         table = long_table(
             {"pair": np.arange(len(mean)), "feature": self.features},
@@ -70,11 +70,10 @@ class Tables:
     def _groups(self) -> int:
         return len(self.grouping.names)
 
-    def _reach(self, variances: np.ndarray) -> np.ndarray:
-        """Return the bands' half widths. A difference has the freedom of its smaller group."""
-        sizes = self.grouping.sizes
-        units = np.array([*sizes, *map(min, combinations(sizes, 2))])[:, None]
-        return half_width(variances * units / (units - 1), units - 1)
+    @property
+    def _smaller_sizes(self) -> np.ndarray:
+        """A difference has the degrees of freedom of its smaller group."""
+        return np.min(list(combinations(self.grouping.sizes, 2)), axis=1)
 
     def _over_time(self, series: dict, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         times_ms = np.arange(len(self.summary.z)) * self.bin_ms
@@ -84,3 +83,9 @@ class Tables:
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         names = pd.DataFrame(self.grouping.pairs, columns=["first", "second"])
         return names.take(table.pop("pair")).reset_index(drop=True).join(table)
+
+
+def _reach(variances: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Return the bands' half widths for (..., series, features), given each series' units."""
+    freedom = units[:, None] - 1
+    return half_width(variances * (freedom + 1) / freedom, freedom)

@@ -11,8 +11,8 @@ from salfuse.dataset import Dataset
 from salfuse.maps.plan import Plan
 
 MEASURE_NAMES = {
-    "data_loss": "data loss", "off_frame": "gaze off the picture", "offset_deg": "calibration offset",
-    "jitter_deg": "jitter", "dispersion_deg": "dispersion",
+    "data_loss": "data loss", "off_frame": "gaze off the picture",
+    "offset_deg": "calibration offset", "jitter_deg": "jitter", "dispersion_deg": "dispersion",
 }  # fmt: skip
 _MOST_FINDINGS = 6
 

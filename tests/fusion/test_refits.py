@@ -1,0 +1,112 @@
+"""Every short cut through moments gives what a fit from the beginning gives."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fusion.em import fit_em
+from fusion.grid import Grid, Points
+from fusion.jackknife import Replicates
+from fusion.lasso import fit_lasso, moments, point_products
+from fusion.schemes import mix
+from fusion.scoring import METRICS, score_maps
+from fusion.subsamples import Rules, group_weights, pooled_weights
+from fusion.trust import decoys_selected, likeness, mixture_scores
+
+KEPT = np.ones((12, 20), bool)
+KEPT[:4, :5] = False
+GRID = Grid(KEPT.shape, (1.0, 1.0), KEPT)
+BLOBS = [(0.3, 0.6, 0.08, 0.1), (0.7, 0.3, 0.1, 0.15), (0.6, 0.6, 0.2, 0.2)]
+MAPS = np.array([[*(GRID.gaussian(*blob) for blob in BLOBS), GRID.gaussian(0, 0, 1e9, 1e9)]])
+DESIGN = GRID.blur(np.ascontiguousarray(MAPS[:, :-1]))
+WEIGHTS = np.array([0.4, 0.25, 0.2, 0.15])
+seeds = st.integers(0, 2**31)
+
+
+def gaze(seed, count):
+    mixture = WEIGHTS @ MAPS[0]
+    return np.random.default_rng(seed).choice(GRID.size, count, p=mixture / mixture.sum())
+
+
+def frame(cells):
+    return Points(np.array([0, len(cells)]), cells), np.zeros(1, np.int64)
+
+
+def reduced(cells):
+    points, rows = frame(cells)
+    return moments(DESIGN, rows, GRID.densities(points)), point_products(DESIGN, rows, GRID, points)
+
+
+def fitted(cells, convention="shares", size=GRID.size):
+    return fit_lasso(reduced(cells)[0], np.array([size]), convention).shares[0]
+
+
+@given(seeds, st.sampled_from(["shares", "paper", "least_squares"]), st.booleans())
+def test_groups_are_fitted_on_subsamples_of_one_size(seed, convention, counts_points):
+    cells, members = gaze(seed, 24), np.zeros((24, 3, 2), np.int16)
+    members[::4, 0, 0], members[:, 0, 1] = 1, np.arange(24) % 4 > 0
+    members[:3, 1, 0], members[3:9, 1, 1] = 2, 1
+    members[:3, 2, 0], members[3:, 2, 1] = 1, 1
+    data, products = reduced(cells)
+    rules = Rules(convention, counts_points, least_points=4, most_points=99)
+    weights, sizes = group_weights(data.gram[0], products, cells, GRID, members, rules)
+
+    def mean(*subsamples):
+        size = 6 if counts_points else GRID.size
+        return np.mean([fitted(each, convention, size) for each in subsamples], axis=0)
+
+    assert sizes.tolist() == [6, 6, 3]
+    larger = cells[members[:, 0, 1] > 0].reshape(3, 6)
+    expected = [[mean(cells[::4]), mean(*larger)], [mean(cells[:3].repeat(2)), mean(cells[3:9])]]
+    np.testing.assert_allclose(weights[:2], expected, atol=1e-4)
+    assert np.isnan(weights[2]).all()
+
+
+@given(seeds)
+def test_a_replicate_is_the_fit_without_its_panel(seed):
+    cells, panels = gaze(seed, 30), np.arange(30) % 3
+    replicates, (data, products) = Replicates(frame(cells)[0], panels, 3), reduced(cells)
+    likelihoods = GRID.size * MAPS[0][:, cells].T
+    lasso = replicates.lasso(data, products, np.array([1e9]), "shares")[0]
+    for panel, em in enumerate(replicates.em(likelihoods)[0]):
+        kept = panels != panel
+        np.testing.assert_allclose(lasso[panel], fitted(cells[kept], size=1e9), atol=1e-3)
+        best = fit_em(likelihoods[kept], np.array([0, 20]))[0]
+        assert np.log(likelihoods[kept] @ best / (likelihoods[kept] @ em)).mean() < 1e-3
+
+
+def test_pooled_points_give_their_mixture():
+    data, products = reduced(gaze(0, 20_000))
+    weights = pooled_weights(data.gram * len(products), products.sum(axis=0)[None], "shares")
+    np.testing.assert_allclose(weights[0], WEIGHTS, atol=0.02)
+
+
+@given(seeds)
+def test_mixture_scores_are_those_of_the_mixed_maps(seed):
+    weights, maps = np.random.default_rng(seed).dirichlet(np.ones(4), (1, 3)), MAPS.copy()
+    maps[0, 1], weights[0, 2] = 0, (0, 1, 0, 0)
+    points, rows = frame(gaze(seed, 9))
+    full = score_maps(mix(maps, weights), GRID.densities(points), points, MAPS[0, -1], points.cells)
+    expected = full[..., [METRICS.index("nss"), METRICS.index("ig")]]
+    np.testing.assert_allclose(mixture_scores(maps, rows, weights, points), expected, atol=1e-4)
+
+
+def test_confounding_is_the_explained_variance_of_a_map():
+    maps = np.concatenate([DESIGN, np.zeros_like(DESIGN[:, :1])], axis=1)
+    gram = moments(maps, np.zeros(1, np.int64), DESIGN[0, :1]).gram
+    found, centred = likeness(gram, np.array([5])), DESIGN[0] - 1 / GRID.size
+    unexplained = np.linalg.lstsq(centred[:2].T, centred[2])[1][0] / (centred[2] ** 2).sum()
+    assert found.confounding[2:] / 5 == pytest.approx([1 - unexplained, 0], abs=1e-5)
+    np.testing.assert_allclose(found.correlation[:3, :3] / 5, np.corrcoef(DESIGN[0]), atol=1e-5)
+    assert found.together[0].tolist() == [5, 5, 5, 0]
+
+
+def test_useless_maps_are_selected_less_often_by_the_stricter_criterion():
+    densities = GRID.densities(Points(np.arange(0, 4001, 20), gaze(0, 4000)))
+    design, rng = DESIGN.repeat(200, axis=0), np.random.default_rng(0)
+    cells, points = (
+        decoys_selected(design, densities, np.full(200, size), "shares", rng).mean()
+        for size in (GRID.size, 20)
+    )
+    assert points < 0.1 < cells < 0.5

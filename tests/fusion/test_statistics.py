@@ -1,0 +1,132 @@
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.sparse import vstack
+from statsmodels.stats.anova import AnovaRM
+from statsmodels.stats.multitest import multipletests
+
+from fusion.anova import holm, one_way, two_way
+from fusion.bands import crossed_half_width
+from fusion.calibration import squared_dispersions, squared_jitters, squared_offsets
+from fusion.clusters import THRESHOLD_Z, beyond_threshold, find_clusters, largest_z_test
+from fusion.relabel import make_draws
+
+seeds = st.integers(0, 2**31)
+
+
+def test_the_anova_is_the_textbook_model():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(9, 4, 2)) * [[1], [2], [1], [4]] + rng.normal(size=(4, 2))
+    index = pd.MultiIndex.from_product(map(range, values.shape), names=["subject", "a", "b"])
+    long = pd.DataFrame({"y": values.ravel()}, index).reset_index()
+    table = AnovaRM(long, "y", "subject", ["a", "b"]).fit().anova_table
+    for found, (f, df1, df2, p) in zip(two_way(values), table.to_numpy(), strict=True):
+        assert (found.f, found.df1, found.df2, found.p) == pytest.approx((f, df1, df2, p))
+        assert found.partial_eta_squared == pytest.approx(f * df1 / (f * df1 + df2))
+
+
+def test_the_sphericity_correction_keeps_false_positives_down():
+    values = np.random.default_rng(0).normal(size=(600, 10, 6)) * [1, 1, 1, 1, 1, 8]
+    found = [one_way(each) for each in values]
+    centring = np.eye(6) - 1 / 6
+    roots = np.linalg.eigvalsh(centring @ np.cov(values[0].T) @ centring)
+    assert found[0].epsilon == pytest.approx(roots.sum() ** 2 / (5 * (roots**2).sum()))
+    plain, corrected = np.mean([(each.p < 0.05, each.p_corrected < 0.05) for each in found], axis=0)
+    assert corrected < 0.08 < plain
+
+
+def test_two_levels_give_the_paired_t_and_equal_ones_no_test():
+    pair = np.random.default_rng(0).normal(size=(7, 2))
+    assert one_way(pair).p_corrected == pytest.approx(stats.ttest_rel(*pair.T).pvalue)
+    assert np.isnan(one_way(pair[:, [0, 0]]).p)
+
+
+@given(st.lists(st.floats(0, 0.99), min_size=1, max_size=8))
+def test_holm_agrees_with_statsmodels_and_skips_what_is_no_test(p):
+    corrected = holm(np.array([np.nan, *p]))
+    assert np.isnan(corrected[0])
+    np.testing.assert_allclose(corrected[1:], np.minimum(multipletests_holm(p), 1))
+
+
+def multipletests_holm(p):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gc.collect", lambda: 0)  # statsmodels collects garbage on every call
+        return multipletests(p, method="holm")[1]
+
+
+@pytest.mark.parametrize(("clip_sd", "observer_sd"), [(1, 0), (0, 2), (1, 2)])
+def test_bands_cover_when_scenes_and_observers_are_sampled(clip_sd, observer_sd):
+    rng, bins = np.random.default_rng(0), 2000
+    values = rng.normal(size=(8, bins, 10, 1)) + rng.normal(0, observer_sd, (bins, 10, 1))
+    values += rng.normal(0, clip_sd, (4, bins, 1, 1)).repeat(2, axis=0)
+    curves, replicates = values.mean(axis=2), (values.sum(axis=2, keepdims=True) - values) / 9
+    reach = crossed_half_width(list(curves), list(replicates), list("aabbccdd"))
+    assert 0.92 < np.mean(np.abs(curves.mean(axis=0)) <= reach) < 0.975
+
+
+def test_a_band_ends_where_one_of_several_scenes_is_left():
+    rng = np.random.default_rng(0)
+    replicates = [rng.random((bins, 10, 1)) for bins in (2, 3)]
+    reach = crossed_half_width([each.mean(axis=1) for each in replicates], replicates, "ab")
+    assert np.isfinite(reach[:, 0]).tolist() == [True, True, False]
+
+
+def plain_clusters(z, gap):
+    runs = []
+    for step in np.flatnonzero(np.abs(z) > THRESHOLD_Z):
+        if runs and z[runs[-1][-1]] * z[step] > 0 and step - runs[-1][-1] <= gap + 1:
+            runs[-1].append(step)
+        else:
+            runs.append([step])
+    return [(run[0], run[-1] + 1, np.abs(z[run]).sum()) for run in runs]
+
+
+@given(seeds, st.integers(0, 3))
+def test_clusters_are_those_of_a_plain_search(seed, gap):
+    z = np.random.default_rng(seed).normal(0, 2, (12, 20, 3))
+    found = find_clusters(vstack([beyond_threshold(row) for row in z], format="csr"), 20, gap)
+    plain = [[plain_clusters(series, gap) for series in draw.T] for draw in z.swapaxes(0, 1)]
+    largest = np.array([max((c[2] for own in draw for c in own), default=0) for draw in plain])
+    expected = [(s, *c, np.mean(largest >= c[2])) for s, own in enumerate(plain[0]) for c in own]
+    np.testing.assert_allclose(sorted(found), expected, rtol=1e-5)
+
+
+def test_the_whole_period_test_is_family_wise():
+    tests = [largest_z_test(each) for each in np.random.default_rng(0).normal(size=(800, 100, 5))]
+    alone, corrected = (np.array(tests) <= 0.05).any(axis=2).mean(axis=0)
+    assert 0.03 < corrected < 0.07 < alone
+
+
+@given(seeds)
+def test_labels_move_only_within_a_unit_or_a_stratum(seed):
+    units, labels = np.array([0, 0, 1, 1, 2, 3, 4, 5, 6]), np.array([0, 1, 0, 1, 0, 1, 0, 1, 1])
+    draws = make_draws(units, labels, np.array([0, 0, 1, 1, 0, 0, 1, 1, 1]), 60, 20, seed)
+    for _, own in groupby(range(9), "aabbccddd".__getitem__):
+        block = draws.labels[:, list(own)]
+        assert (np.sort(block) == np.sort(block[0])).all()
+        assert (block[1:61] != block[0]).any()
+    assert (draws.labels[[0, *range(61, 81)]] == labels).all()
+    assert (draws.copies[:61] == 1).all()
+    assert (draws.copies[:, 0] == draws.copies[:, 1]).all()
+    assert (draws.members(np.arange(9)).sum(axis=0) == (4, 5)).all()
+
+
+def test_offset_jitter_and_dispersion_are_measured():
+    rng = np.random.default_rng(0)
+    frame, viewing = np.divmod(np.arange(600 * 20), 20)
+    targets = rng.choice([-8, 8, 8j], (60, 20)).repeat(10, axis=0).ravel()
+    noise = (rng.normal(size=len(frame)) + 1j * rng.normal(size=len(frame))) / np.sqrt(2)
+    points = targets + 1.2 * (viewing == 0) + np.where(viewing == 1, 1, 0.2) * noise
+    offsets = squared_offsets(frame, viewing, points, rng)
+    assert np.sqrt(offsets[0]) == pytest.approx(1.2, abs=0.1)
+    assert np.abs(offsets[1:]).max() < 0.05
+    jitters = np.sqrt(squared_jitters(frame, viewing, points))
+    assert jitters[:3] == pytest.approx([0.2, 1, 0.2], rel=0.15)
+    assert np.isnan(squared_jitters(frame, viewing, 9 * noise)).all()
+    spread = squared_dispersions(frame, viewing, noise, (viewing < 3).astype(int))
+    assert (spread[:3].mean(), spread[3:].mean()) == pytest.approx((1, 1), abs=0.1)
