@@ -19,21 +19,25 @@ class TempSal(nn.Module):
         self.settings = settings
         self.encoder = Encoder(settings, encoder_weights)
         channels, widths = self.encoder.channels, settings.widths
-        self.adapter: nn.Module = nn.Identity()
-        if settings.adapter_width:
-            self.adapter = Adapter(channels, settings.adapter_width, settings.dropout)
-            channels = [settings.adapter_width] * len(channels)
-        self.decoders = nn.ModuleDict({"image": Decoder(channels, widths, 1)})
+        outputs = {"image": 1} if settings.only_slice else {"image": 1, "temporal": settings.slices}
+        # Decoders that shared an adapter would make the same mistakes, leaving nothing to mix.
+        self.adapters = nn.ModuleDict({name: nn.Identity() for name in outputs})
+        if width := settings.adapter_width:
+            for name in outputs:
+                self.adapters[name] = Adapter(channels, width, settings.dropout)
+            channels = [width] * len(channels)
+        self.decoders = nn.ModuleDict(
+            {name: Decoder(channels, widths, count) for name, count in outputs.items()}
+        )
         self.mixer: nn.Module = nn.Identity()
         if not settings.only_slice:
-            self.decoders["temporal"] = Decoder(channels, widths, settings.slices)
             head_widths, maps = settings.mixer_head_widths, 1 + settings.slices
             self.mixer = Mixer(channels, widths, head_widths, maps, settings.residual_mixer)
 
     def learn(self, stage: Stage) -> None:
         """Let one stage's parts learn. The rest is frozen, BatchNorm's statistics included."""
         self.eval().requires_grad_(False)
-        parts = [self.mixer] if stage == "mixer" else [self.adapter, self.decoders]
+        parts = [self.mixer] if stage == "mixer" else [self.adapters, self.decoders]
         if stage == "decoders" and not self.settings.freeze_encoder:
             parts.append(self.encoder)
         for part in parts:
@@ -44,6 +48,9 @@ class TempSal(nn.Module):
 
         The maps are the image decoder's, the slices and, with `mix`, the mixing module's.
         """
-        blocks = self.adapter(self.encoder(inputs) if isinstance(inputs, Tensor) else inputs)
-        log_maps = torch.cat([decoder(blocks) for decoder in self.decoders.values()], dim=1)
-        return torch.cat([log_maps, self.mixer(blocks, log_maps)], dim=1) if mix else log_maps
+        encoded = self.encoder(inputs) if isinstance(inputs, Tensor) else inputs
+        blocks = {name: adapter(encoded) for name, adapter in self.adapters.items()}
+        log_maps = torch.cat([self.decoders[name](blocks[name]) for name in blocks], dim=1)
+        if not mix:
+            return log_maps
+        return torch.cat([log_maps, self.mixer(blocks["temporal"], log_maps)], dim=1)

@@ -38,8 +38,13 @@ def settings_for(
     sets: Sequence[ImageSet], split: str, base: Settings, changes: Changes
 ) -> Settings:
     """Apply `changes` and cut the slices: the set's own, or over the shortest viewing of `sets`."""
-    own_edges = None if "slices" in changes else sets[0].edges_ms
-    settings = changed(base, {"edges_ms": own_edges, **changes})
+    own = sets[0].edges_ms
+    if own and (
+        changes.get("slices", len(own) - 1) != len(own) - 1
+        or changes.get("slicing") == "distribution"
+    ):
+        own = None
+    settings = changed(base, {"edges_ms": own, **changes})
     examples = [example for data in sets for example in data.fixated(split)]
     if not examples:
         raise InputError(f"{sets[0].source} has no {split} images with fixations. Add some.")

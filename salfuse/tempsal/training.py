@@ -21,6 +21,7 @@ from temporal_net.records import BEST, LAST, Epoch, Runtime
 from temporal_net.settings import Settings
 
 _CURVES = ("history.csv", "loss.png", "loss.svg")
+_FINE_TUNING_RATE = 2e-4  # at most; the rate that starts a model would undo what it has learnt
 
 
 @user_errors()
@@ -62,6 +63,8 @@ def train(
     base = start.header.settings if start and not preset else preset_settings(preset or "compact")
     if resume and not preset:
         changes = {"edges_ms": base.edges_ms, **changes}
+    elif init:
+        changes = {"learning_rate": min(base.learning_rate, _FINE_TUNING_RATE), **changes}
     chosen = settings_for(sets, "train", base, changes)
     if start and resume:
         _require_same(chosen, start.header.settings, out)

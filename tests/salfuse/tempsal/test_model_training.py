@@ -138,7 +138,7 @@ def test_cached_activations_train_alike_and_a_damaged_entry_is_rebuilt(generated
 
 
 def test_fine_tuning_to_more_slices_starts_from_what_was_learnt(generated, trained, tmp_path):
-    settings = {"slices": 4, "epochs": 1, "mixing_epochs": 1, "learning_rate": 1e-4}
+    settings = {"slices": 4, "epochs": 1, "mixing_epochs": 1}
     history = tempsal.train(generated, tmp_path, init=trained, settings=settings)
     assert history["val_loss"][0] < -1
     prediction = tempsal.predict(generated / "004.png", model=tmp_path)
