@@ -19,6 +19,8 @@ from salfuse.wording import some
 from salfuse.workers import Task, Workers
 
 METHODS = ("lasso", "em")
+_REDUCED = "lasso_without_each"
+"""These fits are learned side by side, as one trajectory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,8 @@ class Fitted:
             lasso, em = (self._learn(method, training) for method in METHODS)
             constant = np.tile(lasso.constant, (len(times_ms), 1))
             weights = np.stack([lasso.at(times_ms), em.at(times_ms), constant], axis=1)
-            reduced = [self._learn(each, training).at(times_ms) for each in self._reduced]
-            without = np.stack(reduced, axis=1, dtype=np.float32)
+            without = self._learn(_REDUCED, training).at(times_ms).astype(np.float32)
+            without = without.reshape(len(times_ms), -1, len(self.plan.features))
             found[name].append(HeldOut(unit.start, unit.stop, weights, floors[unit.fold], without))
         return found
 
@@ -83,21 +85,15 @@ class Fitted:
             )
         return notes
 
-    @property
-    def _reduced(self) -> list[str]:
-        """The names under which the Lasso's fits without each map are learned."""
-        return [f"without {feature}" for feature in self.plan.features[:-1]]
-
     @cached_property
     def _examples(self) -> dict[str, list[Example]]:
         analysis = self.study.settings.analysis
-        examples: dict[str, list[Example]] = {name: [] for name in (*METHODS, *self._reduced)}
+        examples: dict[str, list[Example]] = {name: [] for name in (*METHODS, _REDUCED)}
         for unit in self.units:
             name, frames = self.study.clips[unit.clip].name, slice(unit.start, unit.stop)
-            fit = self.fits[name]
-            series = (fit.lasso, fit.em, *fit.lasso_without_each.swapaxes(0, 1))
-            for weights, own in zip(series, examples.values(), strict=True):
-                binned = self.clocks[name].binned(weights, frames)
+            for method, own in examples.items():
+                weights = getattr(self.fits[name], method)
+                binned = self.clocks[name].binned(weights.reshape(len(weights), -1), frames)
                 own.append(Example(binned, unit.fold, analysis.bin_ms, analysis.early_ms))
         return examples
 
