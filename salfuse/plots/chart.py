@@ -43,7 +43,7 @@ def draw_chart(chart: Chart, axes: Places = None) -> Figure:
         if len(places) != len(chart.panels):
             raise InputError(f"This figure needs {len(chart.panels)} axes, not {len(places)}.")
         figure = figure_of(places[0])
-        places[0].legend(handles, labels, frameon=False, fontsize=8, loc="upper right")
+        places[0].legend(handles, labels, fontsize=8, loc="best", edgecolor="none")
     for place, panel in zip(places, chart.panels, strict=True):
         _draw_panel(chart, place, panel)
     return figure

@@ -15,6 +15,7 @@ from salfuse.analysis.tables import PERIODS, long_table
 from salfuse.maps.catalogue import meaning
 from salfuse.plots.curves import RECOVERY_BIN_MS
 from salfuse.plots.names import scheme_name
+from salfuse.report.quality import mean_quality
 
 if TYPE_CHECKING:
     from salfuse.analysis.results import Results
@@ -92,12 +93,7 @@ class Summaries:
 
     @cached_property
     def observers(self) -> pd.DataFrame:
-        """Each observer's mean quality, the greatest loss first."""
-        quality = self.results.quality
-        groups = quality.assign(left_out=quality["dropped"] != "").groupby("observer", sort=False)
-        table = groups[["data_loss", "off_frame", "coverage"]].mean()
-        table = table.assign(viewings=groups.size(), left_out=groups["left_out"].sum())
-        return table.sort_values("data_loss", ascending=False, kind="stable").reset_index()
+        return mean_quality(self.results.quality, "observer")
 
 
 def recovery_errors(results: Results, true_weights: pd.DataFrame) -> pd.DataFrame:
