@@ -45,6 +45,7 @@ class Viewing:
     dropped: str = ""
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an absurd position counts as lost or off the frame
 def make_viewing(
     trial: Trial, playback: Playback, stimulus: Stimulus, whole_file: bool, design: Design
 ) -> Viewing:

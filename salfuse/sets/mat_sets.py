@@ -8,11 +8,13 @@ import numpy as np
 
 from salfuse.errors import InputError
 from salfuse.gaze.trial import Track, Trial, at_zero, unless_lost
-from salfuse.sets.matlab import load_matlab
+from salfuse.sets.matlab import MAX_BYTES, load_matlab
+from salfuse.tables.sources import check_size
 from salfuse.wording import some
 
 
 def read_mat_set(path: Path) -> list[Trial]:
+    check_size(path, MAX_BYTES)
     variables = load_matlab(path)
     for name, content in variables.items():
         reader = _coutrot if name.startswith("Coutrot_Database") else _READERS.get(name)

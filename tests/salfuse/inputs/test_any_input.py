@@ -96,3 +96,14 @@ def test_a_damaged_binary_file(kind, tmp_path):
 )
 def test_arbitrary_bytes(tmp_path_factory, name, start, data):
     assert_sound_or_refused(write_study(tmp_path_factory.mktemp("bytes"), {name: start + data}))
+
+
+def test_a_matlab_file_that_crashes_its_parser(tmp_path):
+    files, *rest = exports.study_parts(exports.ledov)
+    sound = files["001/Data.mat"]
+    tag = b"\x0c\0\0\0\x10\0\0\0"  # the type and length of VideoSize's two numbers
+    assert tag in sound
+    broken = files | {"001/Data.mat": sound.replace(tag, b"\x0c\x7f" + tag[2:])}
+    with pytest.raises(InputError, match=r"Data.mat is not a MATLAB file, or is damaged"):
+        read_study(write_study(tmp_path, broken, *rest))
+    assert len(read_study(write_study(tmp_path, files, *rest)).viewings) == 12

@@ -1,12 +1,13 @@
 """One recording gives the same gaze whichever tracker or set it is written for."""
 
+import gzip
 from functools import partial
 
 import numpy as np
 import pytest
 
 from . import exports
-from .lab import load, points
+from .lab import DEGREES, load, points
 
 
 def assert_is_the_recording(dataset, same_observers=True):
@@ -60,3 +61,41 @@ def test_dhf1k_variant_with_four_columns(tmp_path):
         for name, text in files.items()
     }
     assert_is_the_recording(load(tmp_path, short, *rest))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "display"),
+    [
+        (
+            "RecordingTimestamp|GazePointX (ADCSpx)|GazePointY (ADCSpx)|ValidityLeft|MediaName|"
+            "MediaPosX (ADCSpx)|MediaPosY (ADCSpx)|MediaWidth|MediaHeight|ParticipantName",
+            (0, "a.mp4", 100, 50, 320, 240, "P1"),
+            DEGREES,
+        ),
+        (
+            "Recording timestamp [ms]|Gaze point X|Gaze point Y|Presented Media name|"
+            "Presented Media position X [DACS px]|Presented Media position Y [DACS px]|"
+            "Presented Media width [px]|Presented Media height [px]|Recording resolution width|"
+            "Recording resolution height|Participant name",
+            ("a.mp4", 100, 50, 320, 240, 1920, 1080, "P1"),
+            "[display]\nscreen_cm = [48, 27]\ndistance_cm = 60",
+        ),
+    ],
+    ids=["Studio 3", "Pro Lab"],
+)
+def test_tobii_exports_that_state_the_place_of_the_video(tmp_path, header, cells, display):
+    text = exports.table(header, [(t, 110, 70, *cells) for t in range(500, 2500, 20)])
+    assert points(load(tmp_path, {"e.tsv": text}, display)).loc[49].tolist() == ["P1", 20, 40]
+
+
+def test_bids_messages_and_participants(tmp_path):
+    files, settings, clips, gaze = exports.study_parts(exports.bids)
+    files["task-films_physioevents.json"] = '{"Columns": ["onset", "message"]}'
+    log = gzip.compress(b"93660\tGO\n95660\tGO\n")  # four frames after each event
+    files |= {name.replace("physio.", "physioevents."): log for name in files if "gz" in name}
+    files["observers.csv"] = "participant_id\tage\n" + "".join(
+        f"sub-{name}\t2{name}\n" for name in exports.OBSERVERS
+    )
+    dataset = load(tmp_path, files, settings + "onset_message = 'GO'", clips, gaze)
+    assert points(dataset).iloc[0].tolist() == ["1", *exports.TRUTH[0, 0, 4]]
+    assert dataset.viewings["age"][0] == "21"
