@@ -8,7 +8,7 @@ import numpy as np
 
 from salfuse.clips import Stimulus
 from salfuse.errors import InputError
-from salfuse.gaze.names import ClipNames
+from salfuse.gaze.names import ClipNames, is_ignored
 from salfuse.gaze.sampling import logged_edges
 from salfuse.gaze.trial import FrameLog, Message, Trial, message_kinds
 from salfuse.study_file import Recording
@@ -51,12 +51,18 @@ def playbacks(trial: Trial, recording: Recording, names: ClipNames) -> list[Play
     else:
         found = [Playback("", time_ms) for time_ms in trial.playback_ms]
     if not found:
-        return [Playback(trial.stimulus or _named_at(np.inf, mentions), None)]
+        return [Playback(trial.stimulus or "".join(text for _, text in mentions[-1:]), None)]
     starts = [each.zero_ms or 0.0 for each in found]
+    if len(found) < len(mentions):  # such as a calibration video next to the clip
+        kept = [
+            m for m in mentions if names.find(m.text) or not is_ignored(m.text, recording.ignore)
+        ]
+        mentions = kept or mentions[:1]
     if len(found) == len(mentions):
         labels = [text for _, text in mentions]
     else:
-        labels = [trial.stimulus or _named_at(start, mentions) for start in starts]
+        spans = pairwise([-np.inf, *starts])
+        labels = [trial.stimulus or _named_between(*span, mentions) for span in spans]
     return [
         replace(each, name=name, stop_ms=stop_ms)
         for each, name, stop_ms in zip(found, labels, [*starts[1:], np.inf], strict=True)
@@ -134,9 +140,18 @@ def _mentions(messages: list[Message], recording: Recording, names: ClipNames) -
     return [*named[:1], *(new for old, new in pairwise(named) if new.text != old.text)]
 
 
-def _named_at(time_ms: float, mentions: list[Message]) -> str:
-    earlier = [text for mention_ms, text in mentions if mention_ms <= time_ms]
-    return earlier[-1] if earlier else next((text for _, text in mentions), "")
+def _named_between(previous_ms: float, start_ms: float, mentions: list[Message]) -> str:
+    """Return the clip that began at `start_ms`: the one named then, or since the previous start."""
+    earlier = [each for each in mentions if each.time_ms <= start_ms]
+    since = [each for each in earlier if each.time_ms > previous_ms]
+    if earlier and (len(since) <= 1 or earlier[-1].time_ms == start_ms):
+        return earlier[-1].text
+    if len(names := dict.fromkeys(text for _, text in mentions)) > 1:
+        raise InputError(
+            f"One trial names {some(names)}. Under [recording], set clip_message to the message "
+            "that names the clip shown, as in 'TRIAL_VAR video (.+)'."
+        )
+    return "".join(names)
 
 
 def _message_log(messages: list[Message], recording: Recording) -> FrameLog | None:

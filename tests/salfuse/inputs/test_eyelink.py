@@ -153,3 +153,12 @@ def test_a_recording_of_a_film_serves_its_parts(tmp_path, first_frame):
     settings = ONSET.replace("'centered'", "[0, 0, 960, 640]")
     dataset = load(tmp_path, files, settings, "clip,video,start_ms\nlate,film.mp4,1000")
     assert (len(points(dataset)), points(dataset)["x"][0]) == (25, 11.2)
+
+
+def test_a_trial_that_names_two_videos_is_not_guessed_at(tmp_path):
+    names = "MSG 2001 !V TRIAL_VAR before b.mp4\nMSG 2002 !V TRIAL_VAR video a.mp4\n"
+    files = {"p.asc": SCREEN + block(0, ["MSG 0 FIRST_FRAME", *ramp(0, 2000)]) + names}
+    with pytest.raises(InputError, match=r"One trial names 'b.mp4', 'a.mp4'.*clip_message"):
+        load(tmp_path, files, ONSET)
+    for setting in ("clip_message = 'VAR video (.+)'", "ignore = 'b.*'"):
+        assert len(points(load(tmp_path, files, ONSET + setting), "a")) == 50
