@@ -18,6 +18,8 @@ def find_picture(video: Video, start: int = 0, stop: int | None = None) -> Rect:
     """
     stop = len(video.times_ms) if stop is None else stop
     whole = Rect(0, 0, video.width, video.height)
+    if start == 0 and video.darkest_edge > 1.5 * _BLACK:
+        return whole
     brightest = np.zeros((video.height, video.width), np.uint8)
     lit_rows, lit_columns = np.zeros(video.height), np.zeros(video.width)
     for index in _samples(video, start, stop):

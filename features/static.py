@@ -122,7 +122,7 @@ def _butterfly(angle: float, radius: float) -> np.ndarray:
 
 
 def _contours(maps: np.ndarray, butterflies: list[np.ndarray]) -> np.ndarray:
-    """Filter each orientation's frames in one call, as a tall image with empty rows between them."""
+    """Filter each orientation's frames in one call, as a tall image with gaps between them."""
     angles, frames, rows, columns = maps.shape
     spaced = np.zeros((angles, frames, rows + len(butterflies[0]) // 2, columns), np.float32)
     spaced[:, :, :rows] = maps

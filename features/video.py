@@ -40,6 +40,8 @@ class Video:
     """The indices that decoding can start from."""
     in_decode_order: bool
     """True where timestamps label packets, not pictures, so that frames must be counted."""
+    darkest_edge: float
+    """The first frame's mean grey level along the darkest of its four edges."""
 
 
 @contextmanager
@@ -73,7 +75,7 @@ def probe(path: Path) -> Video:
         stamps, is_key, first, last_ticks = [], [], None, 0
         for packet in container.demux(stream):
             if first is None:
-                first = next(iter(packet.decode()), None)
+                first = _picture_in(packet, stream)
             if packet.size and not packet.is_discard:
                 stamps.append(packet.dts if in_decode_order else packet.pts)
                 is_key.append(packet.is_keyframe)
@@ -101,11 +103,21 @@ def probe(path: Path) -> Video:
         width = round(first.width * (stream.sample_aspect_ratio or 1))
         turns = round(first.rotation / 90) % 4
         width, height = (first.height, width) if turns % 2 else (width, first.height)
+        gray = first.to_ndarray(format="gray")
+        darkest_edge = float(min(edge.mean() for edge in (*gray[[0, -1]], *gray.T[[0, -1]])))
         offset_ms = max(0.0, float(start_ms - (container.start_time or 0) / 1000))
     return Video(
         path, width, height, times_ms, duration_ms, offset_ms, turns, ticks, keyframes,
-        in_decode_order,
+        in_decode_order, darkest_edge,
     )  # fmt: skip
+
+
+def _picture_in(packet: av.Packet, stream: VideoStream) -> av.VideoFrame | None:
+    frames = stream.decode(packet)
+    if packet.is_keyframe and not frames:  # it would wait for the frames that it may come after
+        frames = stream.decode(None)
+        stream.codec_context.flush_buffers()
+    return frames[0] if frames else None
 
 
 def _refuse_truncated(

@@ -47,6 +47,7 @@ def score_humans(
     Every metric is a mean over the observers, whose terms involve their own point or its blur.
     Here each term takes that observer's own held-out map; were all those maps the same, the result
     would be the ordinary metric. The ceiling is therefore on the scale of the models' scores.
+    A frame that only one person saw gets NaN.
     """
     scores = np.full((len(densities), len(METRICS)), np.nan)
     _score_humans(densities, *points, observers, *grid.kernels, floor, negatives, scores)
@@ -191,7 +192,10 @@ def _score_humans(
     guess, at_negatives = np.empty(size, np.float32), np.empty(len(negatives), np.float32)
     for frame in range(len(densities)):
         first, count = starts[frame], starts[frame + 1] - starts[frame]
-        if count == 0:
+        several = False
+        for point in range(first + 1, first + count):
+            several |= observers[point] != observers[first]
+        if not several:
             continue
         cells, truth, score = all_cells[first : first + count], densities[frame], scores[frame]
         fixated, truth_deviation = _distinct(cells), _deviation(truth)

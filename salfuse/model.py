@@ -51,8 +51,8 @@ class Model(Section):
     """By method, learned from all clips."""
     categories: dict[str, dict[str, Course]]
     """By category, then by method."""
-    notes: list[str] = []
-    provenance: dict[str, Any] = {}
+    notes: list[str] = Field(default_factory=list)
+    provenance: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _complete(self) -> "Model":
@@ -87,5 +87,5 @@ def read_model(path: str | Path) -> Model:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "the file"
         raise InputError(
-            f"{path} is not a model that salfuse run wrote, or is damaged ({place}: {fault['msg']})."
+            f"{path} is damaged, or is not from salfuse run ({place}: {fault['msg']})."
         ) from None

@@ -24,7 +24,8 @@ def write_movie(
     """
     times = (1000 * index / rate for index in count()) if times_ms is None else times_ms
     with av.open(str(path.absolute()), "w") as container:
-        options = {"crf": str(crf), "preset": "veryfast"}
+        # With its macroblock tree, x264 writes other bytes each time on some processors.
+        options = {"crf": str(crf), "preset": "veryfast", "mbtree": "0"}
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         stream.pix_fmt = "yuv420p"
         stream.codec_context.time_base = _TICK

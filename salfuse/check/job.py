@@ -15,6 +15,7 @@ from salfuse.errors import InputError
 from salfuse.output import portable_name, result_folder
 from salfuse.plots.style import save_figure
 from salfuse.report.page import write_page
+from salfuse.report.quality import mean_quality
 from salfuse.study import inspect_study
 from salfuse.tables import write_table
 from salfuse.wording import some
@@ -87,7 +88,7 @@ def check_study(
             "profile": whole and folder / "alignment.svg",
             "stills": dict(list(stills.items())[:_STILLS_ON_PAGE]),
             "movies": {name: path.name for name, path in movies.items()},
-            "means": {by: _means(study.quality, by) for by in ("observer", "clip")},
+            "means": {by: mean_quality(study.quality, by) for by in ("observer", "clip")},
         }
         write_page("check.html", folder / PAGE, context)
     if problems:
@@ -111,10 +112,3 @@ def gaze_table(study: Dataset) -> pd.DataFrame:
     labels = study.viewings.astype("category").take(viewing[order])
     table = labels.assign(frame=frame, x=x, y=y)
     return table[list(dict.fromkeys(["observer", "clip", "viewing", "frame", "x", "y", *table]))]
-
-
-def _means(quality: pd.DataFrame, by: str) -> pd.DataFrame:
-    groups = quality.assign(left_out=quality["dropped"] != "").groupby(by, sort=False)
-    means = groups[["data_loss", "off_frame", "coverage"]].mean()
-    table = means.assign(viewings=groups.size(), left_out=groups["left_out"].sum())
-    return table.sort_values("data_loss", ascending=False).reset_index()

@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     inputs.init,
+    inputs.check,
     main_job.run,
     compare.compare,
     predict.predict,

@@ -16,7 +16,7 @@ from features.video import probe
 from salfuse.dataset import Clip
 from salfuse.errors import InputError
 from salfuse.maps.cache import file_digest
-from salfuse.tables import read_table
+from salfuse.tables import open_table
 from salfuse.wording import natural_order
 
 OwnMap = Callable[[np.ndarray], np.ndarray] | Mapping[str, np.ndarray] | str | Path
@@ -99,10 +99,17 @@ def _check_length(name: str, maps: int, clip: Clip) -> None:
 
 
 def _read_boxes(path: Path) -> pd.DataFrame:
-    table = read_table(path, required=_BOX, numbers=["frame", *_BOX])
+    file = open_table(path, {"clip", "frame", *_BOX})
+    file.require(_BOX)
+    text, numeric = (
+        [n for n in names if n in file.columns] for names in (["clip"], ["frame", *_BOX])
+    )
+    batches = list(file.batches(text, numeric))
+    if not batches:  # a header alone says that there are no boxes
+        return pd.DataFrame(columns=_BOX, dtype=float)
+    table = pd.concat(batches)
     table = table.dropna(subset=_BOX, how="all")  # a frame listed without a box
-    numbers = table[[name for name in ("frame", *_BOX) if name in table]]
-    faulty = numbers.isna().any(axis=1) | (table[["width", "height"]] < 0).any(axis=1)
+    faulty = table[numeric].isna().any(axis=1) | (table[["width", "height"]] < 0).any(axis=1)
     if "frame" in table:
         faulty |= (table["frame"] < 0) | (table["frame"] % 1 != 0)
     if faulty.any():

@@ -85,6 +85,13 @@ def test_the_ceiling_predicts_each_observer_from_the_others():
             assert scores[index] == pytest.approx(np.mean([t[name] for t in terms]), abs=2e-3), name
 
 
+def test_one_person_has_no_ceiling():
+    cells = np.array([200, 201])
+    points = Points.of(np.zeros(2), cells, 1)
+    scores = score_humans(GRID, density_of(cells), points, np.array([3, 3]), FLOOR, cells)
+    assert np.isnan(scores).all()
+
+
 def test_a_mixture_is_renormalised_over_the_maps_present():
     maps = np.array([[[1, 0], [0, 1], [0, 0]]], np.float32)
     weights = np.array([[[0.3, 0.1, 0.6], [0, 0, 1]]])

@@ -120,6 +120,13 @@ def test_unusable_maps_are_named(study, tmp_path, name, content, message):
         salfuse.clip_maps(study, "a", "mine", maps={"mine": tmp_path / name})
 
 
+def test_a_header_alone_means_no_boxes(study, tmp_path):
+    (tmp_path / "none.csv").write_text("frame,x,y,width,height\n", encoding="utf-8")
+    assert not salfuse.clip_maps(study, "a", "mine", maps={"mine": tmp_path / "none.csv"})[
+        "mine"
+    ].any()
+
+
 def test_built_in_maps_ask_for_the_video(study):
     with pytest.raises(salfuse.InputError, match="Clip 'a', map 'static': there is no video"):
         salfuse.run(study)
