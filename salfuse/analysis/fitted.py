@@ -10,7 +10,7 @@ from fusion.heldout import TIME_BLOCKS, Unit, baselines, make_units, training_un
 from fusion.jackknife import deal_panels
 from fusion.trajectory import Example, Trajectory, learn
 from salfuse.analysis.clock import Clock
-from salfuse.analysis.fitting import FrameFits, fit_part
+from salfuse.analysis.fitting import FrameFits, concatenated, fit_part
 from salfuse.analysis.scoring import HeldOut
 from salfuse.dataset import Dataset
 from salfuse.errors import InputError
@@ -142,5 +142,5 @@ def fit_study(study: Dataset, plan: Plan, workers: Workers) -> Fitted:
         work = partial(fit_part, part, gaze, panels, analysis)
         tasks.append(Task(part.about, work, part.cost))
     pieces = iter(workers.run("Maps and weights", tasks))
-    fits = {name: FrameFits.joined(list(islice(pieces, len(p)))) for name, p in plan.parts.items()}
+    fits = {name: concatenated(list(islice(pieces, len(p)))) for name, p in plan.parts.items()}
     return Fitted(study, plan, fits)

@@ -1,7 +1,8 @@
 """A worker's first task: the weights of every frame of one part."""
 
 import zlib
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from salfuse.maps.catalogue import factors
 from salfuse.maps.stack import Batch, Part, Stack
 from salfuse.settings import Analysis
 
+Arrays = TypeVar("Arrays", bound=tuple)
 _DECOY_STRIDE = 8
 """Useless maps are tried in every so many frames."""
 
@@ -42,9 +44,10 @@ class FrameFits(NamedTuple):
     correlation: np.ndarray
     confounding: np.ndarray
 
-    @classmethod
-    def joined(cls, pieces: list["FrameFits"]) -> "FrameFits":
-        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+def concatenated(pieces: Sequence[Arrays]) -> Arrays:
+    """Join named tuples of arrays, field by field."""
+    return type(pieces[0])(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def locate(
@@ -87,7 +90,7 @@ def fit_part(part: Part, gaze: Gaze, panel_of_viewing: np.ndarray, analysis: Ana
     for batch in stack.batches():
         seen = gaze.between(batch.start, batch.stop)
         pieces.append(_fit_batch(stack, batch, seen, panel_of_viewing, analysis, random))
-    return FrameFits.joined(pieces)
+    return concatenated(pieces)
 
 
 def _fit_batch(

@@ -8,6 +8,7 @@ import numpy as np
 
 from fusion.subsamples import Rules
 from salfuse.analysis.clock import Clock
+from salfuse.analysis.fitting import concatenated
 from salfuse.comparison.bins import Stretch, Summary
 from salfuse.comparison.grouping import Grouping
 from salfuse.comparison.products import Frames, part_products
@@ -53,7 +54,7 @@ def study_products(study: Dataset, plan: Plan, workers: Workers) -> list[Frames]
         work = partial(part_products, part, gaze, study.settings.analysis)
         tasks.append(Task(part.about, work, part.cost))
     pieces = iter(workers.run("Maps", tasks))
-    return [Frames.joined(list(islice(pieces, len(parts)))) for parts in plan.parts.values()]
+    return [concatenated(list(islice(pieces, len(parts)))) for parts in plan.parts.values()]
 
 
 def summarise(
@@ -65,7 +66,7 @@ def summarise(
     least = analysis.min_observers
     rules = Rules(analysis.lasso, analysis.bic == "points", least, max(most, least))
     grids = [replace(parts[0], extractors={}) for parts in plan.parts.values()]
-    everything, slots, tasks = Frames.joined(products), grouping.by_row("slot"), []
+    everything, slots, tasks = concatenated(products), grouping.by_row("slot"), []
     # The edges depend on the study alone, so that sums round alike for any number of workers.
     step = max(_TASK_FRAMES, len(bins) // _TASKS)
     for start, stop in pairwise(np.unique([0, *bins[step::step], bins.max(initial=0) + 1])):

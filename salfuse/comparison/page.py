@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from salfuse.comparison.plots import MOST_POINTS, plot_difference, plot_groups, ranked_pairs
+from salfuse.comparison.plots import drawn_bins, plot_difference, plot_groups, ranked_pairs
 from salfuse.comparison.result import Comparison
 from salfuse.comparison.words import MEASURE_NAMES
 from salfuse.plots.names import counted
@@ -24,13 +24,14 @@ def write_comparison_page(comparison: Comparison, path: Path) -> None:
     for stem, pair in differences.items():
         save_figure(plot_difference(comparison, pair=pair), figures / stem)
     sizes = zip(grouping.names, grouping.sizes, strict=True)
-    bins = comparison.curves["time_ms"].nunique()
+    bins, step = drawn_bins(comparison)
     context = {
         "comparison": comparison,
         "sizes": [f"{name}: {counted(size, grouping.unit)}" for name, size in sizes],
         "figures": figures,
         "differences": differences,
-        "averaged_ms": -(-bins // MOST_POINTS) * comparison.analysis.bin_ms,
+        "averaged_ms": step * comparison.analysis.bin_ms,
+        "shortened": bins < comparison.curves["time_ms"].nunique(),
         "quality": _quality(comparison),
         "quality_columns": {"measure": "Measure", **_by_number(grouping.names), "p": ("p", "p")},
     }

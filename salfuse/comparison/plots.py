@@ -16,7 +16,8 @@ from salfuse.plots.condense import rebinned
 from salfuse.plots.curves import chosen
 from salfuse.plots.drawings import Chart, Curve, Panel
 
-MOST_POINTS = 130
+_MOST_POINTS = 130
+_LEAST_CLIPS = 0.2
 _MOST_FEATURES = 12
 _MARK = "#f5d98b"
 Features = str | Sequence[str] | None
@@ -36,7 +37,7 @@ def plot_groups(
             for (name, rows), colour in zip(groups, PALETTE, strict=False)
         ]
         panels.append(_panel(comparison, feature, "Weight", curves))
-    return draw_chart(_chart(comparison, panels, (0, min(_extent(panels), 1.02))), axes)
+    return draw_chart(_chart(comparison, panels, (0, _extent(panels))), axes)
 
 
 def plot_difference(
@@ -79,6 +80,18 @@ def ranked_pairs(comparison: Comparison) -> list[tuple[str, str]]:
     return list(dict.fromkeys([*found, *comparison.grouping.pairs]))
 
 
+def drawn_bins(comparison: Comparison) -> tuple[int, int]:
+    """Return how many bins are drawn, and how many make a point.
+
+    A tail that rests on few of the clips is left off, unless something was found there.
+    """
+    clips, clusters = comparison.curves.groupby("time_ms")["n"].sum(), comparison.clusters
+    found_ms = clusters["end_ms"][clusters["p"] <= ALPHA].to_numpy().max(initial=0)
+    wanted = (clips >= _LEAST_CLIPS * clips.max()) | (clips.index < found_ms)
+    bins = int(np.flatnonzero(wanted)[-1]) + 1
+    return bins, -(-bins // _MOST_POINTS)
+
+
 def _shown(comparison: Comparison, features: Features) -> list[str]:
     present = comparison.curves["feature"][comparison.curves["n"] > 0].unique().tolist()
     if features is None and len(present) > _MOST_FEATURES:
@@ -96,19 +109,15 @@ def _panel(comparison: Comparison, feature: str, quantity: str, curves: list[Cur
     counts = comparison.curves["n"][comparison.curves["feature"] == feature].to_numpy(float)
     by_group = counts.reshape(len(comparison.grouping.names), -1)
     clips = by_group.sum(axis=0) if comparison.grouping.unit == "scene" else by_group[0]
-    bins, bin_ms = len(clips), comparison.analysis.bin_ms
-    panel = Panel(feature, quantity, (np.arange(bins) + 0.5) * bin_ms, clips, curves, bins * bin_ms)
-    return rebinned(panel, -(-bins // MOST_POINTS))
+    (bins, step), bin_ms = drawn_bins(comparison), comparison.analysis.bin_ms
+    times_ms = (np.arange(bins) + 0.5) * bin_ms
+    return rebinned(Panel(feature, quantity, times_ms, clips, curves, bins * bin_ms), step)
 
 
 def _extent(panels: list[Panel]) -> float:
-    """Return a limit that holds the curves where most clips are, and most of their bands."""
-    sizes = [
-        (np.abs(curve.mean) + np.nan_to_num(curve.sem) / 2)[panel.clips >= panel.clips.max() / 2]
-        for panel in panels
-        for curve in panel.curves
-    ]
-    return 1.1 * float(np.nanmax(np.concatenate([[0.1], *sizes])))
+    """Return a limit that holds the curves and most of their bands."""
+    sizes = [np.abs(c.mean) + np.nan_to_num(c.sem) / 2 for panel in panels for c in panel.curves]
+    return min(1.1 * float(np.nanmax(np.concatenate([[0.1], *sizes]))), 1.02)
 
 
 def _chart(comparison: Comparison, panels: list[Panel], limits: tuple[float, float]) -> Chart:

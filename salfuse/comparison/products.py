@@ -1,12 +1,18 @@
 """A worker's first task: each gaze point's products with the maps, which every draw reuses."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fusion.lasso import moments, point_products
-from salfuse.analysis.fitting import lasso_design, locate, opens_shot, part_random, present
+from salfuse.analysis.fitting import (
+    concatenated,
+    lasso_design,
+    locate,
+    opens_shot,
+    part_random,
+    present,
+)
 from salfuse.dataset import Gaze
 from salfuse.maps.stack import Part, Stack
 from salfuse.settings import Analysis
@@ -24,10 +30,6 @@ class Frames(NamedTuple):
     cells: np.ndarray
     viewings: np.ndarray
     products: np.ndarray
-
-    @classmethod
-    def joined(cls, pieces: Sequence["Frames"]) -> "Frames":
-        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     @property
     def starts(self) -> np.ndarray:
@@ -59,4 +61,4 @@ def part_products(part: Part, gaze: Gaze, analysis: Analysis) -> Frames:
                 point_products(design, batch.rows, grid, points),
             )
         )  # fmt: skip
-    return Frames.joined(pieces)
+    return concatenated(pieces)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fusion.bands import half_width, steadied
 from fusion.clusters import GAP_MS, find_clusters, largest_z_test
+from fusion.timeline import ratio
 from salfuse.analysis.tables import long_table
 from salfuse.comparison.bins import Summary, resampled_variance
 from salfuse.comparison.grouping import Grouping
@@ -30,7 +31,7 @@ class Tables:
         own = slice(self._groups)
         mean, variances = self.summary.estimates[:, own], self.summary.variances[:, own]
         variances = np.where(self.summary.clips <= _FEW_CLIPS, steadied(variances), variances)
-        reach = _reach(variances, self.grouping.sizes)
+        reach = _reach(variances, self._units)
         low, high = np.maximum(mean - reach, 0), np.minimum(mean + reach, 1)
         columns = {"mean": mean, "low": low, "high": high, "n": self.summary.clips}
         return self._over_time({"group": self.grouping.names}, columns)
@@ -38,7 +39,7 @@ class Tables:
     def differences(self) -> pd.DataFrame:
         own = slice(self._groups, None)
         mean = self.summary.estimates[:, own]
-        reach = _reach(self.summary.variances[:, own], self._smaller_sizes)
+        reach = _reach(self.summary.variances[:, own], self._pair_units)
         z = np.where(np.isnan(mean), np.nan, self.summary.z)
         columns = {"difference": mean, "low": mean - reach, "high": mean + reach, "z": z}
         return self._named(self._over_time({"pair": np.arange(mean.shape[1])}, columns))
@@ -57,7 +58,10 @@ class Tables:
 
     def overall(self) -> pd.DataFrame:
         whole, draws = self.summary.whole, self.grouping.draws
-        mean, reach = whole[0], _reach(resampled_variance(whole, draws), self._smaller_sizes)
+        mean, reach = (
+            whole[0],
+            _reach(resampled_variance(whole, draws), self._pair_units.max(axis=0)),
+        )
         permuted = whole[: draws.permutations + 1]
         p, corrected = largest_z_test(permuted.reshape(len(permuted), -1))
         table = long_table(
@@ -71,9 +75,15 @@ class Tables:
         return len(self.grouping.names)
 
     @property
-    def _smaller_sizes(self) -> np.ndarray:
+    def _units(self) -> np.ndarray:
+        """(bins, groups, features): the units behind an estimate. Scenes end, or lack a map."""
+        sizes = np.broadcast_to(self.grouping.sizes[:, None], self.summary.clips.shape)
+        return np.minimum(sizes, self.summary.clips) if self.grouping.unit == "scene" else sizes
+
+    @property
+    def _pair_units(self) -> np.ndarray:
         """A difference has the degrees of freedom of its smaller group."""
-        return np.min(list(combinations(self.grouping.sizes, 2)), axis=1)
+        return self._units[:, list(combinations(range(self._groups), 2))].min(axis=2)
 
     def _over_time(self, series: dict, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         times_ms = np.arange(len(self.summary.z)) * self.bin_ms
@@ -86,6 +96,5 @@ class Tables:
 
 
 def _reach(variances: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Return the bands' half widths for (..., series, features), given each series' units."""
-    freedom = units[:, None] - 1
-    return half_width(variances * (freedom + 1) / freedom, freedom)
+    """Return the bands' half widths. A bootstrap's variance is too small by (n - 1) / n."""
+    return half_width(ratio(variances * units, units - 1), units - 1)

@@ -21,11 +21,11 @@ def findings(clusters: pd.DataFrame, overall: pd.DataFrame) -> list[str]:
     """Describe the clusters and the whole-period differences whose family-wise p is significant."""
     timed = [
         f"{_lead(row)} from about {row['start_ms']:,.0f} to {row['end_ms']:,.0f} ms "
-        f"(p = {row['p']:.3g})."
+        f"(p = {row['p']:.2g})."
         for row in clusters[clusters["p"] <= ALPHA].to_dict("records")
     ]
     whole = [
-        f"{_lead(row)} over the whole period (p = {row['p_corrected']:.3g})."
+        f"{_lead(row)} over the whole period (p = {row['p_corrected']:.2g})."
         for row in overall[overall["p_corrected"] <= ALPHA].sort_values("p").to_dict("records")
     ]
     lines = timed[:_MOST_FINDINGS] or ["No stretch of time shows a significant difference."]
