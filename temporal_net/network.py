@@ -37,7 +37,9 @@ class TempSal(nn.Module):
     def learn(self, stage: Stage) -> None:
         """Let one stage's parts learn. The rest is frozen, BatchNorm's statistics included."""
         self.eval().requires_grad_(False)
-        parts = [self.mixer] if stage == "mixer" else [self.adapters, self.decoders]
+        parts: list[nn.Module] = (
+            [self.mixer] if stage == "mixer" else [self.adapters, self.decoders]
+        )
         if stage == "decoders" and not self.settings.freeze_encoder:
             parts.append(self.encoder)
         for part in parts:
