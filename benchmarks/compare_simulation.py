@@ -2,7 +2,8 @@
 
     python benchmarks/compare_simulation.py [SCENARIO ...] [--studies N]
 
-Everything takes about a quarter of an hour on one core. Study n has seed n.
+Everything takes about a quarter of an hour on one core. Study n has seed n. The scenario
+`real-splits` needs the HEVC study in ../shared.
 """
 
 import argparse
@@ -113,6 +114,11 @@ def planted(studies: int) -> None:
     ]
     rate("found", [len(each) > 0 for each in faces])
     edges = [each[["start_ms", "end_ms"]].to_numpy() for each in faces]
+    inside = [
+        len(each) > 0 and bool(np.ptp(np.clip(each[0], *EFFECT_MS)) > np.ptp(each[0]) / 2)
+        for each in edges
+    ]
+    rate("with most of the heaviest cluster in the window", inside)
     right = [
         len(each) > 0 and bool(np.abs(each[0] - EFFECT_MS).max() <= SLACK_MS) for each in edges
     ]
@@ -173,11 +179,10 @@ def run_bands(clips: int, observers: int, studies: int) -> None:
 
 SCENARIOS: dict[str, tuple[Callable[[int], None], int]] = {
     "8-against-24": (partial(null, [Group(8), Group(24)], False, 6), 200),
-    "16-against-16": (partial(null, [Group(16), Group(16)], False, 6), 200),
     "within-12": (partial(null, [Group(12), Group(12)], True, 6), 200),
     "one-clip": (partial(null, [Group(12), Group(12)], False, 1), 200),
     "4-against-8-scenes": (categories, 200),
-    "real-splits": (real_splits, 200),
+    "real-splits": (real_splits, 100),
     "planted": (planted, 100),
     "calibration": (calibration, 100),
     "run-6-clips": (partial(run_bands, 6, 24), 100),

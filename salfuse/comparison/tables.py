@@ -13,7 +13,7 @@ from salfuse.analysis.tables import long_table
 from salfuse.comparison.bins import Summary, resampled_variance
 from salfuse.comparison.grouping import Grouping
 
-_FEW_CLIPS = 2
+_FEW_CLIPS = 4
 _CLUSTER_COLUMNS = {
     "feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str,
     "difference": float, "mass": float,
