@@ -22,7 +22,8 @@ class Detail:
 def _corners(pictures: np.ndarray) -> np.ndarray:
     maps = []
     for picture in pictures:
-        weaker = cv2.cornerMinEigenVal(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 3)
+        gray = cv2.pyrDown(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+        weaker = cv2.cornerMinEigenVal(gray, 3)
         strength = np.maximum(np.sqrt(np.maximum(weaker, 0)) - _BLANK, 0)
-        maps.append(cv2.GaussianBlur(strength, (0, 0), max(picture.shape) / 64))
+        maps.append(cv2.GaussianBlur(strength, (0, 0), max(gray.shape) / 64))
     return np.array(maps)

@@ -12,7 +12,7 @@ _STILL_LEVELS = 0.05
 
 
 class Flicker:
-    key = "flicker 3"
+    key = "flicker 1"
 
     def __call__(self, footage: Footage) -> Maps:
         gray, (rows, columns) = footage.gray, footage.shape
@@ -20,20 +20,15 @@ class Flicker:
         values = np.zeros((len(gray), rows, columns), np.float32)
         seen_before = footage.flow.seen_before
         for shot in footage.shots:
-            now = _softened(gray[shot.start])
+            now = gray[shot.start].astype(np.float32)
             for position in shot[1:]:
-                before, now = now, _softened(gray[position])
+                before, now = now, gray[position].astype(np.float32)
                 camera = cv2.resize(footage.flow.camera[position], gray.shape[:0:-1])
                 origins = pixels + camera * (gray.shape[2] / columns)
-                change = cv2.absdiff(now, sampled(before, origins, cv2.INTER_CUBIC))
+                change = cv2.absdiff(now, sampled(before, origins))
                 change = cv2.resize(change, (columns, rows), interpolation=cv2.INTER_AREA)
                 change *= seen_before[position]
                 values[position] = cv2.GaussianBlur(change, (0, 0), max(rows, columns) / 64)
             values[shot.start] = values[min(shot.start + 1, shot.stop - 1)]
         values[values.max(axis=(1, 2)) < _STILL_LEVELS] = 0
         return Maps(footage.frames, values)
-
-
-def _softened(gray: np.ndarray) -> np.ndarray:
-    """Remove the finest texture, which a shift by part of a pixel would turn into change."""
-    return cv2.GaussianBlur(gray.astype(np.float32), (5, 5), 0.8)

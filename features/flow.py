@@ -44,9 +44,9 @@ def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -
     return Flow(total, _dominant_affine(total))
 
 
-def sampled(image: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+def sampled(image: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Return an image's values at the positions `at`, (rows, columns, xy)."""
-    return cv2.remap(image, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(image, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
 def _dominant_affine(flow: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from features.cuts import CutFinder
@@ -12,9 +13,9 @@ from features.geometry import fit_shape
 from features.source import LEAD_IN_MS, LEAD_OUT_MS, STILL_INTERVAL_MS, Source
 from features.video import Scaler, Video, decode
 
-VERSION = 2
+VERSION = 3
 """Part of every cache key: raise it when footage, cuts or flow change."""
-_PICTURE_PX = 320
+_PICTURE_PX = 448
 
 
 class _Decoded(NamedTuple):
@@ -73,9 +74,11 @@ class Footage:
         due = np.flatnonzero(self._due(every)[shot.start + 1 : shot.stop]) + shot.start + 1
         return [shot.start, *due.tolist()]
 
-    def picture(self, position: int) -> np.ndarray:
+    def picture(self, position: int, long_side: int = _PICTURE_PX) -> np.ndarray:
         """Return the RGB picture of one of the `stills`."""
-        return self._decoded.pictures[position]
+        picture = self._decoded.pictures[position]
+        shape = fit_shape(picture.shape[1], picture.shape[0], long_side)
+        return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA)
 
     def _due(self, every: int) -> np.ndarray:
         return np.diff((self.times_ms + 1) // (every * STILL_INTERVAL_MS), prepend=-1) > 0

@@ -10,7 +10,7 @@ from features.carry import carried
 from features.extractor import Maps
 from features.footage import Footage
 
-_PATCH_PX, _PATCHES = 14, 300
+_PATCH_PX, _PATCHES = 14, 500
 
 
 @dataclass(frozen=True)

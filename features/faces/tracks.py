@@ -8,6 +8,7 @@ from features.faces.detectors import Search
 from features.footage import Footage
 
 _EVERY_NTH_STILL = 2
+_PICTURE_PX = 320
 
 
 def track(footage: Footage, search: Search) -> list[np.ndarray]:
@@ -19,7 +20,7 @@ def track(footage: Footage, search: Search) -> list[np.ndarray]:
     faces: list[np.ndarray] = []
     for shot in footage.shots:
         found = {
-            at: _detect(footage.picture(at), search)
+            at: _detect(footage.picture(at, _PICTURE_PX), search)
             for at in footage.stills(shot, _EVERY_NTH_STILL)
         }
         for first, last in pairwise(found):

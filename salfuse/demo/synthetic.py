@@ -96,8 +96,7 @@ def _write_videos(
         pans = not faces and number % 2 == 0
         scene = make_scene(frames, faces, pans, np.random.default_rng([seed, 0, index]))
         video = f"videos/{name}.mp4"
-        # Lossless, since lossy encoding varies from run to run and would change the maps.
-        write_movie(folder / video, scene.frames(), rate=RATE_HZ, crf=0)
+        write_movie(folder / video, scene.frames(), rate=RATE_HZ, crf=14)
         rows.append({"clip": name, "category": category, "video": video, "faces": "faces.csv"})
         boxes += [(name, frame, *box) for frame, own in enumerate(scene.faces) for box in own]
     columns = ["clip", "frame", "x", "y", "width", "height"]

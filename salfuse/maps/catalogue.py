@@ -18,10 +18,7 @@ LIGHT = (
     *PAPER, "wide_center*detail", "wide_center*flicker", "wide_center*detail*flicker",
     "wide_center*detail*lagged_motion",
 )  # fmt: skip
-EXTENDED = (
-    *PAPER, "tempsal", "wide_center*tempsal*flicker", "tempsal*tempsal*flicker",
-    "wide_center*lagged_motion",
-)  # fmt: skip
+EXTENDED = (*PAPER, "wide_center", "tempsal", "wide_center*tempsal*flicker")
 SETS = {"paper": PAPER, "light": LIGHT, "extended": EXTENDED}
 
 

@@ -33,7 +33,7 @@ from salfuse.wording import some
 from salfuse.workers import Task, Workers
 
 logger = logging.getLogger("salfuse")
-_ANY_WIDTH_DEG = 40.0
+_ANY_SIZE_DEG = 40.0
 """Degrees only set the blur of gaze, and a prediction has none."""
 
 
@@ -137,7 +137,7 @@ def _as_clips(paths: list[Path], cuts_ms: Sequence[float] | None) -> list[Clip]:
         clips.append(
             Clip(
                 path.stem, "", "", video, 0, video.times_ms, video.duration_ms, video.width,
-                video.height, picture, _ANY_WIDTH_DEG, _ANY_WIDTH_DEG * picture.height / picture.width,
+                video.height, picture, _ANY_SIZE_DEG, _ANY_SIZE_DEG,
                 cuts_ms=None if cuts_ms is None else tuple(cuts_ms),
             )
         )  # fmt: skip

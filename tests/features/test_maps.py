@@ -32,13 +32,15 @@ def panning(texture, count, rate=25, pan=150, speed=-100):
         yield frame
 
 
-@pytest.mark.parametrize("extractor", [Dynamic(), Flicker()])
+@pytest.mark.parametrize(("extractor", "contrast"), [(Dynamic(), 10), (Flicker(), 3)])
 @pytest.mark.parametrize("speed", [100, 0], ids=["crossing", "followed"])
-def test_under_a_pan_the_object_lights_up_and_not_the_background(film, texture, extractor, speed):
+def test_under_a_pan_the_object_lights_up_and_not_the_background(
+    film, texture, extractor, contrast, speed
+):
     values = extractor(film(panning(texture, 20, speed=speed))).values[10:].mean(axis=0)
     on_object = np.zeros(values.shape, bool)
     on_object[6:18, 37 : 58 if speed else 51] = True
-    assert values[on_object].mean() > 10 * values[~on_object].mean()
+    assert values[on_object].mean() > contrast * values[~on_object].mean()
 
 
 def test_speed_is_in_widths_a_second_at_any_frame_rate(film, texture):

@@ -1,0 +1,72 @@
+"""What the benchmarks share: timing a command, and the cost of bare decoding."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+
+SALFUSE = (sys.executable, "-m", "salfuse")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_gb: float
+    """The resident memory of the largest process."""
+    cores: float
+    """Processor time over wall time."""
+
+
+def measure(*command: object) -> Cost:
+    """Run a command to its end. Needs POSIX, for the resource figures."""
+    with tempfile.TemporaryFile() as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            errors.seek(0)
+            sys.exit(errors.read().decode())
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Cost(seconds, usage.ru_maxrss * unit / 1e9, (usage.ru_utime + usage.ru_stime) / seconds)
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def _decode_all(path: Path) -> None:
+    with av.open(str(path)) as container:
+        container.streams.video[0].thread_count = 1
+        deque(container.decode(video=0), maxlen=0)
+
+
+def decode_floor_s(videos: Iterable[Path]) -> float:
+    """Return the seconds that all cores need just to decode these videos, largest first."""
+    queue = sorted(set(videos), key=lambda path: path.stat().st_size, reverse=True)
+    with get_context("fork").Pool() as pool:
+        return best_seconds(lambda: pool.map(_decode_all, queue, chunksize=1), repeats=2)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
