@@ -6,7 +6,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from features.flow import sampled
+from features.flow import positions, sampled
 from features.footage import Footage
 
 _BATCH = 8
@@ -15,15 +15,18 @@ _BATCH = 8
 def carried(footage: Footage, look: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Apply `look` to batches of RGB stills, and blend each frame's two neighbours in its shot.
 
-    `look` returns a map of any size for each still.
+    `look` returns a map of any size for each still. Every other still is shown to it mirrored, so
+    that blending averages out some of a network's errors at no cost.
     """
     values = np.zeros((len(footage.frames), *footage.shape), np.float32)
     for shot in footage.shots:
         stills = footage.stills(shot)
         for offset in range(0, len(stills), _BATCH):
             batch = stills[offset : offset + _BATCH]
-            seen = look(np.array([footage.picture(at) for at in batch]))
-            values[batch] = [_on_grid(each, footage.shape) for each in seen]
+            ways = [-1 if footage.still_numbers[at] % 2 else 1 for at in batch]
+            pictures = [footage.picture(at)[:, ::way] for at, way in zip(batch, ways, strict=True)]
+            for at, way, seen in zip(batch, ways, look(np.array(pictures)), strict=True):
+                values[at] = _on_grid(seen, footage.shape)[:, ::way]
         for before, after in pairwise(stills):
             progress = np.linspace(0, 1, after - before + 1, dtype=np.float32)[:, None, None]
             forward = _along(footage, values[before], before, after)
@@ -42,7 +45,7 @@ def _on_grid(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 def _along(footage: Footage, values: np.ndarray, origin: int, target: int) -> np.ndarray:
     """Move a map with the flow, forwards or backwards; return it at each frame from `origin`."""
     way = 1 if target >= origin else -1
-    cells = np.dstack(np.indices(footage.shape, np.float32)[::-1])
+    cells = positions(footage.shape)
     offsets, moved = np.zeros_like(cells), [values]
     for position in range(origin + way, target + way, way):
         step = way * footage.flow.total[position + (way < 0)]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from features.extractor import Maps
-from features.flow import sampled
+from features.flow import positions, sampled
 from features.footage import Footage
 
 _STILL_LEVELS = 0.05
@@ -16,7 +16,7 @@ class Flicker:
 
     def __call__(self, footage: Footage) -> Maps:
         gray, (rows, columns) = footage.gray, footage.shape
-        pixels = np.dstack(np.indices(gray.shape[1:], np.float32)[::-1])
+        pixels = positions(gray.shape[1:])
         values = np.zeros((len(gray), rows, columns), np.float32)
         seen_before = footage.flow.seen_before
         for shot in footage.shots:

@@ -44,6 +44,11 @@ def optical_flow(gray: np.ndarray, shots: list[range], shape: tuple[int, int]) -
     return Flow(total, _dominant_affine(total))
 
 
+def positions(shape: tuple[int, ...]) -> np.ndarray:
+    """Return each cell's own position, (rows, columns, xy)."""
+    return np.dstack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in shape[::-1])))
+
+
 def sampled(image: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Return an image's values at the positions `at`, (rows, columns, xy)."""
     return cv2.remap(image, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

@@ -13,7 +13,7 @@ from features.geometry import fit_shape
 from features.source import LEAD_IN_MS, LEAD_OUT_MS, STILL_INTERVAL_MS, Source
 from features.video import Scaler, Video, decode
 
-VERSION = 3
+VERSION = 1
 """Part of every cache key: raise it when footage, cuts or flow change."""
 _PICTURE_PX = 448
 
@@ -78,10 +78,15 @@ class Footage:
         """Return the RGB picture of one of the `stills`."""
         picture = self._decoded.pictures[position]
         shape = fit_shape(picture.shape[1], picture.shape[0], long_side)
-        return cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA)
+        return cv2.resize(picture, shape[::-1])
+
+    @cached_property
+    def still_numbers(self) -> np.ndarray:
+        """How many regular stills of the clip come before each frame's own."""
+        return (self.times_ms + 1) // STILL_INTERVAL_MS
 
     def _due(self, every: int) -> np.ndarray:
-        return np.diff((self.times_ms + 1) // (every * STILL_INTERVAL_MS), prepend=-1) > 0
+        return np.diff(self.still_numbers // every, prepend=-1) > 0
 
     @cached_property
     def _decoded(self) -> _Decoded:
@@ -92,7 +97,8 @@ class Footage:
         to_picture = Scaler(self.video, picture_shape, source.picture, color=True)
         due = self._due(1) | np.isin(self.frames, source.given_cuts)
         pictures, finder = {}, CutFinder()
-        for position, frame in enumerate(decode(self.video, source.first_frame + self.frames)):
+        decoded = decode(self.video, source.first_frame + self.frames, rough=True)
+        for position, frame in enumerate(decoded):
             gray[position] = self._cover_excluded(to_gray(frame))
             if finder.add(gray[position]) or due[position]:
                 pictures[position] = self._cover_excluded(to_picture(frame))

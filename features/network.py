@@ -10,7 +10,7 @@ from features.carry import carried
 from features.extractor import Maps
 from features.footage import Footage
 
-_PATCH_PX, _PATCHES = 14, 500
+_PATCH_PX, _PATCHES = 14, 400
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Network:
 
     @property
     def key(self) -> str:
-        return f"network 1 {self.model_digest}"
+        return f"network 2 {self.model_digest}"
 
     def __call__(self, footage: Footage) -> Maps:
         return Maps(footage.frames, carried(footage, self._look))
@@ -30,4 +30,6 @@ class Network:
         height, width = pictures.shape[1:3]
         scale = np.sqrt(_PATCHES / (height * width))
         size = [_PATCH_PX * max(1, round(scale * side)) for side in (width, height)]
-        return self.predict(np.array([cv2.resize(picture, size) for picture in pictures]))
+        return self.predict(
+            np.array([cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in pictures])
+        )

@@ -9,8 +9,8 @@ import numpy as np
 from features.geometry import Rect, fit_shape
 from features.video import Video
 
-STILL_INTERVAL_MS = 200
-LEAD_IN_MS, LEAD_OUT_MS = 1000, 450
+STILL_INTERVAL_MS = 250
+LEAD_IN_MS, LEAD_OUT_MS = 1000, 550
 """Footage is read this far around a part, so that its maps do not depend on where parts meet."""
 _PART_MS, _PART_FRAMES = 30_000, 2000
 

@@ -22,7 +22,7 @@ _BATCH = 8
 class Static:
     """A retina, 6 x 4 Gabor filters, short and long interactions, and normalisation."""
 
-    key = "static 2"
+    key = "static 1"
 
     def __call__(self, footage: Footage) -> Maps:
         bank, gray = _bank(footage.gray.shape[1:]), footage.gray

@@ -143,13 +143,19 @@ def _refuse_truncated(
         )
 
 
-def decode(video: Video, indices: Iterable[int]) -> Iterator[av.VideoFrame]:
-    """Yield the frames with these ascending indices, seeking to the first."""
+def decode(video: Video, indices: Iterable[int], rough: bool = False) -> Iterator[av.VideoFrame]:
+    """Yield the frames with these ascending indices, seeking to the first.
+
+    `rough` skips the deblocking of frames that no other depends on. It saves a tenth of the time,
+    and once frames are scaled down it changes them by a few hundredths of a grey level.
+    """
     wanted = [int(index) for index in indices]
     if not wanted:
         return
     done, showing, index = 0, None, -1
     with _open(video.path) as (container, stream):
+        if rough:
+            stream.codec_context.options = {"skip_loop_filter": "noref"}
         numbered = _counted if video.in_decode_order or video.ticks is None else _stamped
         for index, frame in numbered(video, container, stream, wanted):
             while wanted[done] <= index:

@@ -42,7 +42,7 @@ def least_squares(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
     count = len(cross)
     factor, active = np.empty((count, count)), np.empty(count, np.int64)
     values, solution = np.empty(count), np.zeros(count)
-    size = np.int64(0)
+    size = count - count  # not a literal 0, for which numba would compile the helpers twice
     for variable in range(count):
         if _extend(gram, factor, active, size, variable):
             values[size] = cross[variable]
@@ -70,7 +70,7 @@ def lasso_path(gram: np.ndarray, cross: np.ndarray, positive: bool) -> np.ndarra
     for variable in range(count):
         correlation[variable] = cross[variable]
         level = max(level, cross[variable] if positive else abs(cross[variable]))
-    size, found, step = np.int64(0), 0, np.inf
+    size, found, step = count - count, 0, np.inf
     for _ in range(len(knots)):
         if step > 0:
             found += 1

@@ -1,16 +1,19 @@
 """What draws the eye in a video, when, and for whom."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from salfuse.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from salfuse import tempsal as tempsal
     from salfuse.analysis.job import run as run
     from salfuse.analysis.results import Results as Results
+    from salfuse.check.job import check_study as check_study
     from salfuse.comparison.job import compare as compare
     from salfuse.comparison.plots import plot_difference as plot_difference
     from salfuse.comparison.plots import plot_groups as plot_groups
     from salfuse.comparison.result import Comparison as Comparison
-    from salfuse.check.job import check_study as check_study
+    from salfuse.dataset import Dataset as Dataset
     from salfuse.demo.job import run_demo as run_demo
     from salfuse.demo.synthetic import synthetic_study as synthetic_study
     from salfuse.errors import InputError as InputError
@@ -30,10 +33,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that `salfuse --help` starts at once.
 _HOMES = {
     "Cache": "salfuse.maps.cache",
     "Comparison": "salfuse.comparison.result",
+    "Dataset": "salfuse.dataset",
     "InputError": "salfuse.errors",
     "Model": "salfuse.model",
     "Results": "salfuse.analysis.results",
@@ -55,15 +58,8 @@ _HOMES = {
     "run": "salfuse.analysis.job",
     "run_demo": "salfuse.demo.job",
     "synthetic_study": "salfuse.demo.synthetic",
+    "tempsal": "salfuse.tempsal",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'salfuse' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__ = lazy_names(__name__, _HOMES)
+__dir__ = __all__.copy

@@ -27,7 +27,8 @@ class Course(Section):
 
     @classmethod
     def of(cls, trajectory: Trajectory) -> "Course":
-        return cls(**{name: np.round(v, 5).tolist() for name, v in trajectory._asdict().items()})
+        fields = trajectory._asdict().items()
+        return cls.model_validate({name: np.round(value, 5).tolist() for name, value in fields})
 
     def trajectory(self) -> Trajectory:
         return Trajectory(

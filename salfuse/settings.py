@@ -29,17 +29,17 @@ class Faces(Section):
 
 
 class Analysis(Section):
-    sigma_deg: float = Field(1.0, ge=0.05, le=10)
-    grid_cells: int = Field(64, ge=16, le=192)
-    map_rate_hz: float = Field(30, ge=1)
-    min_observers: int = Field(4, ge=1)
+    sigma_deg: float = Field(default=1.0, ge=0.05, le=10)
+    grid_cells: int = Field(default=64, ge=16, le=192)
+    map_rate_hz: float = Field(default=30, ge=1)
+    min_observers: int = Field(default=4, ge=1)
     lasso: Literal["shares", "paper", "least_squares"] = "shares"
     bic: Literal["cells", "points"] = "cells"
     clock: Literal["clip", "shot"] = "clip"
     smoothing: Literal["auto", "off"] = "auto"
-    bin_ms: float = Field(40, ge=1)
-    early_ms: float = Field(600, gt=0)
-    seed: int = Field(0, ge=0)
+    bin_ms: float = Field(default=40, ge=1)
+    early_ms: float = Field(default=600, gt=0)
+    seed: int = Field(default=0, ge=0)
 
 
 class Settings(Section):

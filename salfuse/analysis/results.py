@@ -142,9 +142,9 @@ class Results:
 def write_results(
     results: Results, folder: Path, workers: Workers, true_weights: pd.DataFrame | None = None
 ) -> None:
+    write_report(results, folder, workers, true_weights)
     for name in TABLES:
         write_table(getattr(results, name), folder / f"{name}.csv")
     results.model.save(folder / "model.json")
     Methods(results.methods, results.references).save(folder / "methods.txt")
     write_provenance(results.provenance, folder / "provenance.json")
-    write_report(results, folder, workers, true_weights)

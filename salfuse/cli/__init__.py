@@ -1,5 +1,6 @@
 """The command line: a thin layer over the Python API, which each command imports when it runs."""
 
+import gc
 import logging
 import sys
 
@@ -36,3 +37,5 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # collecting the libraries one last time would take a third of a second

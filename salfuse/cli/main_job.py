@@ -21,6 +21,9 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn weight curves from gaze, score them, and write a report."""
+    from salfuse.workers import Workers
+
+    Workers(jobs, scheduler).warm_up("salfuse.analysis.scoring")
     results = salfuse.run(
         study, out, features=features, save_maps=save_maps, anonymous=anonymous, cache=cache,
         jobs=jobs, scheduler=scheduler,

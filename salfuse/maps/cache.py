@@ -56,7 +56,8 @@ class Cache:
     def store(self, key: str, maps: Maps) -> Maps:
         """Save maps in 16 bits of their own peak; return them as `load` will."""
         peaks = maps.values.max(axis=(1, 2), keepdims=True)
-        values = np.rint(maps.values / np.where(peaks > 0, peaks, 1) * _LEVELS).astype(np.uint16)
+        scaled = maps.values * (_LEVELS / np.where(peaks > 1e-30, peaks, np.inf))
+        values = np.rint(scaled, out=scaled).astype(np.uint16)
         with atomic_file(self._path(key)) as partial:
             np.savez(partial, frames=maps.frames, values=values, allow_pickle=False, **maps.scalars)
         return Maps(maps.frames, values, maps.scalars)

@@ -18,7 +18,10 @@ LIGHT = (
     *PAPER, "wide_center*detail", "wide_center*flicker", "wide_center*detail*flicker",
     "wide_center*detail*lagged_motion",
 )  # fmt: skip
-EXTENDED = (*PAPER, "wide_center", "tempsal", "wide_center*tempsal*flicker")
+EXTENDED = (
+    *PAPER, "wide_center", "tempsal", "wide_center*tempsal", "wide_center*tempsal*flicker",
+    "wide_center*tempsal*lagged_motion",
+)  # fmt: skip
 SETS = {"paper": PAPER, "light": LIGHT, "extended": EXTENDED}
 
 

@@ -111,7 +111,7 @@ class Stack:
         frames = self.part.start + np.arange(start, stop)
         rows = np.array([maps.rows(frames) for maps in self._maps.values()])
         changes = np.diff(rows, prepend=-1).any(axis=0)
-        values, scalars = {}, {}
+        values, scalars = {}, dict[str, np.ndarray]()
         for (name, maps), own in zip(self._maps.items(), rows[:, changes], strict=True):
             values[name] = self.grid.flatten(maps.values[own])
             scalars |= {f"{name}.{key}": numbers[own] for key, numbers in maps.scalars.items()}

@@ -4,29 +4,39 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from features.extractor import Extractor
 from features.lag import Lagged
 from features.network import Network
 from salfuse.errors import InputError
+from salfuse.workers import one_thread
 
 
-def can_run_tempsal() -> bool:
+def tempsal_obstacle() -> str | None:
+    """Return why the model cannot run here, if it cannot. Fetches its encoder the first time."""
+    from huggingface_hub import try_to_load_from_cache
+
     from salfuse.tempsal.engine import require_torch
+    from temporal_net.settings import PRESETS
 
+    encoder = f"timm/{PRESETS['compact'].encoder}"
     try:
         require_torch()
+    except InputError as error:
+        return str(error)
+    try:
+        if not isinstance(try_to_load_from_cache(encoder, "model.safetensors"), str):
+            _predictor()
     except InputError:
-        return False
-    return True
+        return f"TempSAL needs {encoder} from huggingface.co. Run once with a connection."
+    return None
 
 
 def tempsal_extractor() -> Extractor:
-    from salfuse.tempsal.engine import require_torch
     from salfuse.tempsal.frames import model_digest
 
-    require_torch()
+    if obstacle := tempsal_obstacle():
+        raise InputError(f"{obstacle}\nThe light set of maps does without it.")
     return Lagged(Network(_whole_image_maps, model_digest()))
 
 
@@ -40,5 +50,5 @@ def _predictor() -> Callable[[np.ndarray], np.ndarray]:
 
 def _whole_image_maps(pictures: np.ndarray) -> np.ndarray:
     predict = _predictor()
-    with threadpool_limits(1):  # torch's pool did not exist when the task set its limit
+    with one_thread():  # torch's pool did not exist when the task set its limit
         return predict(pictures)[:, 0]

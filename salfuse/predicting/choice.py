@@ -9,7 +9,7 @@ from fusion.trajectory import Trajectory
 from salfuse.errors import InputError, as_input_error
 from salfuse.maps.catalogue import factors
 from salfuse.maps.face_detector import choose_detector
-from salfuse.maps.tempsal import can_run_tempsal
+from salfuse.maps.tempsal import tempsal_obstacle
 from salfuse.model import Model, read_model
 from salfuse.settings import Faces
 from salfuse.wording import some
@@ -47,8 +47,9 @@ def choose(model: Model | str | Path | None, face_model: str | Path | None) -> C
 def _shipped(name: str | None, face_model: Path | None) -> Choice:
     notes = []
     if name is None:
-        name = "extended" if can_run_tempsal() else "light"
-        notes += ['For the better extended weights: pip install ".[temporal]"'] * (name == "light")
+        obstacle = tempsal_obstacle()
+        name = "light" if obstacle else "extended"
+        notes += [f"The extended weights predict better. {obstacle}"] if obstacle else []
     # Weights hold for one detector only, so each set ships once for each.
     detector, stand_in = choose_detector(Faces(model=face_model))
     model = read_model(SHIPPED / f"{name}-{detector.name}.json")

@@ -34,6 +34,7 @@ def paint(frame: np.ndarray, density: np.ndarray) -> np.ndarray:
     """Lay a map, scaled to its own peak, over an RGB frame."""
     # Colours are looked up at a middling size: smooth enough, and far cheaper than at full size.
     smooth = cv2.resize(density, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
-    levels = cv2.convertScaleAbs(np.maximum(smooth, 0), alpha=255 / (float(smooth.max()) or 1))
-    showing, glow = (cv2.resize(table[levels], frame.shape[1::-1]) for table in (_SHOWING, _GLOW))
+    levels = (np.maximum(smooth, 0) * (255 / (float(smooth.max()) or 1))).astype(np.intp)
+    size = frame.shape[1::-1]
+    showing, glow = (cv2.resize(table.take(levels, axis=0), size) for table in (_SHOWING, _GLOW))
     return cv2.add(cv2.multiply(frame, showing, scale=1 / 255), glow)

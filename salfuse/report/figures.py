@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,7 +41,11 @@ def make_drawings(
 
 
 def save_drawings(
-    drawings: dict[str, Chart | Example], folder: Path, workers: Workers, stamp: str
+    drawings: dict[str, Chart | Example],
+    folder: Path,
+    workers: Workers,
+    stamp: str,
+    meanwhile: Callable[[], object] = tuple,
 ) -> None:
     tasks = [
         Task(
@@ -50,4 +55,4 @@ def save_drawings(
         )
         for name, drawing in drawings.items()
     ]
-    workers.run("Figures", tasks)
+    workers.run("Figures", tasks, meanwhile)

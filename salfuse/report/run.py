@@ -30,7 +30,8 @@ def write_report(
     """`true_weights` marks the study as synthetic, and adds how well they are recovered."""
     synthetic = true_weights is not None
     drawings = make_drawings(results, true_weights)
-    save_drawings(drawings, folder / "figures", workers, "synthetic data" * synthetic)
+    stamp = "synthetic data" * synthetic
+    save_drawings(drawings, folder / "figures", workers, stamp, meanwhile=lambda: results.anova)
     summaries = Summaries(results)
     found = findings(summaries)
     if true_weights is not None:

@@ -116,7 +116,7 @@ def test_motion_never_crosses_a_cut(film, texture, extractor):
 
 def test_a_stills_map_travels_with_its_object(film, texture):
     footage = film(panning(texture, 11, pan=0, speed=-250))
-    looks = iter([(44, 12), (39, 12), (34, 12)])
+    looks = iter([(44, 12), (64 - 37, 12)])  # frames 0 and 7, the second of them mirrored
 
     def look(pictures):
         down, across = np.indices((36, 64)) + 0.5

@@ -9,7 +9,7 @@ import pytest
 import salfuse
 from features.video import probe, read_frames
 from salfuse.maps.catalogue import CATALOGUE, resolve
-from salfuse.maps.tempsal import can_run_tempsal
+from salfuse.maps.tempsal import tempsal_obstacle
 from salfuse.model import Course, Model
 from salfuse.movie import write_movie
 from salfuse.predicting.choice import SHIPPED, SHIPPED_SETS
@@ -76,7 +76,7 @@ def test_the_shipped_light_weights_and_the_overlay_find_the_moving_patch(video, 
 
 
 def test_without_torch_the_default_is_light(video, monkeypatch, caplog):
-    monkeypatch.setattr("salfuse.predicting.choice.can_run_tempsal", lambda: False)
+    monkeypatch.setattr("salfuse.tempsal.engine.find_spec", lambda _: None)
     assert np.array_equal(salfuse.predict_maps(video), salfuse.predict_maps(video, model="light"))
     assert ".[temporal]" in caplog.text
 
@@ -137,8 +137,8 @@ def test_bad_requests_are_refused(video, tmp_path):
 
 @pytest.mark.parametrize("features", SHIPPED_SETS)
 def test_shipped_weights_belong_to_todays_maps(features, unavailable):
-    if features == "extended" and not can_run_tempsal():
-        unavailable("needs the temporal extra")
+    if features == "extended" and (obstacle := tempsal_obstacle()):
+        unavailable(obstacle)
     for detector in ("yunet", "viola-jones"):
         model = salfuse.read_model(SHIPPED / f"{features}-{detector}.json")
         assert (tuple(model.features), model.face_detector.name) == (resolve(features), detector)
@@ -147,8 +147,8 @@ def test_shipped_weights_belong_to_todays_maps(features, unavailable):
 
 
 def test_the_default_weights_carry_over_to_another_labs_clips(shared, tmp_path, unavailable):
-    if not can_run_tempsal():
-        unavailable("needs the temporal extra")
+    if obstacle := tempsal_obstacle():
+        unavailable(obstacle)
     data = shared / "data/faces"
     salfuse.predict(
         sorted(data.glob("videos/*.mp4")), tmp_path, face_model=shared / "models/yunet.onnx"
