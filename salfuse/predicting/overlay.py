@@ -14,7 +14,7 @@ from salfuse.movie import write_movie
 _LONG_SIDE_PX = 1280
 _LEVELS = np.arange(256, dtype=np.uint8)
 _OPACITY = (190 * np.sqrt(_LEVELS / 255) * (_LEVELS / 40).clip(max=1)).astype(np.uint8)
-_COLORS = cv2.applyColorMap(64 + _LEVELS // 4 * 3, cv2.COLORMAP_INFERNO)[:, 0, ::-1]
+_COLORS = cv2.applyColorMap(64 + _LEVELS // 4 * 3, cv2.COLORMAP_INFERNO).reshape(-1, 3)[:, ::-1]
 _GLOW = (_COLORS * (_OPACITY[:, None] / 255)).astype(np.uint8)
 _SHOWING = np.repeat(255 - _OPACITY[:, None], 3, axis=1)
 

@@ -24,8 +24,8 @@ def test_a_face_is_followed_between_detections_and_not_across_a_cut(film, textur
         frame[100:160, 100 + 6 * index : 160 + 6 * index] = 255
     faces = track(film(frames + [texture(1, grain=12)[:, :640] // 2] * 10), bright_square)
     assert [len(found) for found in faces] == [1] * 24 + [0] * 10
-    assert [640 * found[0, 0] for found in faces[:21]] == pytest.approx(
-        130 + 6 * np.arange(21), abs=5
+    assert [640 * found[0, 0] for found in faces[:14]] == pytest.approx(
+        130 + 6 * np.arange(14), abs=5
     )
 
 

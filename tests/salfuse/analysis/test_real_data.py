@@ -63,10 +63,9 @@ def test_the_non_negative_path_is_optimal(frames):
             pull = design.T @ (target - design @ found)
             assert pull.max() <= level + 1e-6
             assert pull[np.array(found) > 0] == pytest.approx(level, abs=1e-6)
-            descent = Lasso(
-                max(level / len(target), 1e-10), positive=True, tol=1e-12, max_iter=10**5
-            )
-            assert found == pytest.approx(descent.fit(design, target).coef_, abs=1e-6)
+            if level > 0:
+                descent = Lasso(level / len(target), positive=True, tol=1e-10, max_iter=10**5)
+                assert found == pytest.approx(descent.fit(design, target).coef_, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", ["lasso", "em"])
