@@ -20,6 +20,7 @@ from salfuse.movie import write_movie
 from salfuse.tables import write_table
 
 WIDTH, HEIGHT, RATE = 320, 180, 25
+NO_TABLES = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2])"
 
 
 class Case(NamedTuple):
@@ -75,7 +76,7 @@ def _megabytes(path: Path) -> str:
 def main() -> None:
     header(
         "Clips", "Seconds each", "Observers", "Gaze Hz", "Run, seconds", "Cores used",
-        "GB, largest process", "Cache MB", "Results MB", "Report MB",
+        "GB, largest process", "GB without result tables", "Cache MB", "Results MB", "Report MB",
     )  # fmt: skip
     for name in sys.argv[1:] or CASES:
         with tempfile.TemporaryDirectory() as temporary:
@@ -83,13 +84,9 @@ def main() -> None:
             study = write_study(Path(temporary), CASES[name])
             cost = measure(*SALFUSE, "run", study, "--out", out, "--cache", cache)
             sizes = map(_megabytes, (cache, out, out / "report.html"))
-            row(
-                *CASES[name],
-                f"{cost.seconds:.1f}",
-                f"{cost.cores:.1f}",
-                f"{cost.peak_gb:.2f}",
-                *sizes,
-            )
+            bare = measure(sys.executable, "-c", NO_TABLES, study, Path(temporary, "other"))
+            memory = (f"{each.peak_gb:.2f}" for each in (cost, bare))
+            row(*CASES[name], f"{cost.seconds:.1f}", f"{cost.cores:.1f}", *memory, *sizes)
 
 
 if __name__ == "__main__":

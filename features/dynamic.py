@@ -12,7 +12,7 @@ _NOISE_SPEED = 0.002
 class Dynamic:
     """Speed after camera-motion compensation, as the median of a frame and the four before it."""
 
-    key = "dynamic 1"
+    key = "dynamic 2"
 
     def __call__(self, footage: Footage) -> Maps:
         speed = _residual_speed(footage)
@@ -26,7 +26,9 @@ class Dynamic:
 def _residual_speed(footage: Footage) -> np.ndarray:
     """Return each cell's speed less the camera's, in picture widths a second."""
     flow, columns = footage.flow, footage.shape[1]
-    speed = np.abs((flow.total - flow.camera).view(np.complex64)[..., 0]) * flow.seen_before
+    speed = np.abs((flow.total - flow.camera).view(np.complex64)[..., 0]) * (
+        flow.seen_before & flow.textured
+    )
     speed[1:] *= (1000 / columns / np.diff(footage.times_ms)).astype(np.float32)[:, None, None]
     for shot in footage.shots:
         speed[shot.start] = speed[min(shot.start + 1, shot.stop - 1)]

@@ -12,7 +12,7 @@ _STILL_LEVELS = 0.05
 
 
 class Flicker:
-    key = "flicker 1"
+    key = "flicker 2"
 
     def __call__(self, footage: Footage) -> Maps:
         gray, (rows, columns) = footage.gray, footage.shape

@@ -19,4 +19,5 @@ def fit_shape(width: float, height: float, long_side: int) -> tuple[int, int]:
     ((36, 64), (64, 36))
     """
     scale = long_side / max(width, height)
-    return max(2, round(height * scale)), max(2, round(width * scale))
+    # Optical flow needs a few cells, however narrow the picture.
+    return max(8, round(height * scale)), max(8, round(width * scale))

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -41,6 +42,23 @@ def test_under_a_pan_the_object_lights_up_and_not_the_background(
     on_object = np.zeros(values.shape, bool)
     on_object[6:18, 37 : 58 if speed else 51] = True
     assert values[on_object].mean() > contrast * values[~on_object].mean()
+
+
+@pytest.mark.parametrize(
+    ("radius", "noise", "pan"), [(8, 0, 0), (30, 4, 0), (60, 0, 0), (20, 0, 5)]
+)
+def test_plain_surfaces_show_no_motion(film, texture, radius, noise, pan):
+    world, rng = np.full((360, 1200), 100, np.uint8), np.random.default_rng(0)
+    if pan:
+        world[230:] = texture(0, grain=6)[230:]  # a landscape under an empty sky
+    frames = [
+        cv2.circle(world[:, pan * i : pan * i + 640].copy(), (150 + 5 * i, 120), radius, 255, -1)
+        for i in range(13)
+    ]
+    grainy = [(f + noise * rng.normal(size=f.shape)).clip(0, 255).astype(np.uint8) for f in frames]
+    values = Dynamic()(film(grainy)).values[12]
+    down, across = 10 * np.indices(values.shape) + 5
+    assert values[np.hypot(across - 200, down - 120) < radius + 35].sum() > 0.9 * values.sum() > 0
 
 
 def test_speed_is_in_widths_a_second_at_any_frame_rate(film, texture):
@@ -144,3 +162,14 @@ def test_parts_cover_a_clip_and_maps_keep_their_rate(rate, frames):
     assert [i for start, stop in source.parts for i in range(start, stop)] == list(range(frames))
     assert source.analysed[0] == 0
     assert np.diff(times_ms[source.analysed]).max(initial=0) <= max(1000 / rate + 1, 43)
+
+
+@pytest.mark.parametrize("shape", [(40, 1200), (360, 24), (90, 640), (16, 16), (2, 2)])
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_any_shape_and_length_gives_finite_maps(film, texture, shape, count):
+    footage = film(np.roll(texture(0), 3 * i, axis=1)[: shape[0], : shape[1]] for i in range(count))
+    for extractor in (Static(), Dynamic(), Detail(), Lagged(Flicker())):
+        values = extractor(footage).values
+        assert values.shape == (count, *footage.shape)
+        assert np.isfinite(values).all()
+        assert values.min() >= 0
