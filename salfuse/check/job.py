@@ -22,7 +22,7 @@ from salfuse.wording import some
 from salfuse.workers import Task, Workers
 
 PAGE = "check.html"
-_FILES = (PAGE, "gaze.csv", "quality.csv", "alignment.csv")
+_FILES = (PAGE, "gaze.csv", "data_quality.csv", "alignment.csv")
 _OVERLAYS = 3
 _STILLS_ON_PAGE = 40
 
@@ -80,7 +80,7 @@ def check_study(
         if whole := profiles.get(("study", "")):
             save_figure(pictures.plot_profile(whole), folder / "alignment")
         write_table(gaze_table(study), folder / "gaze.csv")
-        write_table(study.quality, folder / "quality.csv")
+        write_table(study.quality, folder / "data_quality.csv")
         write_table(alignment, folder / "alignment.csv")
         context = {
             "found": found,

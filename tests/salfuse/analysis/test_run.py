@@ -182,3 +182,11 @@ def test_bad_options_leave_earlier_results_alone(
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert (tmp_path / "out/weights.csv").read_bytes() == (out / "weights.csv").read_bytes()
+
+
+def test_check_run_and_compare_share_a_folder(small_study, tmp_path):
+    salfuse.check_study(small_study, tmp_path, jobs=1)
+    salfuse.run(small_study, tmp_path, jobs=1)
+    salfuse.compare(small_study, "category", tmp_path, permutations=19, resamples=19, jobs=1)
+    pages = {page.name for page in tmp_path.glob("*.html")}
+    assert pages == {"check.html", "report.html", "comparison.html"}

@@ -78,7 +78,7 @@ def test_the_command_writes_what_it_understood_and_corrects_nothing(tmp_path, fi
     assert "the whole study seems about 4 degrees too far right" in result.output
     page = (out / "check.html").read_text(encoding="utf-8")
     assert "=&lt;b&gt;1" in page and name not in page and "Likely misalignment" in page
-    assert len(read_table(out / "quality.csv")) == 8
+    assert len(read_table(out / "data_quality.csv")) == 8
     assert len(probe(out / "overlays/=%3Cb%3E1.mp4").times_ms) == FRAMES
     again = load(tmp_path / "again", {}, SETTINGS, clips, str(out / "gaze.csv"))
     assert points(again).equals(points(read_study(study)))
@@ -100,6 +100,9 @@ def test_gaze_that_does_not_fit_is_shown_and_refused(tmp_path):
     study = write_study(tmp_path, "observer,clip,frame,x,y\n1,a,0,900,900\n")
     with pytest.raises(InputError, match=r"(?s)off the frame.*check.html"):
         check_study(study, tmp_path / "out", jobs=1)
-    assert read_table(tmp_path / "out/quality.csv", numbers=["off_frame"])["off_frame"].item() == 1
+    assert (
+        read_table(tmp_path / "out/data_quality.csv", numbers=["off_frame"])["off_frame"].item()
+        == 1
+    )
     with pytest.raises(InputError, match="no clip 'b' to overlay"):
         check_study(study, tmp_path / "out", overlays=["b"])
