@@ -84,6 +84,7 @@ def _metrics(maps: np.ndarray, densities: np.ndarray, points: Points, columns: i
     except ImportError:
         print("pysaliency is not installed, so the metrics have no peer.")
         return
+    vars(np).setdefault("trapz", np.trapezoid)  # pysaliency still uses the old name
     negatives = np.arange(0, maps.shape[1], 4)
 
     def theirs() -> None:
@@ -91,7 +92,10 @@ def _metrics(maps: np.ndarray, densities: np.ndarray, points: Points, columns: i
             maps, densities, np.split(points.cells, points.starts[1:-1]), strict=True
         ):
             flat = guess.astype(float)
-            guess, truth = flat.reshape(-1, columns), truth.astype(float).reshape(-1, columns)
+            guess, truth = (
+                flat.reshape(-1, columns),
+                truth.astype(float).reshape(-1, columns) + 1e-20,
+            )
             metrics.NSS(guess, cells % columns, cells // columns)
             for metric in (metrics.CC, metrics.SIM, metrics.MIT_KLDiv):
                 metric(guess, truth)

@@ -41,11 +41,17 @@ def main() -> None:
 
         # The first use after an installation compiles the solvers, once.
         measure(*SALFUSE, "demo", "--out", folder / "demo")
-        floor_s = decode_floor_s(clip.video.path for clip in study.clips)
+        # The floor and the main job take turns, as a shared machine's speed drifts.
+        floors, cold, cached = [], [], []
+        for cache in "abc":
+            floors.append(decode_floor_s(clip.video.path for clip in study.clips))
+            cold.append(command("run", cache, arguments.study))
+            cached.append(command("run", cache, arguments.study))
+        floor_s = sorted(floors)[1]
         header("Work", "Seconds", "Ratio", "Target", "GB, largest process")
         row("Decoding only, on all cores: the floor", f"{floor_s:.2f}", "", "", "")
-        _report("`run`, empty cache", command("run", "a", arguments.study), "floor", floor_s, 2)
-        _report("`run`, maps cached", command("run", "a", arguments.study), "floor", floor_s, 0.7)
+        _report("`run`, empty cache", sorted(cold)[1], "floor", floor_s, 2)
+        _report("`run`, maps cached", sorted(cached)[1], "floor", floor_s, 0.7)
         call = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2]).scores"
         api = measure(sys.executable, "-c", call, arguments.study, folder / "a")
         _report("`salfuse.run` without files, maps cached", api, "floor", floor_s)

@@ -1,9 +1,7 @@
 """What the benchmarks share: timing a command, and the cost of bare decoding."""
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -24,20 +22,25 @@ class Cost(NamedTuple):
     """Processor time over wall time."""
 
 
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_WATCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
+"""
+
+
 def measure(*command: object) -> Cost:
     """Run a command to its end. Needs POSIX, for the resource figures."""
-    with tempfile.TemporaryFile() as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            errors.seek(0)
-            sys.exit(errors.read().decode())
+    watched = [sys.executable, "-c", _WATCHER, *map(str, command)]
+    done = subprocess.run(watched, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, peak, processor_s = map(float, done.stdout.split())
     unit = 1 if sys.platform == "darwin" else 1024
-    return Cost(seconds, usage.ru_maxrss * unit / 1e9, (usage.ru_utime + usage.ru_stime) / seconds)
+    return Cost(seconds, peak * unit / 1e9, processor_s / seconds)
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -59,7 +62,7 @@ def decode_floor_s(videos: Iterable[Path]) -> float:
     """Return the seconds that all cores need just to decode these videos, largest first."""
     queue = sorted(set(videos), key=lambda path: path.stat().st_size, reverse=True)
     with get_context("fork").Pool() as pool:
-        return best_seconds(lambda: pool.map(_decode_all, queue, chunksize=1), repeats=2)
+        return best_seconds(lambda: pool.map(_decode_all, queue, chunksize=1), repeats=1)
 
 
 def row(*cells: object) -> None:
