@@ -238,7 +238,8 @@ class Scaler:
             self._graphs[source] = self._build(frame)
         graph = self._graphs[source]
         graph.vpush(frame)
-        return np.ascontiguousarray(np.rot90(graph.vpull().to_ndarray(), self._turns))
+        # A copy hands FFmpeg's buffer back at once; its pool is only freed by garbage collection.
+        return np.rot90(graph.vpull().to_ndarray(), self._turns).copy()
 
     def _build(self, frame: av.VideoFrame) -> av.filter.Graph:
         x, y, width, height = np.rint(np.multiply(self._part, (frame.width, frame.height) * 2))
