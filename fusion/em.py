@@ -1,7 +1,8 @@
 """Weights per frame by maximum likelihood: expectation-maximisation on the gaze points."""
 
 import numpy as np
-from numba import njit
+
+from fusion.compiled import inlined, vectorised
 
 _MAX_CYCLES = 2000
 
@@ -20,7 +21,7 @@ def fit_em(likelihoods: np.ndarray, starts: np.ndarray, tolerance: float = 1e-5)
     return weights
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@inlined
 def _step(
     likelihoods: np.ndarray,
     first: int,
@@ -48,7 +49,7 @@ def _step(
     return gap
 
 
-@njit(cache=True, error_model="numpy")
+@inlined
 def _cost(inverse_mixture: np.ndarray) -> float:
     total = 0.0
     for point in range(len(inverse_mixture)):
@@ -56,7 +57,7 @@ def _cost(inverse_mixture: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True, error_model="numpy")
+@vectorised
 def _fit_frames(
     likelihoods: np.ndarray, starts: np.ndarray, tolerance: float, result: np.ndarray
 ) -> None:

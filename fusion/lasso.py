@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numba import njit
 
+from fusion.compiled import inlined, vectorised
 from fusion.grid import Grid, Points
 from fusion.path import lasso_path, least_squares
 
@@ -86,7 +87,7 @@ def fit_lasso(
     return fit
 
 
-@njit(cache=True, fastmath=True)
+@inlined
 def _centre(values: np.ndarray, centred: np.ndarray) -> float:
     """Write `values` less their mean; return the sum of squares, or 0 for rounding noise."""
     mean, squares = 0.0, 0.0
@@ -99,7 +100,7 @@ def _centre(values: np.ndarray, centred: np.ndarray) -> float:
     return squares if squares > 1e-11 * mean * mean * len(values) else 0.0
 
 
-@njit(cache=True, fastmath=True)
+@inlined
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for cell in range(len(first)):
@@ -107,7 +108,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True)
+@vectorised
 def _accumulate(
     maps: np.ndarray,
     densities: np.ndarray,

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from fusion.compiled import inlined, vectorised
 from fusion.grid import Grid, Points
 from fusion.metrics import EPSILON
 
@@ -59,7 +60,7 @@ def _negative_entropy(densities: np.ndarray) -> np.ndarray:
     return np.vecdot(densities, np.log(densities + np.float32(EPSILON)))
 
 
-@njit(cache=True, fastmath=True)
+@inlined
 def _deviation(values: np.ndarray) -> float:
     """Return the standard deviation of a density; infinite if it is constant, so z-scores are 0."""
     mean, squares = np.float32(1 / len(values)), np.float32(0)
@@ -98,7 +99,7 @@ def _distinct(cells: np.ndarray) -> np.ndarray:
     return found[:size]
 
 
-@njit(cache=True, error_model="numpy")
+@inlined
 def _add_point(
     guess: np.ndarray,
     cell: int,
@@ -120,7 +121,7 @@ def _add_point(
     return 1 - (below - _rank(at_fixated, value)[0]) / max(cells - len(at_fixated), 1)
 
 
-@njit(cache=True, error_model="numpy")
+@inlined
 def _judd(thresholds: np.ndarray, false: np.ndarray) -> float:
     """Return the trapezoid area: each point lifts the curve from the threshold above its own."""
     lost = 0.0
@@ -132,7 +133,7 @@ def _judd(thresholds: np.ndarray, false: np.ndarray) -> float:
     return 1 - lost / len(false)
 
 
-@njit(cache=True, fastmath=True)
+@inlined
 def _overlap(guess: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     """Return the covariance of two densities, and their shared mass."""
     mean, product, shared = np.float32(1 / len(guess)), np.float32(0), np.float32(0)
@@ -142,7 +143,7 @@ def _overlap(guess: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     return product / len(guess), shared  # type: ignore[return-value]
 
 
-@njit(cache=True, error_model="numpy")
+@vectorised
 def _score_maps(
     predicted: np.ndarray,
     densities: np.ndarray,
@@ -175,7 +176,7 @@ def _score_maps(
             score[5] = _judd(thresholds, false)
 
 
-@njit(cache=True, error_model="numpy")
+@vectorised
 def _score_humans(
     densities: np.ndarray,
     starts: np.ndarray,

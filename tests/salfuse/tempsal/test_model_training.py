@@ -52,6 +52,18 @@ def at_step(monkeypatch, step, action):
     monkeypatch.setattr(training, "learning_rate", scheduled)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Exactness holds for one thread count, so this process and its children must share it."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("MKL_NUM_THREADS", "1")
+        yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def uninterrupted(generated, tmp_path_factory):
     out = tmp_path_factory.mktemp("uninterrupted")
