@@ -1,11 +1,11 @@
 """TempSAL as a function of video frames."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from salfuse.maps.cache import file_digest
 from salfuse.tempsal.engine import checkpoint_path, load_predictor
 
 
@@ -20,5 +20,4 @@ def frame_predictor(model: Path | None = None) -> Callable[[np.ndarray], np.ndar
 
 def model_digest(model: Path | None = None) -> str:
     """Identify a model for cache keys, without loading torch."""
-    with checkpoint_path(model).open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+    return file_digest(checkpoint_path(model))[:16]
