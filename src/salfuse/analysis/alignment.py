@@ -8,9 +8,9 @@ the next.
 
 import hashlib
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,41 +23,22 @@ from salfuse.analysis.fitting import count_observers
 from salfuse.analysis.provenance import gaze_digest
 from salfuse.features.extractor import Maps
 from salfuse.fusion.grid import Points
+from salfuse.fusion.moved import LAGS_MS, SHIFTS_DEG, STEP_MS, Moved, Mover, Profile, padded
 from salfuse.io.dataset import Clip, Dataset, Gaze
 from salfuse.maps.plan import Plan, plan_study
 from salfuse.maps.stack import Part, Stack
 
 FEATURES = ("static", "dynamic", "face")
-SHIFTS_DEG = np.arange(-20, 21) / 2
-LAGS_MS = np.arange(-40, 41) * 50.0
 _PARTS_PER_CLIP = 3
-_STEP_MS = 100
 _MAX_MOMENTS = 150
 _MIN_OTHERS = 3
 # Eyes follow a video with some delay, but each other without one.
 _USUAL_LAG_MS = {"study": (-100, 300), "clip": (-100, 300), "observer": (-200, 200)}
 _POOLED_CLIPS = 5
-_BLOCK_MS = 500
-"""Gaze in one block counts as one piece of evidence, as it is mostly one fixation."""
-_SHIFT_ERRORS, _LAG_ERRORS = 2.5, 2.75
-"""A gain is taken less so many standard errors."""
 _FROZEN = 0.95
 """Maps that stay so correlated show one picture."""
 _VERSION = 2
 """Of the cached verdicts. Raise it whenever the same gaze and maps would get others."""
-
-
-class Profile(NamedTuple):
-    """NSS while the gaze is moved."""
-
-    points: int
-    by_shift: np.ndarray
-    """(down, right): with gaze taken to lie so far from where it belongs."""
-    by_lag: np.ndarray
-    """With gaze taken to come so long after its frame; NaN where little stays within its clip."""
-    sure_by_shift: np.ndarray
-    """The same scores, less what chance may have added."""
-    sure_by_lag: np.ndarray
 
 
 class Alignment(NamedTuple):
@@ -94,33 +75,6 @@ class _Limits(NamedTuple):
 
 # In one clip, a feature map can have a modest peak beside what people really look at.
 _SINGLE, _POOLED = _Limits(1.5, 2.0, 0.2, 0.1), _Limits(0.8, 1.5, 0.1, 0.04)
-
-
-class _Moved(NamedTuple):
-    """A standardised map, summed at gaze points, and what it gains when they are moved.
-
-    Squares are those of each block's gain: they add up to its variance if moving changes nothing.
-    """
-
-    points: int
-    score: float
-    shift_gain: np.ndarray
-    shift_squares: np.ndarray
-    lag_points: np.ndarray
-    """(2, lags), as are the next two: a lag has two tests."""
-    lag_gain: np.ndarray
-    lag_squares: np.ndarray
-
-    def profile(self) -> Profile:
-        nss, pairs = self.score / self.points, np.maximum(self.lag_points, 1)
-        enough = self.lag_points[0] >= 0.4 * self.lag_points[0, LAGS_MS == 0]
-
-        def at_least(shift_errors: float, lag_errors: float) -> tuple[np.ndarray, np.ndarray]:
-            by_shift = (self.shift_gain - shift_errors * np.sqrt(self.shift_squares)) / self.points
-            by_lag = (self.lag_gain - lag_errors * np.sqrt(self.lag_squares)) / pairs
-            return nss + by_shift, np.where(enough, nss + by_lag.min(axis=0), np.nan)
-
-        return Profile(self.points, *at_least(0, 0), *at_least(_SHIFT_ERRORS, _LAG_ERRORS))
 
 
 def plan_alignment(study: Dataset, cache: str | Path | None) -> Plan:
@@ -189,14 +143,16 @@ def measure_alignment(study: Dataset, plan: Plan, workers: Workers) -> Alignment
         work = partial(_part_scores, part, clips[name], study.gaze[name], people)
         return Task(part.about, work, part.cost)
 
-    totals: dict[tuple[str, str], _Moved] = {}
+    totals: dict[tuple[str, str], Moved] = {}
     found = workers.run("Checking alignment", [score(part) for part in plan.all_parts])
     for part, (against_video, against_others) in zip(plan.all_parts, found, strict=True):
         own = [(("observer", observers[viewing]), each) for viewing, each in against_others.items()]
         own += [(("study", ""), against_video), (("clip", part.source.name), against_video)]
         for subject, moved in own:
             if moved and moved.points:
-                totals[subject] = _added([totals[subject], moved]) if subject in totals else moved
+                totals[subject] = (
+                    Moved.added([totals[subject], moved]) if subject in totals else moved
+                )
     subjects = [("study", ""), *(("clip", name) for name in clips)]
     subjects += [("observer", name) for name in sorted(set(observers), key=natural_order)]
     profiles = {subject: totals[subject].profile() for subject in subjects if subject in totals}
@@ -230,13 +186,13 @@ def _judged(level: str, name: str, profile: Profile, clips: int) -> Verdict:
 
 def _part_scores(
     part: Part, clip: Clip, gaze: Gaze, people: np.ndarray
-) -> tuple[_Moved | None, dict[int, _Moved]]:
+) -> tuple[Moved | None, dict[int, Moved]]:
     """Score all gaze against the video, and each viewing against other people, at some frames.
 
     `people` numbers the observer of each of the study's viewings.
     """
     times_ms = clip.times_ms[part.start : part.stop]
-    count = int(np.clip(np.ptp(times_ms) / _STEP_MS + 1, 1, _MAX_MOMENTS))
+    count = int(np.clip(np.ptp(times_ms) / STEP_MS + 1, 1, _MAX_MOMENTS))
     frames = part.start + np.unique(np.linspace(0, part.frames - 1, count).astype(int))
     grid = part.grid
     video = _video_maps(part, frames) if clip.video else None
@@ -250,21 +206,30 @@ def _part_scores(
         present = count_observers(some, people, clip.frames)[frames]
         return grid.densities(points) * points.counts[:, None].astype(np.float32), present
 
+    @cache
+    def mover(usable: bytes) -> Mover:
+        edges_ms, size_deg = (
+            np.append(clip.times_ms, clip.duration_ms),
+            (clip.width_deg, clip.height_deg),
+        )
+        return Mover(edges_ms, frames[np.frombuffer(usable, bool)], size_deg)
+
     everybody, present = looked_at(sample)
-    on_video, on_others = [], {}
+    on_video, on_others, all_frames = [], {}, np.ones(len(frames), bool).tobytes()
+    video_maps = None if video is None else padded(video)
     for viewing in np.unique(sample.viewing).tolist():
         own, is_present = looked_at(sample.take(people[sample.viewing] == people[viewing]))
-        track = np.full((clip.frames + 1, 2), np.nan)  # the last row stands for other times
+        track = np.full((clip.frames + 1, 2), np.nan)
         mine = gaze.take(gaze.viewing == viewing)
         track[mine.frame] = np.column_stack([mine.x, mine.y])
-        if video is not None:
-            on_video.append(_moved(video, frames, track, clip))
+        if video_maps is not None:
+            on_video.append(mover(all_frames)(video_maps, track))
         if (usable := present - is_present >= _MIN_OTHERS).any():
             others = grid.unflatten(_standardised((everybody - own)[usable]))
-            on_others[viewing] = _moved(others, frames[usable], track, clip)
+            on_others[viewing] = mover(usable.tobytes())(padded(others), track)
     if video is None or not on_video:
         return None, on_others
-    total = _added(on_video)
+    total = Moved.added(on_video)
     if (video * video[0]).mean(axis=(1, 2)).min() > _FROZEN:
         # One picture says nothing of time. And its maps may peak beside what everybody looks at,
         # so it is one piece of evidence, however long it shows.
@@ -273,62 +238,14 @@ def _part_scores(
     return total, on_others
 
 
-def _added(pieces: Sequence[_Moved]) -> _Moved:
-    return _Moved._make(map(sum, zip(*pieces, strict=True)))
-
-
 def _standardised(maps: np.ndarray) -> np.ndarray:
-    spread = maps.std(axis=-1, keepdims=True)
-    return (maps - maps.mean(axis=-1, keepdims=True)) / np.where(spread > 1e-9, spread, np.inf)
+    centred = maps - maps.mean(axis=-1, keepdims=True)
+    spread = np.sqrt(np.vecdot(centred, centred) / maps.shape[-1])[..., None]
+    centred *= 1 / np.where(spread > 1e-9, spread, np.inf)
+    return centred
 
 
 def _video_maps(part: Part, frames: np.ndarray) -> np.ndarray:
     maps, grid = Stack(part).maps_at(frames - part.start), part.grid
     scores = _standardised(grid.blur(maps[:, : len(FEATURES)].copy()))
     return grid.unflatten(_standardised(scores.sum(axis=1)))
-
-
-def _moved(maps: np.ndarray, frames: np.ndarray, track: np.ndarray, clip: Clip) -> _Moved:
-    """Score one viewing's track, which has a row for each frame of the clip, by these frames."""
-    # Beyond the picture, gaze scores 0: the mean of a standardised map.
-    padded = np.zeros(np.add(maps.shape, (0, 1, 1)), maps.dtype)
-    padded[:, :-1, :-1] = maps
-
-    def scores(moments: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        rows, columns = (
-            np.where((place >= 0) & (place < 1), place * cells, cells).astype(int)
-            for place, cells in zip((y, x), maps.shape[1:], strict=True)
-        )
-        return padded.take((moments * padded.shape[1] + rows) * padded.shape[2] + columns)
-
-    edges_ms = np.append(clip.times_ms, clip.duration_ms)
-    middles_ms = (edges_ms[frames] + edges_ms[frames + 1]) / 2
-    seen = np.flatnonzero(np.isfinite(track[frames, 0]))
-    x, y = track[frames[seen]].T[..., None, None]
-    shifted = scores(
-        seen[:, None, None],
-        x - SHIFTS_DEG / clip.width_deg,
-        y - SHIFTS_DEG[:, None] / clip.height_deg,
-    )
-    recorded = scores(seen[:, None, None], x, y)
-    by_shift = _by_block(shifted - recorded, middles_ms[seen])
-
-    # A true lag passes two tests: a map fits the later gaze better than the gaze of its own time,
-    # and that later gaze fits this map better than the map of its own time. Either alone is passed
-    # by gaze or maps that are merely sharper at one end of the clip.
-    later_ms = middles_ms[:, None] + LAGS_MS
-    x, y = np.moveaxis(track[np.searchsorted(edges_ms, later_ms) - 1], -1, 0)
-    nearest = np.searchsorted((middles_ms[1:] + middles_ms[:-1]) / 2, later_ms)
-    lagged, exists = scores(np.arange(len(frames))[:, None], x, y), np.isfinite(x)
-    gains = np.stack([lagged - lagged[:, LAGS_MS == 0], lagged - scores(nearest, x, y)], axis=1)
-    has_map = np.abs(middles_ms[nearest] - later_ms) <= _STEP_MS
-    paired = np.stack([exists & exists[:, LAGS_MS == 0], exists & has_map], axis=1)
-    by_lag = _by_block(np.where(paired, gains, 0), middles_ms)
-    return _Moved(len(seen), float(recorded.sum()), *by_shift, paired.sum(axis=0), *by_lag)
-
-
-def _by_block(gains: np.ndarray, times_ms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sum of (times, ...), and the sum of its blocks' squares."""
-    numbers = times_ms // _BLOCK_MS
-    blocks = np.tensordot((np.unique(numbers)[:, None] == numbers).astype(gains.dtype), gains, 1)
-    return blocks.sum(axis=0), (blocks**2).sum(axis=0)

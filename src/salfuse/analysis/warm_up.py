@@ -11,6 +11,7 @@ from salfuse.features.outlines import box_outlines
 from salfuse.fusion.em import fit_em
 from salfuse.fusion.grid import Grid, Points
 from salfuse.fusion.lasso import fit_lasso, moments
+from salfuse.fusion.moved import Mover, padded
 from salfuse.fusion.scoring import score_humans, score_maps
 from salfuse.maps.plan import Plan
 
@@ -31,6 +32,7 @@ def _compile() -> None:
     maps = densities[None].copy()
     fit_lasso(moments(maps, first[:1], densities), points.counts, "shares")
     fit_em(maps[0].T[cells], points.starts)
+    Mover(np.arange(2.0), first[:1], (1, 1))(padded(maps), np.zeros((2, 2)))
     outlines = box_outlines([np.ones((1, 4))])
     outlines.inside(first, cells, cells)
     outlines.covered(grid.shape)

@@ -11,9 +11,9 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import portable_name
 from salfuse._utils.wording import counted, some
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.alignment import Profile
 from salfuse.analysis.dwell import areas_table, mean_dwell
 from salfuse.analysis.summaries import mean_quality
+from salfuse.fusion.moved import Profile
 from salfuse.io.areas.read import study_areas
 from salfuse.io.dataset import Dataset
 from salfuse.io.pseudonyms import LABELS, listed

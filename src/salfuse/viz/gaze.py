@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from salfuse.analysis.alignment import LAGS_MS, SHIFTS_DEG, Profile
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video import read_frames
+from salfuse.fusion.moved import LAGS_MS, SHIFTS_DEG, Profile
 from salfuse.io.dataset import Clip, Gaze
 from salfuse.io.movie import write_movie
 from salfuse.viz.style import PALETTE, WIDTH_IN, new_figure, tidy
