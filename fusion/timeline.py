@@ -26,7 +26,7 @@ def ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def finite_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
     """Average the values that exist; NaN where none does."""
     exists = np.isfinite(values)
-    return ratio(np.where(exists, values, 0).sum(axis=axis), exists.sum(axis=axis))
+    return ratio(values.sum(axis, float, where=exists), exists.sum(axis=axis))
 
 
 def bin_overlaps(clock_ms: np.ndarray, showing_ms: np.ndarray, bin_ms: float) -> csr_array:

@@ -14,10 +14,10 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
 from salfuse.analysis.design import Design
+from salfuse.analysis.long_form import long_table
 from salfuse.analysis.observations import Observations
 from salfuse.analysis.provenance import write_methods, write_provenance
 from salfuse.analysis.scored_study import StudyGaze
-from salfuse.analysis.tables import long_table
 from salfuse.analysis.term_tests import ALPHA, Effect, TermTests
 from salfuse.analysis.tracking_quality import (
     by_observer,

@@ -19,6 +19,7 @@ from salfuse.analysis.anova import scheme_anova
 from salfuse.analysis.clock import Clock, Timing
 from salfuse.analysis.examples import ExampleFrame, FrameSource, LassoFits
 from salfuse.analysis.fitted import METHODS, Fitted, evaluate
+from salfuse.analysis.long_form import long_table
 from salfuse.analysis.provenance import provenance, write_methods, write_provenance
 from salfuse.io.model import Model, read_model
 from salfuse.io.pseudonyms import listed
@@ -182,12 +183,14 @@ def analyse(
         for name, fit in fitted.fits.items()
     }
     source, record = FrameSource(study, plan, fits, anonymous), provenance(study, plan, anonymous)
+    # The largest table comes first, so that the others can use the memory of its pieces.
+    score_curves = tables.score_curves_table(fitted, frame_scores)
     without_faces = tables.curves_table(fitted, ["lasso_without_faces"]).assign(method="lasso")
     results = Results(
-        weights=tables.weights_table(fitted, frames),
+        weights=tables.weights_table(fitted),
         curves=tables.curves_table(fitted, scored=scored),
         scores=scores,
-        score_curves=tables.score_curves_table(fitted, frame_scores),
+        score_curves=score_curves,
         frames=frames,
         quality=listed(study.quality) if anonymous else study.quality,
         anova=anova.table,
@@ -274,7 +277,7 @@ def _clips_of(frames: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
 
 def _require_every_weight(results: Results) -> None:
     axes = {"row": np.arange(len(results.frames)), "method": METHODS, "feature": results.features}
-    expected = tables.long_table(axes).join(results.frames[["clip", "frame"]], on="row")
+    expected = long_table(axes).join(results.frames[["clip", "frame"]], on="row")
     keys = ["clip", "frame", "method", "feature"]
     if not np.array_equal(results.weights[keys], expected[keys]):
         raise ValueError("the rows of weights.csv are not those of frames.csv, in their order")

@@ -11,8 +11,9 @@ from salfuse._utils.wording import some
 from salfuse.analysis.clock import period_names
 from salfuse.analysis.dwell import mean_dwell
 from salfuse.analysis.fitted import ANOVA_SCENES, METHODS
+from salfuse.analysis.long_form import by_label, long_table
 from salfuse.analysis.results import Results
-from salfuse.analysis.tables import independent_means, long_table
+from salfuse.analysis.tables import independent_means
 from salfuse.fusion.bands import over_samples
 from salfuse.fusion.scoring import METRICS
 from salfuse.fusion.timeline import finite_mean, pool
@@ -79,8 +80,9 @@ class Summaries:
         results, gaps = self.results, self.nss_gaps(first, second, period)
         samples = gaps.groupby(self._clips(None)["scene"]).mean().to_numpy()
         if len(samples) < ANOVA_SCENES:
-            curves = results.score_curves.query("category == '' and metric == 'nss'")
-            nss = curves.pivot(index="time_ms", columns="scheme", values="mean")
+            curves = by_label(by_label(results.score_curves, "category")[""], "scheme")
+            both = {s: by_label(curves[s], "metric")["nss"] for s in (first, second)}
+            nss = pd.DataFrame({s: rows.set_index("time_ms")["mean"] for s, rows in both.items()})
             early = nss.index < results.analysis.early_ms
             nss = nss if period == "all" else nss[(early == (period == "early")) & (nss.index >= 0)]
             over_time = {"": (nss[first] - nss[second]).to_numpy()}

@@ -1,7 +1,6 @@
 """The tables of a run, in long form: frames, weights, curves, scores and trust."""
 
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from salfuse.analysis.clock import period_names
 from salfuse.analysis.dwell import SHARES
 from salfuse.analysis.fitted import ANOVA_SCENES, METHODS, Fitted
+from salfuse.analysis.long_form import long_table
 from salfuse.analysis.schemes import scheme_names
 from salfuse.analysis.scoring import FrameScores
 from salfuse.fusion.bands import crossed_half_width, over_samples
@@ -17,21 +17,12 @@ from salfuse.fusion.heldout import TIME_BLOCKS
 from salfuse.fusion.scoring import METRICS
 from salfuse.fusion.timeline import Binned, finite_mean, pool, ratio
 from salfuse.fusion.trajectory import as_shares
+from salfuse.io.dataset import Clip
 from salfuse.io.settings import Analysis
 
 _LEAST_BLOCK_MS = 1000
-
-
-def long_table(axes: Mapping[str, Any], **values: np.ndarray) -> pd.DataFrame:
-    """Return a row for every combination of the axes' labels; `values` have the axes' shape."""
-    shape = [len(labels) for labels in axes.values()]
-    columns = {}
-    for position, (name, labels) in enumerate(axes.items()):
-        codes = np.arange(shape[position]).repeat(prod(shape[position + 1 :]))
-        columns[name] = pd.array(labels).take(np.tile(codes, prod(shape[:position])))
-        if isinstance(labels, np.ndarray):
-            columns[name] = columns[name].to_numpy(labels.dtype)
-    return pd.DataFrame(columns | {name: np.ravel(each) for name, each in values.items()})
+_BAND_BINS = 100_000
+"""Bins times maps: the bands of a long study are made a few maps at a time."""
 
 
 def clips_table(fitted: Fitted) -> pd.DataFrame:
@@ -43,12 +34,15 @@ def clips_table(fitted: Fitted) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["clip", "category", "duration_ms", "scene", "cuts"])
 
 
+def _frame_axes(clip: Clip) -> dict[str, Any]:
+    return {"clip": [clip.name], "category": [clip.category], "frame": np.arange(clip.frames)}
+
+
 def frames_table(fitted: Fitted) -> pd.DataFrame:
     tables = []
     for clip in fitted.study.clips:
         fit = fitted.fits[clip.name]
-        axes = {"clip": [clip.name], "category": [clip.category], "frame": np.arange(clip.frames)}
-        clock = fitted.clocks[clip.name]
+        axes, clock = _frame_axes(clip), fitted.clocks[clip.name]
         times = {"time_ms": clip.times_ms, "shot_ms": clock.shot_ms}
         if clock.analysis.clock == "event":
             times["event_ms"] = clock.times_ms
@@ -77,15 +71,18 @@ def independent_means(
     return np.array([finite_mean(np.array(each)) for each in samples.values()])
 
 
-def weights_table(fitted: Fitted, frames: pd.DataFrame) -> pd.DataFrame:
-    fits = fitted.fits.values()
-    weights = np.concatenate([np.stack([fit.lasso, fit.em], axis=1) for fit in fits])
-    coefficients = np.full(weights.shape, np.nan)
-    coefficients[:, 0] = np.concatenate([fit.coefficients for fit in fits])
-    axes = {"row": np.arange(len(frames)), "method": METHODS, "feature": fitted.plan.features}
-    table = long_table(axes, weight=weights, coefficient=coefficients)
-    labels = frames[["clip", "category", "frame", "time_ms"]].take(table.pop("row"))
-    return pd.concat([labels.reset_index(drop=True), table], axis=1)
+def weights_table(fitted: Fitted) -> pd.DataFrame:
+    tables = []
+    for clip in fitted.study.clips:
+        fit, features = fitted.fits[clip.name], fitted.plan.features
+        table = long_table(
+            _frame_axes(clip) | {"method": METHODS, "feature": features},
+            weight=np.stack([fit.lasso, fit.em], axis=1),
+            coefficient=np.stack([fit.coefficients, np.full_like(fit.em, np.nan)], axis=1),
+        )
+        table.insert(3, "time_ms", clip.times_ms.repeat(len(METHODS) * len(features)))
+        tables.append(table)
+    return pd.concat(tables, ignore_index=True)
 
 
 def curves_table(
@@ -149,19 +146,28 @@ def _shares(binned: Sequence[Binned]) -> list[np.ndarray]:
 def _half_width(
     fitted: Fitted, names: list[str], method: str, curves: list[np.ndarray]
 ) -> np.ndarray:
-    replicates = []
-    for name in names:
-        weights = as_shares(getattr(fitted.fits[name], f"{method}_replicates"))
-        means = fitted.clocks[name].binned(weights.reshape(len(weights), -1)).means
-        replicates.append(means.reshape(len(means), *weights.shape[1:]))
-    scenes = {clip.name: clip.scene for clip in fitted.study.clips}
-    return crossed_half_width(curves, replicates, [scenes[name] for name in names])
+    def replicates(name: str, maps: slice) -> np.ndarray:
+        weights = getattr(fitted.fits[name], f"{method}_replicates")
+        # With the uniform map, which tells an absent map from a frame without weights.
+        shares = as_shares(np.dstack([weights[..., maps], weights[..., -1]]))[..., :-1]
+        means = fitted.clocks[name].binned(shares.reshape(len(shares), -1)).means
+        return means.reshape(len(means), *shares.shape[1:])
+
+    scene_of = {clip.name: clip.scene for clip in fitted.study.clips}
+    scenes, step = [scene_of[name] for name in names], max(_BAND_BINS // sum(map(len, curves)), 1)
+    widths = [
+        crossed_half_width(
+            [c[:, maps] for c in curves], [replicates(n, maps) for n in names], scenes
+        )
+        for maps in (slice(first, first + step) for first in range(0, curves[0].shape[1], step))
+    ]
+    return np.hstack(widths)
 
 
 def scores_table(fitted: Fitted, scores: Mapping[str, np.ndarray]) -> pd.DataFrame:
     clips, means = fitted.study.clips, []
     for clip in clips:
-        masks, own = fitted.clocks[clip.name].periods.values(), scores[clip.name].astype(float)
+        masks, own = fitted.clocks[clip.name].periods.values(), scores[clip.name]
         means.append(np.stack([finite_mean(own[rows]) for rows in masks], 1))
     names, periods = [clip.name for clip in clips], period_names(fitted.study.settings.analysis)
     axes = {

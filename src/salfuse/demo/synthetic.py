@@ -13,8 +13,8 @@ from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
 from salfuse._utils.workers import Task, Workers
+from salfuse.analysis.long_form import long_table
 from salfuse.analysis.results import Results
-from salfuse.analysis.tables import long_table
 from salfuse.api.maps import clip_maps
 from salfuse.api.run import run
 from salfuse.api.view import view

@@ -21,6 +21,7 @@ from salfuse._utils.files import atomic_file
 from salfuse.io.tables.cells import FORMULA_START
 
 _INDEX = "index.json"
+_GROUP_ROWS = 100_000
 _MEMBER = "\0"
 """The key that stands for a table or an array in the index. No user's name can be this."""
 
@@ -43,14 +44,16 @@ def save_data(folder: Path, command: str, version: int, values: Mapping[str, Any
         def as_member(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
-            number, stream = len(archive.namelist()), io.BytesIO()
+            number = len(archive.namelist())
             if isinstance(value, pd.DataFrame):
-                name, packing = f"{number}.parquet", zipfile.ZIP_STORED
-                value.to_parquet(stream)
+                with archive.open(
+                    zipfile.ZipInfo(name := f"{number}.parquet"), "w", force_zip64=True
+                ) as member:
+                    value.to_parquet(member, row_group_size=_GROUP_ROWS)
             else:
-                name, packing = f"{number}.npy", zipfile.ZIP_DEFLATED
-                np.save(stream, value, allow_pickle=False)
-            archive.writestr(zipfile.ZipInfo(name), stream.getbuffer(), packing, compresslevel=1)
+                np.save(stream := io.BytesIO(), value, allow_pickle=False)
+                entry = zipfile.ZipInfo(name := f"{number}.npy")
+                archive.writestr(entry, stream.getbuffer(), zipfile.ZIP_DEFLATED, compresslevel=1)
             return {_MEMBER: name}
 
         index = json.dumps({"format_version": version, "values": values}, default=as_member)

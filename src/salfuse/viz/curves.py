@@ -9,6 +9,7 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.analysis.examples import ExampleFrame
+from salfuse.analysis.long_form import by_label
 from salfuse.analysis.results import Results
 from salfuse.analysis.summaries import RECOVERY_BIN_MS
 from salfuse.viz.colours import PALETTE, feature_looks
@@ -72,13 +73,17 @@ def weight_chart(
     every_bin: bool = False,
 ) -> Chart:
     """Give each category of `curves` a panel."""
-    curves = _until(curves[curves["method"] == chosen(method, METHOD_NAMES, "method")[0]], until_ms)
-    groups = dict(iter(curves.groupby("category", sort=False)))
+    groups = {}
+    for name, own in by_label(curves, "category").items():
+        methods = by_label(own, "method")
+        table = _until(methods[chosen(method, methods, "method")[0]], until_ms)
+        groups[name] = by_label(table, "feature")
     names, thinned = chosen(categories, groups, "category"), {}
     if categories is None and len(names) > _MAX_PANELS:
-        names = sorted(names, key=lambda name: -groups[name]["n"].max())[:_MAX_PANELS]
+        names = sorted(names, key=lambda name: -groups[name]["uniform"]["n"].max())[:_MAX_PANELS]
         thinned["categories"] = len(names), len(groups)
-    ranked, exists = results.ranked_features, set(curves["feature"][curves["present"] > 0])
+    ranked = results.ranked_features
+    exists = {name for own in groups.values() for name in own if own[name]["present"].any()}
     shown = chosen(features, [name for name in ranked if name in exists] or ranked, "features")
     if features is None and len(shown) > _MAX_FEATURES:
         thinned["maps"] = _MAX_FEATURES, len(shown)
@@ -86,7 +91,7 @@ def weight_chart(
     shares = method == "em" or results.analysis.lasso == "shares"
     looks, panels, quantity = feature_looks(ranked), [], "Share of gaze" if shares else "Weight"
     for name in names:
-        rows = dict(iter(groups[name].groupby("feature", sort=False)))
+        rows = groups[name]
         running = rows["uniform"]["n"].to_numpy(float)
         lines = []
         for feature in (each for each in rows if each in shown and rows[each]["present"].any()):
@@ -103,18 +108,20 @@ def score_chart(
     until_ms: float | None = None,
     every_bin: bool = False,
 ) -> Chart:
-    table = _until(results.score_curves, until_ms)
-    known = [name for name in table["category"].unique() if name]
-    name = "" if category is None else chosen(category, known, "category")[0]
-    table, thinned = table[table["category"] == name], {}
-    own = table[~table["scheme"].isin(list(_SCHEME_LOOKS)) & (table["metric"] == "nss")]
-    ranked = own.groupby("scheme", sort=False)["mean"].mean().sort_values(ascending=False).index
+    tables = by_label(results.score_curves, "category")
+    name = "" if category is None else chosen(category, [*filter(None, tables)], "category")[0]
+    schemes = {s: by_label(own, "metric") for s, own in by_label(tables[name], "scheme").items()}
+    nss = {s: _until(own["nss"], until_ms)["mean"].mean() for s, own in schemes.items()}
+    ranked = (
+        pd.Series(nss).drop(list(_SCHEME_LOOKS), errors="ignore").sort_values(ascending=False).index
+    )
+    thinned = {}
     if len(ranked) > _MAX_OWN_SCHEMES:
         thinned["schemes"] = _MAX_OWN_SCHEMES, len(ranked)
     dotted = [(colour, "dotted") for colour in PALETTE[:_MAX_OWN_SCHEMES]]
     looks, panels = _SCHEME_LOOKS | dict(zip(ranked, dotted, strict=False)), []
     for metric, (title, quantity) in _METRICS.items():
-        rows = dict(iter(table[table["metric"] == metric].groupby("scheme", sort=False)))
+        rows = {scheme: _until(own[metric], until_ms) for scheme, own in schemes.items()}
         lines = [_curve(rows[s], scheme_name(s), *looks[s]) for s in rows if s in looks]
         panels.append(_panel(results, title, quantity, rows["lasso"], lines))
     return _chart(results, panels, thinned, every_bin)
