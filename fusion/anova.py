@@ -1,7 +1,8 @@
 """Repeated-measures tests, from each subject's scores on orthonormal contrasts.
 
 That gives the F of the textbook model without a column for every subject, whose cost would grow
-with the cube of their number. statsmodels and scipy.stats load on first use: they take a second.
+with the cube of their number. The tests check it all against statsmodels, which is not used here
+because loading it, or scipy.stats, would add a tenth to the time of a run.
 """
 
 from typing import NamedTuple
@@ -27,18 +28,15 @@ class Effect(NamedTuple):
 
 def effect(scores: np.ndarray) -> Effect:
     """Test whether contrast `scores`, (subjects, contrasts), have mean 0. NaN if none varies."""
-    from statsmodels.regression.linear_model import OLS
-
     subjects, df1 = scores.shape
     df2 = df1 * (subjects - 1)
     covariance = np.atleast_2d(np.cov(scores, rowvar=False))
     if np.trace(covariance) < _NO_VARIANCE:
         return Effect(np.nan, df1, df2, np.nan, np.nan, np.nan, np.nan)
-    fit = OLS(scores.ravel(), np.tile(np.eye(df1), (subjects, 1)), hasconst=False).fit()
-    f = max(float(fit.fvalue), 0.0)
+    f = float(subjects * np.square(scores.mean(axis=0)).sum() / np.trace(covariance))
     epsilon = float(np.trace(covariance) ** 2 / (df1 * (covariance**2).sum()))
     p, corrected = fdtrc(df1, df2, f), fdtrc(epsilon * df1, epsilon * df2, f)
-    return Effect(f, df1, df2, epsilon, p, corrected, float(fit.rsquared))
+    return Effect(f, df1, df2, epsilon, p, corrected, f / (f + subjects - 1))
 
 
 def one_way(values: np.ndarray) -> Effect:
@@ -63,21 +61,18 @@ class Paired(NamedTuple):
 
 def paired_t(first: np.ndarray, second: np.ndarray) -> Paired:
     """Test the pairs in which neither value is NaN. `t` and `p` are NaN if no difference varies."""
-    from scipy.stats import ttest_1samp
-
     differences = np.subtract(first, second, dtype=float)
     differences = differences[np.isfinite(differences)]
     pairs = len(differences)
     mean = float(differences.mean()) if pairs else np.nan
-    if pairs < 2 or differences.var(ddof=1) < _NO_VARIANCE:
+    if pairs < 2:
         return Paired(pairs, mean, np.nan, np.nan)
-    test = ttest_1samp(differences, 0)
-    return Paired(pairs, mean, float(test.statistic), float(test.pvalue))
+    test = effect(differences[:, None])
+    return Paired(pairs, mean, float(np.sign(mean) * np.sqrt(test.f)), float(test.p))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
     """Correct one family of p-values by Holm's method. A NaN is no test."""
-    # statsmodels' version runs the garbage collector, which takes 0.1 s for each family.
     order = np.argsort(p)[: np.isfinite(p).sum()]
     corrected = np.full(len(p), np.nan)
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))

@@ -134,3 +134,27 @@ def test_only_what_browsers_cannot_decode_is_encoded_anew(page, name, tmp_path):
         ends = [bytes(each)[-6:] for each in container.demux(video=0) if each.size]
     with clip_packets(video, range(len(video.times_ms)), tmp_path) as packets:
         assert ([each[-6:] for each in packets.data] == ends) == (name != "mpeg4.avi")
+
+
+@pytest.mark.parametrize("style", ["slices=3", "interlaced=1", "cabac=0:b-pyramid=none", "ref=16"])
+def test_the_order_in_an_avi_file_is_found_from_headers_alone(style, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "noise.avi"
+    ground = random.integers(0, 255, (96, 144, 3))
+    with av.open(str(path), "w") as container:
+        options = {"x264-params": f"keyint=25:bframes=5:b-bias=60:{style}", "crf": "5"}
+        stream = container.add_stream("libx264", 25, options, width=144, height=96)
+        for fade in random.uniform(0.7, 0.8, FRAMES):
+            pixels = (fade * ground + random.integers(0, 40, ground.shape)).astype(np.uint8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+    with av.open(str(path)) as container:
+        stored, shown = [], []
+        for place, packet in enumerate(container.demux(video=0)):
+            packet.pts = place
+            stored.append(bytes(packet))
+            shown += [frame.pts for frame in packet.decode()]
+    assert shown != sorted(shown)
+    assert min(map(len, stored[:-1])) > 2000
+    with clip_packets(probe(path), range(FRAMES), tmp_path) as packets:
+        assert packets.numbers == np.argsort(shown).tolist()
+        assert [each[-6:] for each in packets.data] == [each[-6:] for each in stored[:-1]]

@@ -6,6 +6,7 @@ workers behind after a kill. Here a worker reads calls from a pipe, and ends whe
 """
 
 import atexit
+import gc
 import os
 import pickle
 import signal
@@ -42,10 +43,10 @@ _PROGRAM = (
 
 
 class _Worker:
-    def __init__(self, *modules: str) -> None:
+    def __init__(self) -> None:
         search_path = os.pathsep.join(map(str, sys.path))
         self.process: subprocess.Popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, *modules],
+            [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
@@ -61,6 +62,10 @@ class _Worker:
         except (OSError, EOFError, pickle.UnpicklingError):
             raise InputError(_death(process.wait())) from None
         return _result(reply)
+
+    def load(self, module: str) -> None:
+        with suppress(OSError):  # a dead worker is replaced when it is next taken
+            _send(module, self.process.stdin)  # type: ignore[arg-type]
 
     def end(self) -> None:
         with suppress(OSError), self.process:  # leaving it closes the pipes
@@ -111,8 +116,12 @@ atexit.register(lambda: _idle[os.getpid()].end())
 
 
 def start_early(count: int, module: str) -> None:
-    """Start workers for later calls, and have them import `module` meanwhile."""
-    _idle[os.getpid()].keep([_Worker(module) for _ in range(count)])
+    """Have workers import `module` for later calls, and start them if need be. Does not wait."""
+    idle = _idle[os.getpid()]
+    workers = [idle.take() for _ in range(count)]
+    for worker in workers:
+        worker.load(module)
+    idle.keep(workers)
 
 
 @contextmanager
@@ -185,11 +194,26 @@ def serve() -> None:
 
     _asking.append(ask)
     Thread(target=listen, daemon=True).start()
-    for module in sys.argv[1:]:
-        import_module(module)
     with suppress(BrokenPipeError):
         while True:
-            _send(_answer(partial(_make_call, *waiting.get())), replies)
+            if isinstance(request := waiting.get(), str):
+                with suppress(Exception), loading():  # a call that needs it will say what failed
+                    import_module(request)
+            else:
+                _send(_answer(partial(_make_call, *request)), replies)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For imports in salfuse's own processes: searching them for garbage would add a fifth."""
+    modules = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        gc.enable()
 
 
 def _make_call(folder: Path, search_path: list[str], call: bytes) -> Any:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from salfuse.analysis.fitted import ANOVA_SCENES
 from salfuse.fusion.anova import Effect, holm, one_way, paired_t, two_way
 
+ANOVA_SCENES = 3
+"""The fewest that can be tested."""
 _LABELS = ("metric", "effect", "period", "first", "second")
 _NUMBERS = ("statistic", "df1", "df2", "epsilon", "p", "p_corrected", "effect_size")
 COLUMNS = (*_LABELS, *_NUMBERS, "test", "difference")

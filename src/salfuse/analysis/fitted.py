@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from importlib import import_module
 from math import prod
 from pathlib import Path
 
@@ -32,8 +31,6 @@ from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Part
 
 METHODS = ("lasso", "em")
-ANOVA_SCENES = 3
-"""The fewest that can be tested."""
 _REDUCED = "lasso_without_each"
 """These fits are learned side by side, as one trajectory."""
 
@@ -240,10 +237,7 @@ def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str
         own = [some for each in held_out[name] if (some := each.within(part.start, part.stop))]
         return partial(score_part, part, gaze, observers, own, stand_ins, analysis, files[name])
 
-    # The ANOVA comes next, and its library takes most of a second to load.
-    tested = len({clip.scene for clip in study.clips}) >= ANOVA_SCENES
-    load = partial(import_module, "scipy.stats") if tested else tuple
-    return by_part("Leave-one-out scores", plan.parts, workers, score, cached=True, meanwhile=load)
+    return by_part("Leave-one-out scores", plan.parts, workers, score, cached=True)
 
 
 def saved_maps(plan: Plan) -> dict[str, list[str]]:

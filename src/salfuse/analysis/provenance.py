@@ -21,7 +21,7 @@ from salfuse.maps.networks import tempsal_provenance
 from salfuse.maps.plan import Plan
 from salfuse.temporal_net.models import SEGMENTER
 
-_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "statsmodels")
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas")
 
 
 def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:

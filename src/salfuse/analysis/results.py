@@ -13,14 +13,14 @@ from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
-from salfuse._utils.workers import Workers
 from salfuse.analysis import tables
 from salfuse.analysis.anova import scheme_anova
 from salfuse.analysis.clock import Clock, Timing
 from salfuse.analysis.examples import ExampleFrame, FrameSource, LassoFits
-from salfuse.analysis.fitted import METHODS, Fitted, evaluate
+from salfuse.analysis.fitted import METHODS, Fitted
 from salfuse.analysis.long_form import long_table
 from salfuse.analysis.provenance import provenance, write_methods, write_provenance
+from salfuse.analysis.scoring import FrameScores
 from salfuse.io.model import Model, read_model
 from salfuse.io.pseudonyms import listed
 from salfuse.io.saved import data_file, read_data, read_written_table, save_data
@@ -170,11 +170,10 @@ class Caveats(NamedTuple):
 
 
 def analyse(
-    fitted: Fitted, workers: Workers, maps_folder: Path | None, anonymous: bool
+    fitted: Fitted, scored: dict[str, FrameScores], anonymous: bool
 ) -> tuple[Results, Caveats]:
-    """Score a fitted study and make its tables. The sentences are left for the report to add."""
+    """Make the tables of a scored study. The sentences are left for the report to add."""
     study, plan = fitted.study, fitted.plan
-    scored = evaluate(fitted, workers, maps_folder)
     frame_scores = {name: each.scores for name, each in scored.items()}
     frames, scores = tables.frames_table(fitted), tables.scores_table(fitted, frame_scores)
     anova = scheme_anova(scores, {clip.name: clip.scene for clip in study.clips})

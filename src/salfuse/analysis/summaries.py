@@ -8,9 +8,10 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
+from salfuse.analysis.anova import ANOVA_SCENES
 from salfuse.analysis.clock import period_names
 from salfuse.analysis.dwell import mean_dwell
-from salfuse.analysis.fitted import ANOVA_SCENES, METHODS
+from salfuse.analysis.fitted import METHODS
 from salfuse.analysis.long_form import by_label, long_table
 from salfuse.analysis.results import Results
 from salfuse.analysis.tables import independent_means

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from salfuse.analysis.anova import ANOVA_SCENES
 from salfuse.analysis.clock import period_names
 from salfuse.analysis.dwell import SHARES
-from salfuse.analysis.fitted import ANOVA_SCENES, METHODS, Fitted
+from salfuse.analysis.fitted import METHODS, Fitted
 from salfuse.analysis.long_form import long_table
 from salfuse.analysis.schemes import scheme_names
 from salfuse.analysis.scoring import FrameScores

@@ -7,7 +7,13 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse.analysis import found_faces
-from salfuse.analysis.fitted import fit_study, require_enough_gaze, saved_maps, saved_maps_bytes
+from salfuse.analysis.fitted import (
+    evaluate,
+    fit_study,
+    require_enough_gaze,
+    saved_maps,
+    saved_maps_bytes,
+)
 from salfuse.analysis.results import Results, analyse, read_saved, read_tables
 from salfuse.api.job import alignment_notes, open_study, running
 from salfuse.io.dataset import Dataset
@@ -81,7 +87,11 @@ def run(
         if folder and save_maps:
             require_space(folder.parents[1], saved_maps_bytes(plan), "Saved maps")
         fitted = fit_study(study, plan, workers)
-        results, caveats = analyse(fitted, workers, folder if save_maps else None, anonymous)
+        scored = evaluate(fitted, workers, folder if save_maps else None)
+        if folder:
+            workers.warm_up("salfuse.viz.chart")
+        results, caveats = analyse(fitted, scored, anonymous)
+        del fitted, scored  # a long study's writing can use their memory
         results = in_words(results, caveats, study, plan, alignment_notes(study, plan, workers))
         if folder:
             write_run(results, folder, workers)

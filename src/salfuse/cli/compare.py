@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Option
 
-import salfuse
 from salfuse.cli.options import (
     Anonymous,
     CacheFolder,
@@ -17,6 +16,7 @@ from salfuse.cli.options import (
     Scheduler,
     Study,
 )
+from salfuse.cli.start import started
 
 _BY = 'A column of the observers or of the gaze, category, or a formula: "group * age + site".'
 _GROUPS = "The first column's values to compare, with commas. [default: all]"
@@ -48,12 +48,8 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Test whether, and when, looking differs between groups or with age."""
-    _warm_up(jobs, scheduler)
-    typer.echo(
-        "\n".join(
-            [*salfuse.compare(**context.params).findings, f"Report: {out / 'comparison.html'}"]
-        )
-    )
+    found = started("compare", "analysis.gaze_scores", jobs, scheduler)(**context.params)
+    typer.echo("\n".join([*found.findings, f"Report: {out / 'comparison.html'}"]))
 
 
 def measure(
@@ -72,10 +68,8 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write each observer's weights, dwell and synchrony, with their reliability."""
-    _warm_up(jobs, scheduler)
-    typer.echo(
-        "\n".join([*salfuse.measure(**context.params).findings, f"Report: {out / 'measures.html'}"])
-    )
+    found = started("measure", "analysis.gaze_scores", jobs, scheduler)(**context.params)
+    typer.echo("\n".join([*found.findings, f"Report: {out / 'measures.html'}"]))
 
 
 def power(
@@ -99,11 +93,5 @@ def power(
     jobs: Jobs = None,
 ) -> None:
     """Say how small a difference would be found, and how many observers one needs."""
-    _warm_up(jobs, None)
-    typer.echo("\n".join(salfuse.power(**context.params).findings))
-
-
-def _warm_up(jobs: int | None, scheduler: str | None) -> None:
-    from salfuse._utils.workers import Workers  # slow, and --help does without
-
-    Workers(jobs, scheduler).warm_up("salfuse.analysis.gaze_scores")
+    found = started("power", "analysis.gaze_scores", jobs)(**context.params)
+    typer.echo("\n".join(found.findings))

@@ -15,6 +15,7 @@ from salfuse.cli.options import (
     Scheduler,
     Study,
 )
+from salfuse.cli.start import started
 
 
 def run(
@@ -32,10 +33,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn weight curves from gaze, score them, and write a report."""
-    from salfuse._utils.workers import Workers
-
-    Workers(jobs, scheduler).warm_up("salfuse.analysis.scoring")
-    results = salfuse.run(**context.params)
+    results = started("run", "analysis.scoring", jobs, scheduler)(**context.params)
     overall = results.scores[results.scores["period"] == "all"]
     means = overall.groupby("scheme", sort=False)[["nss", "kld", "ig"]].mean()
     typer.echo(means.rename_axis(None).to_string(float_format="%.2f"))

@@ -7,6 +7,7 @@ import typer
 
 import salfuse
 from salfuse.cli.options import Anonymous, CacheFolder, Jobs, Out, Study
+from salfuse.cli.start import started
 
 
 def init(
@@ -29,7 +30,7 @@ def check(
     jobs: Jobs = None,
 ) -> None:
     """Report data quality, flag likely misalignment, and draw the gaze on the videos."""
-    found = salfuse.check_study(
+    found = started("check_study", "viz.gaze", jobs)(
         study, out, overlays=overlay or (), anonymous=anonymous, cache=cache, jobs=jobs
     )
     typer.echo(f"{found.summary()}\nSee {out / 'check.html'}")

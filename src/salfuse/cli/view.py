@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option, echo
 
-import salfuse
 from salfuse.cli.options import Anonymous, CacheFolder, Device, Jobs, Out, Study
+from salfuse.cli.start import started
 
 _SHOW = "gaze, areas, and one of heat, difference, prediction or a map; with commas."
 
@@ -30,7 +30,7 @@ def view(
     jobs: Jobs = None,
 ) -> None:
     """Write a page that plays the clips with gaze, maps and results, and lets you draw areas."""
-    page = salfuse.view(
+    page = started("view", "report.viewer", jobs)(
         study,
         out,
         by=by,

@@ -27,6 +27,7 @@ _LONGEST_RUN = 600
 """Frames from one keyframe to the next. A step back decodes up to so many."""
 _H264_PROFILES = (66, 77, 100)  # baseline, main and high: 8 bits, with colour at half size
 _INSTANT_REFRESH = 5
+_SLICES, _START_CODE, _HEADER_BYTES = (1, _INSTANT_REFRESH), b"\0\0\1", 256
 _VP9 = "vp09.00.51.08"
 
 
@@ -131,19 +132,21 @@ def _data(path: Path, wanted: range) -> Iterator[bytes]:
 def _rewrapped(video: Video, frames: range, path: Path) -> Packets | None:
     """Move H.264 out of an AVI file, which does not say in what order its frames show.
 
-    Finding that out takes one decoding of the whole file: far less than encoding most of it.
+    The decoder says so. It needs only each picture's headers for that, and so is given no more.
     """
-    if not video.in_decode_order or 4 * len(frames) < len(video.times_ms):
+    if not video.in_decode_order:
         return None
     with open_video(video.path) as (container, stream):
-        if stream.codec_context.name != "h264" or stream.codec_context.pix_fmt != "yuv420p":
+        codec = stream.codec_context
+        if codec.name != "h264" or codec.pix_fmt != "yuv420p":
             return None
-        stream.codec_context.options = {"skip_loop_filter": "all"}
-        shown, places = [], 0
-        for packet in container.demux(stream):
-            if packet.size:
-                packet.pts, places = places, places + 1
-            shown += [frame.pts for frame in packet.decode()]
+        codec.options = {"skip_loop_filter": "all", "ec": "0"}
+        shown, places, has_lengths = [], 0, _codec(stream) is not None
+        for packet in (each for each in container.demux(stream) if each.size):
+            headers = packet if has_lengths else av.Packet(_headers(bytes(packet)))
+            headers.pts, places = places, places + 1
+            shown += [frame.pts for frame in codec.decode(headers)]
+        shown += [frame.pts for frame in codec.decode()]
     if places != len(video.times_ms) or len(shown) != places or set(shown) != set(range(places)):
         return None
     numbers = np.argsort(np.array(shown))
@@ -156,6 +159,14 @@ def _rewrapped(video: Video, frames: range, path: Path) -> Packets | None:
             packet.time_base, packet.stream = tick, copy
             out.mux(packet)
     return _as_they_are(probe(path), frames)
+
+
+def _headers(packet: bytes) -> bytes:
+    """Cut short each slice in a packet whose units follow start codes, rather than lengths."""
+    units = packet.split(_START_CODE)
+    return _START_CODE.join(
+        unit[:_HEADER_BYTES] if unit and unit[0] & 31 in _SLICES else unit for unit in units
+    )
 
 
 def _encoded(video: Video, frames: range, path: Path, crf: int) -> Packets:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from salfuse._utils.wording import counted, joined, some
-from salfuse.analysis.fitted import ANOVA_SCENES
+from salfuse.analysis.anova import ANOVA_SCENES
 from salfuse.analysis.results import Caveats, Results
 from salfuse.analysis.schemes import LEARNED
 from salfuse.analysis.summaries import RECOVERY_BIN_MS, Summaries
