@@ -58,8 +58,7 @@ class Source:
     @cached_property
     def given_cuts(self) -> np.ndarray:
         """The first frames of the shots that the user listed."""
-        frames = np.unique(np.searchsorted(self.times_ms, np.subtract(self.cuts_ms or (), 1.0)))
-        return frames[(frames > 0) & (frames < len(self.times_ms))]
+        return cut_frames(self.times_ms, self.cuts_ms)
 
     @cached_property
     def analysed(self) -> np.ndarray:
@@ -99,6 +98,12 @@ class Source:
                 nearest = easy[np.abs(easy - bound).argmin()]
                 bounds[index] = nearest if abs(nearest - bound) < frames / count / 4 else bound
         return list(pairwise(bounds.tolist()))
+
+
+def cut_frames(times_ms: np.ndarray, cuts_ms: tuple[float, ...] | None) -> np.ndarray:
+    """Return the first frame after each cut, whose time may be rounded to a millisecond."""
+    frames = np.unique(np.searchsorted(times_ms, np.subtract(cuts_ms or (), 1.0)))
+    return frames[(frames > 0) & (frames < len(times_ms))]
 
 
 def overlap(edges: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

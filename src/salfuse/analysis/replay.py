@@ -21,6 +21,7 @@ from salfuse.analysis.saved_results import Saved
 from salfuse.analysis.tracking_quality import by_observer
 from salfuse.features.faces.parts import FacePart
 from salfuse.features.geometry import fit_shape
+from salfuse.features.source import cut_frames
 from salfuse.fusion.heldout import mix
 from salfuse.io.areas.read import COLUMNS
 from salfuse.io.dataset import Clip, Dataset, Gaze
@@ -280,7 +281,7 @@ class Replay:
 
     def clock(self, clip: Clip, cuts: Mapping[str, np.ndarray]) -> Clock:
         """`cuts` are those found with the maps. Without maps, only the user's are known."""
-        given = np.searchsorted(clip.times_ms, np.subtract(clip.cuts_ms or (), 1.0))
+        given = cut_frames(clip.times_ms, clip.cuts_ms)
         opens_shot = np.isin(np.arange(clip.frames), cuts.get(clip.name, given))
         return Clock(clip, opens_shot, self.study.settings.analysis)
 

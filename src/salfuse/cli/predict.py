@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-import salfuse
 from salfuse._utils.errors import InputError, as_input_error
 from salfuse.cli.options import CacheFolder, Device, Jobs, Out, Scheduler
+from salfuse.cli.start import started
 
 
 def predict(
@@ -38,7 +38,7 @@ def predict(
         raise InputError("Give each --map as NAME=PATH.")
     with as_input_error(ValueError, where="--cuts-ms takes milliseconds between spaces, or none"):
         cuts = None if cuts_ms is None else [float(t) for t in cuts_ms.split() if t != "none"]
-    written = salfuse.predict(
+    written = started("predict", "analysis.prediction", jobs, scheduler)(
         videos,
         out,
         model=model,

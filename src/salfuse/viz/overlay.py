@@ -1,6 +1,8 @@
 """A video with its predicted gaze as a heat map."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from salfuse.io.map_file import MapFile
 from salfuse.io.movie import write_movie
 
 OVERLAY_ENDING = "-overlay.mp4"
-_LONG_SIDE_PX = 1280
+_LONG_SIDE_PX, _FRAMES_AHEAD = 1280, 8
 _LEVELS = np.arange(256, dtype=np.uint8)
 _OPACITY = (190 * np.sqrt(_LEVELS / 255) * (_LEVELS / 40).clip(max=1)).astype(np.uint8)
 _COLORS = cv2.applyColorMap(64 + _LEVELS // 4 * 3, cv2.COLORMAP_INFERNO).reshape(-1, 3)[:, ::-1]
@@ -42,10 +44,19 @@ def _write_overlay(video: Video, maps: MapFile, path: Path) -> None:
     shape = fit_shape(video.width, video.height, min(_LONG_SIDE_PX, max(video.width, video.height)))
     scaler = Scaler(video, (shape[0] - shape[0] % 2, shape[1] - shape[1] % 2), None, color=True)
     count = len(video.times_ms)
-    frames = map(scaler.planes, decode(video, range(count)))
+    frames = _made_ahead(map(scaler.planes, decode(video, range(count))))
     painted = (_painted(planes, maps.read(index)) for index, planes in enumerate(frames))
     rate = 1000 * count / video.duration_ms
     write_movie(path, painted, video.times_ms, rate, crf=26, preset="ultrafast")
+
+
+def _made_ahead(frames: Iterator[list[np.ndarray]]) -> Iterator[list[np.ndarray]]:
+    """Have a thread decode the next frames while this one is painted."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, frames, []) for _ in range(_FRAMES_AHEAD))
+        while planes := coming.popleft().result():
+            coming.append(thread.submit(next, frames, []))
+            yield planes
 
 
 def _painted(planes: list[np.ndarray], density: np.ndarray) -> list[np.ndarray]:
