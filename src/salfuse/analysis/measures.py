@@ -69,7 +69,9 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
 
     def labelled(tables: Iterable[pd.DataFrame], about: pd.DataFrame) -> pd.DataFrame:
         table = pd.concat(tables, ignore_index=True)
-        table = table.take(rank[table["viewing"]].argsort(kind="stable")).reset_index(drop=True)
+        order = rank[table["viewing"]].argsort(kind="stable")
+        for name in table:  # one at a time, as the whole may fill much of the memory
+            table[name] = table[name].array.take(order)
         who = about.take(table.pop("viewing")).reset_index(drop=True)
         others = who.drop(columns=LABELS).rename(
             columns={name: f"observer_{name}" for name in table}

@@ -83,7 +83,10 @@ class Observations:
     def by_period(self, measured: Measured) -> pd.DataFrame:
         """Return `viewing` (its number), `period, measure, feature, value, points`."""
         names = np.array(period_names(self.gaze.study.settings.analysis))
-        table = _long(measured, slice(_HALVES.stop, self._first_bin), "period", names.take)
+        table = _long(
+            measured, slice(_HALVES.stop, self._first_bin), "period", names, least_points=0
+        )
+        table = table.astype({"measure": "str", "feature": "str"})
         if measured.measure != "dwell":
             return table
         looks = table[table["period"] == "all"].assign(measure="first_look_ms")
@@ -97,8 +100,9 @@ class Observations:
 
     def over_time(self, measured: Measured) -> pd.DataFrame:
         gaze, bins = self.gaze, slice(self._first_bin, None)
-        table = _long(measured, bins, "time_ms", lambda at: gaze.first_bin_ms + at * gaze.bin_ms)
-        return table[table["points"] > 0]
+        count = max(clip.sums.counts[..., bins].shape[2] for clip in measured.clips)
+        starts_ms = gaze.first_bin_ms + np.arange(count) * gaze.bin_ms
+        return _long(measured, bins, "time_ms", starts_ms, least_points=1)
 
     def reliability(self, measured: Measured) -> pd.DataFrame:
         """Correlate the observers' two halves, and step up to the whole by Spearman and Brown."""
@@ -165,22 +169,27 @@ class Observations:
 
 
 def _long(
-    measured: Measured, pools: slice, column: str, label: Callable[[np.ndarray], np.ndarray]
+    measured: Measured, pools: slice, column: str, labels: np.ndarray, least_points: int
 ) -> pd.DataFrame:
-    """Return a row for each viewing, pool and feature."""
+    """Return a row for each viewing, pool and feature. `column` has the pools' `labels`."""
     pieces = []
     for clip in measured.clips:
-        counts = clip.sums.counts[:, 0, pools, None]
-        values = ratio(clip.sums.totals[:, 0, pools, : len(measured.features)], counts)
-        viewing, pool, feature = np.indices(values.shape, np.int32).reshape(3, -1)
-        points = np.broadcast_to(counts, values.shape).ravel().astype(np.int32)
-        pieces.append((clip.viewings[viewing], pool, feature, values.ravel(), points))
-    viewing, pool, feature, value, points = map(np.concatenate, zip(*pieces, strict=True))
-    names = pd.array(measured.features, "str").take(feature)
-    labels = {
-        "viewing": viewing,
-        column: label(pool),
-        "measure": measured.measure,
-        "feature": names,
+        counts = clip.sums.counts[:, 0, pools].astype(np.int32)
+        viewing, pool = np.nonzero(counts >= least_points)
+        points = counts[viewing, pool]
+        totals = clip.sums.totals[:, 0, pools, : len(measured.features)][viewing, pool]
+        values = ratio(totals, points[:, None].astype(totals.dtype))
+        pieces.append((clip.viewings[viewing], labels[pool], values, points))
+    viewing, pool, values, points = map(np.concatenate, zip(*pieces, strict=True))
+    rows, features = values.shape
+    columns = {
+        "viewing": viewing.repeat(features),
+        column: pool.repeat(features),
+        "measure": pd.Categorical([measured.measure]).repeat(values.size),
+        "feature": pd.Categorical.from_codes(
+            np.tile(np.arange(features, dtype=np.int16), rows), pd.Index(measured.features)
+        ),
+        "value": values.ravel(),
+        "points": points.repeat(features),
     }
-    return pd.DataFrame(labels | {"value": value, "points": points})
+    return pd.DataFrame(columns, copy=False)

@@ -53,9 +53,10 @@ def _write_overlay(video: Video, maps: MapFile, path: Path) -> None:
 def _made_ahead(frames: Iterator[list[np.ndarray]]) -> Iterator[list[np.ndarray]]:
     """Have a thread decode the next frames while this one is painted."""
     with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(next, frames, []) for _ in range(_FRAMES_AHEAD))
+        ask = partial(thread.submit, lambda: next(frames, None))
+        coming = deque(ask() for _ in range(_FRAMES_AHEAD))
         while planes := coming.popleft().result():
-            coming.append(thread.submit(next, frames, []))
+            coming.append(ask())
             yield planes
 
 
