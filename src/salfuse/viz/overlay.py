@@ -52,11 +52,14 @@ def _write_overlay(video: Video, maps: MapFile, path: Path) -> None:
 
 def _made_ahead(frames: Iterator[list[np.ndarray]]) -> Iterator[list[np.ndarray]]:
     """Have a thread decode the next frames while this one is painted."""
+
+    def following() -> list[np.ndarray]:
+        return next(frames, [])
+
     with ThreadPoolExecutor(1) as thread:
-        ask = partial(thread.submit, lambda: next(frames, None))
-        coming = deque(ask() for _ in range(_FRAMES_AHEAD))
+        coming = deque(thread.submit(following) for _ in range(_FRAMES_AHEAD))
         while planes := coming.popleft().result():
-            coming.append(ask())
+            coming.append(thread.submit(following))
             yield planes
 
 
