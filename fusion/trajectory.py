@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from salfuse._utils.compiled import unchecked
 from salfuse.fusion.timeline import add_ragged, ratio, to_bins
 
 SMOOTHINGS = (0.05, 0.1, 0.2, 0.4, 0.8)
@@ -65,18 +66,50 @@ def fit_strengths(
     >>> fit_strengths(np.array([0.7, 2.3]), np.array([1, 2]), lineups, np.ones(2)).round(3)
     array([0.7, 0.3])
     """
-    lineups = lineups.astype(float)
+    lineups = np.array(lineups, float, order="C")
     seen = exposure @ lineups > 0
-    strengths = np.where(seen, np.maximum(start, _TOLERANCE), start)
-    room = np.where(seen, strengths, 0).sum(axis=-1, keepdims=True)
-    for _ in range(_MOST_STEPS):
-        offered = (exposure / np.maximum(strengths @ lineups.T, 1e-100)) @ lineups
-        better = shares / np.maximum(offered, 1e-100)
-        better *= room / np.maximum(better.sum(axis=-1, keepdims=True), 1e-100)
-        strengths, before = np.where(seen, better, start), strengths
-        if np.abs(strengths - before).max() < _TOLERANCE:
-            break
+    strengths = np.broadcast_to(np.where(seen, np.maximum(start, _TOLERANCE), start), shares.shape)
+    exposure = np.broadcast_to(exposure, (*shares.shape[:-1], len(lineups)))
+    rows = [
+        np.array(each, float, order="C").reshape(-1, each.shape[-1])
+        for each in (shares, exposure, strengths)
+    ]
+    _iterate(lineups, *rows)
+    strengths = rows[-1].reshape(shares.shape)
     return strengths / np.maximum(strengths.sum(axis=-1, keepdims=True), 1e-100)
+
+
+@unchecked
+def _iterate(
+    lineups: np.ndarray, all_shares: np.ndarray, exposures: np.ndarray, all_strengths: np.ndarray
+) -> None:
+    """Improve each row of strengths until it settles. Most do so far sooner than the slowest."""
+    maps = lineups.shape[1]
+    offered = np.empty(maps)
+    for row in range(len(all_shares)):
+        shares, exposure, strengths = all_shares[row], exposures[row], all_strengths[row]
+        for _ in range(_MOST_STEPS):
+            for one in range(maps):
+                offered[one] = 0.0
+            for lineup in range(len(lineups)):
+                if exposure[lineup] > 0:
+                    total = 0.0
+                    for one in range(maps):
+                        total += strengths[one] * lineups[lineup, one]
+                    rate = exposure[lineup] / max(total, 1e-100)
+                    for one in range(maps):
+                        offered[one] += rate * lineups[lineup, one]
+            room, mass, change = 0.0, 1e-100, 0.0
+            for one in range(maps):
+                if offered[one] > 0:
+                    room += strengths[one]
+                    mass += shares[one] / offered[one]
+            for one in range(maps):
+                if offered[one] > 0:
+                    better = shares[one] / offered[one] * room / mass
+                    change, strengths[one] = max(change, abs(better - strengths[one])), better
+            if change < _TOLERANCE:
+                break
 
 
 def find_lineups(weights: np.ndarray) -> np.ndarray:
@@ -215,9 +248,10 @@ def _best_smoothing(groups: list[np.ndarray], lineups: np.ndarray, plateau: np.n
     # Equal weight along the warped axis, or the first moments would hardly count.
     emphasis = np.exp(-_KNOT_STEP * np.arange(knots))[:, None]
 
+    others = [each.sum(axis=0) - each for each in (sums, counts)]
+
     def error(smoothing: float) -> float:
-        kernel = _kernel(knots, smoothing)
-        other_sums, other_counts = (kernel @ (each.sum(axis=0) - each) for each in (sums, counts))
+        other_sums, other_counts = (_kernel(knots, smoothing) @ each for each in others)
         guess = np.where(other_counts > 0, ratio(other_sums, other_counts), plateau)
         return (emphasis * guess * (guess * counts - 2 * sums)).sum()
 

@@ -13,6 +13,7 @@ from salfuse.fusion.grid import Grid, Points
 from salfuse.fusion.lasso import fit_lasso, moments
 from salfuse.fusion.moved import Mover, padded
 from salfuse.fusion.scoring import score_humans, score_maps
+from salfuse.fusion.trajectory import fit_strengths
 from salfuse.maps.plan import Plan
 
 
@@ -33,6 +34,7 @@ def _compile() -> None:
     fit_lasso(moments(maps, first[:1], densities), points.counts, "shares")
     fit_em(maps[0].T[cells], points.starts)
     Mover(np.arange(2.0), first[:1], (1, 1))(padded(maps), np.zeros((2, 2)))
+    fit_strengths(np.ones(1), np.ones(1), np.ones((1, 1)), np.ones(1))
     outlines = box_outlines([np.ones((1, 4))])
     outlines.inside(first, cells, cells)
     outlines.covered(grid.shape)
