@@ -20,7 +20,7 @@ from salfuse.io.movie import write_movie
 from salfuse.io.tables import write_table
 
 WIDTH, HEIGHT, RATE = 320, 180, 25
-NO_TABLES = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2])"
+NO_FILES = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2])"
 
 
 class Case(NamedTuple):
@@ -82,7 +82,7 @@ def main() -> None:
         "Run, seconds",
         "Cores used",
         "GB, largest process",
-        "GB without result tables",
+        "GB by API, without files",
         "Cache MB",
         "Results MB",
         "Report MB",
@@ -93,7 +93,7 @@ def main() -> None:
             study = write_study(Path(temporary), CASES[name])
             cost = measure(*SALFUSE, "run", study, "--out", out, "--cache", cache)
             sizes = map(_megabytes, (cache, out, out / "report.html"))
-            bare = measure(sys.executable, "-c", NO_TABLES, study, Path(temporary, "other"))
+            bare = measure(sys.executable, "-c", NO_FILES, study, Path(temporary, "other"))
             memory = (f"{each.peak_gb:.2f}" for each in (cost, bare))
             row(*CASES[name], f"{cost.seconds:.1f}", f"{cost.cores:.1f}", *memory, *sizes)
 
