@@ -51,7 +51,7 @@ class YuNet:
             raise InputError(f"The face model {path} does not exist. Check [faces] model.")
         detector = cls(path.read_bytes())
         try:
-            detector.load()(np.zeros((32, 32, 3), np.uint8))
+            detector.load()(np.zeros((96, 96, 3), np.uint8))
         except cv2.error as error:
             raise InputError(f"{path} is not a YuNet model. Check [faces] model.") from error
         return detector

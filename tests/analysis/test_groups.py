@@ -227,8 +227,9 @@ def test_measures_are_each_observer_s_own(options, tmp_path):
 
 def test_a_measure_that_is_only_noise_is_called_unreliable(options):
     study = study_of(people(60), lambda row: 0.5)
+    random = np.random.default_rng(0)
     study.viewings["observer"] = study.viewings.groupby("clip")["observer"].transform(
-        np.random.default_rng(0).permutation
+        lambda names: random.permutation(names.tolist())
     )
     found = salfuse.measure(study, **options)
     assert (found.reliability["reliability"] < 0.5).all()
