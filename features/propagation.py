@@ -11,7 +11,7 @@ from salfuse.features.footage import Footage
 
 Look = Callable[[np.ndarray], np.ndarray]
 """From RGB stills to a map of any size for each."""
-BATCH = 8
+_BATCH = 8
 """The stills that a network is shown at once."""
 _ALWAYS = 4
 """A costly look is taken at every so many stills, whatever they show."""
@@ -23,7 +23,7 @@ def carried(footage: Footage, look: Look) -> np.ndarray:
     """Look at every still, and blend each frame's two neighbours in its shot."""
     values = np.zeros((len(footage.frames), *footage.shape), np.float32)
     stills = [at for shot in footage.shots for at in footage.stills(shot)]
-    _look_at(footage, look, stills, values)
+    _in_batches(lambda batch: _look_at(footage, look, batch, values), stills)
     between_stills(footage, values, stills)
     return values
 
@@ -31,7 +31,7 @@ def carried(footage: Footage, look: Look) -> np.ndarray:
 def carried_sparingly(footage: Footage, look: Look) -> np.ndarray:
     """As `carried`, with only the stills that `look_sparingly` chooses."""
     values = np.zeros((len(footage.frames), *footage.shape), np.float32)
-    seen = look_sparingly(footage, lambda some: _look_at(footage, look, some, values), values)
+    seen = look_sparingly(footage, lambda batch: _look_at(footage, look, batch, values), values)
     between_stills(footage, values, seen)
     return values
 
@@ -41,11 +41,12 @@ def look_sparingly(
 ) -> list[int]:
     """Look at a still a second, then halfway between those wherever the flow cannot fill in.
 
-    `look_at` puts the maps of some positions into `values`. Returns all that it was given.
+    `look_at` puts the maps of a batch of positions into `values`. Returns all that it was given.
     """
     numbers, step = footage.still_numbers, _ALWAYS
     stills = [(shot, at) for shot in footage.shots for at in footage.stills(shot)]
-    look_at(seen := [at for shot, at in stills if at == shot.start or numbers[at] % step == 0])
+    seen = [at for shot, at in stills if at == shot.start or numbers[at] % step == 0]
+    _in_batches(look_at, seen)
     while step := step // 2:
         new = [
             at
@@ -53,7 +54,7 @@ def look_sparingly(
             if numbers[at] % (2 * step) == step and at != shot.start
             if _differs(footage, values, at, [each for each in seen if each in shot])
         ]
-        look_at(new)
+        _in_batches(look_at, new)
         seen = sorted([*seen, *new])
     return seen
 
@@ -71,16 +72,19 @@ def between_stills(footage: Footage, values: np.ndarray, seen: Sequence[int]) ->
         values[last : shot.stop] = _along(footage, values[last], last, shot.stop - 1)
 
 
-def _look_at(footage: Footage, look: Look, stills: list[int], values: np.ndarray) -> None:
+def _in_batches(look_at: Callable[[list[int]], None], stills: list[int]) -> None:
+    for first in range(0, len(stills), _BATCH):
+        look_at(stills[first : first + _BATCH])
+
+
+def _look_at(footage: Footage, look: Look, batch: list[int], values: np.ndarray) -> None:
     """Half are shown mirrored, so that blending averages out some of a network's errors."""
     numbers = footage.still_numbers
     mirrored = (numbers + numbers // _ALWAYS) % 2
-    for offset in range(0, len(stills), BATCH):
-        batch = stills[offset : offset + BATCH]
-        ways = [-1 if mirrored[at] else 1 for at in batch]
-        pictures = [footage.picture(at)[:, ::way] for at, way in zip(batch, ways, strict=True)]
-        for at, way, seen in zip(batch, ways, look(np.array(pictures)), strict=True):
-            values[at] = on_grid(seen, footage.shape)[:, ::way]
+    ways = [-1 if mirrored[at] else 1 for at in batch]
+    pictures = [footage.picture(at)[:, ::way] for at, way in zip(batch, ways, strict=True)]
+    for at, way, seen in zip(batch, ways, look(np.array(pictures)), strict=True):
+        values[at] = on_grid(seen, footage.shape)[:, ::way]
 
 
 def _differs(footage: Footage, values: np.ndarray, at: int, seen: list[int]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from salfuse.features.extractor import Maps, Outlined
 from salfuse.features.footage import Footage
 from salfuse.features.outlines import mask_outlines, traced
-from salfuse.features.propagation import BATCH, between_stills, look_sparingly, on_grid
+from salfuse.features.propagation import between_stills, look_sparingly, on_grid
 
 KINDS = ("body", "text")
 PATCH_PX = 14
@@ -50,12 +50,10 @@ class Segments(Outlined):
         seen: dict[int, np.ndarray] = {}
         either = np.zeros((len(footage.frames), *footage.shape), np.float32)
 
-        def look_at(stills: list[int]) -> None:
-            for first in range(0, len(stills), BATCH):
-                batch = stills[first : first + BATCH]
-                pictures = np.array([_tiled(footage.picture(at)) for at in batch])
-                for at, marked in zip(batch, self.mark(pictures), strict=True):
-                    seen[at], either[at] = marked, on_grid(marked.max(axis=0), footage.shape)
+        def look_at(batch: list[int]) -> None:
+            pictures = np.array([_tiled(footage.picture(at)) for at in batch])
+            for at, marked in zip(batch, self.mark(pictures), strict=True):
+                seen[at], either[at] = marked, on_grid(marked.max(axis=0), footage.shape)
 
         return {at: seen[at] for at in look_sparingly(footage, look_at, either)}
 

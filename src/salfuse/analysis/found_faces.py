@@ -25,6 +25,11 @@ def has_found_faces(plan: Plan) -> bool:
     return all(isinstance(p.extractors.get(_whole(p)), DetectedFaces) for p in plan.all_parts)
 
 
+def found_parts(part: Part) -> list[str]:
+    """Return the names of the maps that are parts of the detector's faces."""
+    return [name for name, each in part.extractors.items() if isinstance(each, FacePart)]
+
+
 def faces_table(plan: Plan, workers: Workers) -> pd.DataFrame:
     """Return the keyframes of every face, and of those of its parts that are among the maps."""
     tasks = [Task(part.about, partial(_keyframes, part), part.frames) for part in plan.all_parts]
@@ -48,9 +53,7 @@ def _keyframes(part: Part) -> list[dict[str, list]]:
     maps, size_px = stack.maps_of(_whole(part)), source.picture[2:]
     owners, faces = showing(maps.scalars["tracks"])
     boxes = {"face": (face_rects(faces), np.zeros(len(faces)))}
-    for name, each in part.extractors.items():
-        if isinstance(each, FacePart):
-            boxes[name] = part_boxes(faces, name, size_px)
+    boxes |= {name: part_boxes(faces, name, size_px) for name in found_parts(part)}
     # In pixels, (faces, names, 5).
     values = np.stack([np.column_stack(each) for each in boxes.values()], axis=1)
     values = values * (*size_px, *size_px, 1) + (*source.picture[:2], 0, 0, 0)

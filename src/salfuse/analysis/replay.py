@@ -14,12 +14,11 @@ from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.analysis.clock import Clock
 from salfuse.analysis.comparison import Comparison
-from salfuse.analysis.found_faces import faces_table, has_found_faces
+from salfuse.analysis.found_faces import faces_table, found_parts, has_found_faces
 from salfuse.analysis.measures import Measures
 from salfuse.analysis.results import Results
 from salfuse.analysis.saved_results import Saved
 from salfuse.analysis.tracking_quality import by_observer
-from salfuse.features.faces.parts import FacePart
 from salfuse.features.geometry import fit_shape
 from salfuse.features.source import cut_frames
 from salfuse.fusion.heldout import mix
@@ -258,8 +257,7 @@ class Replay:
         """The names of the detector's areas, if it gives the faces of every clip."""
         if not (self.plan and has_found_faces(self.plan)):
             return []
-        extractors = self.plan.all_parts[0].extractors
-        return ["face", *(name for name in extractors if isinstance(extractors[name], FacePart))]
+        return ["face", *found_parts(self.plan.all_parts[0])]
 
     def editable(self, workers: Workers) -> pd.DataFrame:
         """Return the study's areas and the `detected` ones as one table, for every clip."""
