@@ -6,9 +6,8 @@ can be computed once and kept on disk.
 
 import copy
 import shutil
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +19,7 @@ from torch import Tensor
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import file_digest
 from salfuse._utils.images import Shape, read_image, read_map
+from salfuse._utils.read_ahead import read_ahead
 from salfuse.temporal_net.checkpoint import checksum, read_tensors, write_tensors
 from salfuse.temporal_net.devices import autocast, channels_first
 from salfuse.temporal_net.encoder import Encoder
@@ -151,14 +151,8 @@ class Loader:
 
     def batches(self, groups: Iterable[Sequence[Sample]]) -> Iterator[Batch]:
         """Yield one batch on the device for each group of samples of one shape."""
-        with ThreadPoolExecutor(self.threads) as pool:
-            pending: deque[Future[list[Tensor]]] = deque()
-            for samples in groups:
-                pending.append(pool.submit(self._read, samples))
-                if len(pending) > self.threads:
-                    yield self._on_device(pending.popleft().result())
-            while pending:
-                yield self._on_device(pending.popleft().result())
+        for tensors in read_ahead(self._read, groups, self.threads, ahead=self.threads):
+            yield self._on_device(tensors)
 
     def _read(self, samples: Sequence[Sample]) -> list[Tensor]:
         if self.cache:

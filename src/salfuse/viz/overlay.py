@@ -1,14 +1,13 @@
 """A video with its predicted gaze as a heat map."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from salfuse._utils.read_ahead import read_ahead
 from salfuse._utils.workers import Task, Workers
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video import Scaler, Video, decode
@@ -44,23 +43,11 @@ def _write_overlay(video: Video, maps: MapFile, path: Path) -> None:
     shape = fit_shape(video.width, video.height, min(_LONG_SIDE_PX, max(video.width, video.height)))
     scaler = Scaler(video, (shape[0] - shape[0] % 2, shape[1] - shape[1] % 2), None, color=True)
     count = len(video.times_ms)
-    frames = _made_ahead(map(scaler.planes, decode(video, range(count))))
+    decoded = map(scaler.planes, decode(video, range(count)))
+    frames = read_ahead(lambda _: next(decoded), range(count), threads=1, ahead=_FRAMES_AHEAD)
     painted = (_painted(planes, maps.read(index)) for index, planes in enumerate(frames))
     rate = 1000 * count / video.duration_ms
     write_movie(path, painted, video.times_ms, rate, crf=26, preset="ultrafast")
-
-
-def _made_ahead(frames: Iterator[list[np.ndarray]]) -> Iterator[list[np.ndarray]]:
-    """Have a thread decode the next frames while this one is painted."""
-
-    def following() -> list[np.ndarray]:
-        return next(frames, [])
-
-    with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(following) for _ in range(_FRAMES_AHEAD))
-        while planes := coming.popleft().result():
-            coming.append(thread.submit(following))
-            yield planes
 
 
 def _painted(planes: list[np.ndarray], density: np.ndarray) -> list[np.ndarray]:
