@@ -10,7 +10,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.font_manager import findfont, get_font
 from matplotlib.text import Text
 
 from salfuse.viz.colours import INK as INK
@@ -22,8 +22,8 @@ from salfuse.viz.colours import feature_looks as feature_looks
 WIDTH_IN = 9.6
 _DPI = 130
 _POINTS_PER_INCH = 72
-_BOXES = [name for name in fontManager.get_font_names() if name == "Last Resort High-Efficiency"]
-"""The font of matplotlib 3.11 for letters that others lack. Asked for, it draws without warning."""
+_BOXES = "Last Resort High-Efficiency"
+"""matplotlib's font for letters that others lack. Asked for, it draws without warning."""
 
 
 def _lacks_letters(text: Text) -> bool:
@@ -37,7 +37,7 @@ class _Figure(Figure):
     def draw(self, renderer: RendererBase) -> None:
         for text in self.findobj(Text):
             if _lacks_letters(text):
-                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_BOXES])))
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), _BOXES])))
                 text.set_fontweight("normal")  # the only one that the boxes come in
         super().draw(renderer)
 
