@@ -76,16 +76,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folders = {times: Path(temporary, str(times)) for times in (1, 10)}
         studies = {times: _repeated(study_file, times, folders[times]) for times in folders}
+        first = Path(temporary, "first")
         for features in ["paper", *(["social"] if "social" in (jobs or JOBS) else [])]:
-            measure(
-                *SALFUSE,
-                "run",
-                studies[1],
-                "--out",
-                Path(temporary, "first"),
-                "--features",
-                features,
-            )
+            for study in studies.values():  # they share maps, but each caches its own alignment
+                measure(*SALFUSE, "run", study, "--out", first, "--features", features)
         header("Job", "Command", "API", "Command, tenfold", "API, tenfold")
         for job in jobs or JOBS:
             costs = []
