@@ -54,7 +54,7 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def _decode_all(path: Path) -> None:
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].codec_context.thread_count = 1
         deque(container.decode(video=0), maxlen=0)
 
 

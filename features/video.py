@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import av.filter
@@ -21,6 +21,9 @@ from salfuse.features.geometry import Rect
 MAX_SIDE_PX = 8192
 # FFmpeg would also open text, playlists and scripts, which can point to other files or hosts.
 _CONTAINERS = "mov,avi,matroska,asf,flv,mpeg,mpegts,ogg,mxf,gif,dv,yuv4mpegpipe,ivf,nut"
+_PYAV = int(av.__version__.partition(".")[0])
+# Python 3.11 stops at PyAV 18, which refuses a file whose tags are not UTF-8 unless told not to.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV < 19 else {}
 _MISSING_FRAMES_ALLOWED = 2
 LEAST_RATE_HZ = 0.01
 _LONGEST_PAUSE_MS = 10_000
@@ -93,11 +96,11 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         raise InputError(f"The video {path} does not exist. Check its name and folder.")
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
     try:
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, VideoStream) or stream.codec_context is None:
                 raise InputError(f"{path} holds no video that can be decoded.")
-            stream.thread_count = 1  # clips run in parallel instead
+            stream.codec_context.thread_count = 1  # clips run in parallel instead
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(
@@ -110,9 +113,10 @@ def probe(path: Path) -> Video:
     """Read a video's size and every frame's time, decoding only its first frame."""
     stamp = Stamp.of(path)
     with open_video(path) as (container, stream):
-        if max(stream.width, stream.height) > MAX_SIDE_PX:
+        codec = stream.codec_context
+        if max(codec.width, codec.height) > MAX_SIDE_PX:
             raise InputError(
-                f"{path} is {stream.width}x{stream.height}; the limit is {MAX_SIDE_PX} pixels a "
+                f"{path} is {codec.width}x{codec.height}; the limit is {MAX_SIDE_PX} pixels a "
                 "side. Scale it down."
             )
         in_decode_order = container.format.name in ("avi", "asf")

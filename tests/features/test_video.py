@@ -28,7 +28,7 @@ def encode(path, frames, codec="libx264", options=None, rotation=0, aspect=None,
     frames = list(frames)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options or {})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         if rotation or mirror:
@@ -71,6 +71,12 @@ def test_any_frame_can_be_reached_in_display_order(tmp_path, name, codec, option
     assert video.offset_ms == 0
     for start in (0, 19, 20, 37, 59, 60, 61, 98, 129):
         assert numbers(video, range(start, 130, 3)) == list(range(start, 130, 3))
+
+
+def test_tags_that_are_not_utf8_do_not_stop_a_video(tmp_path):
+    path = encode(tmp_path / "tagged.mkv", numbered(5))
+    path.write_bytes(path.read_bytes().replace(b"Lav", b"L\xe9v"))
+    assert numbers(probe(path), range(5)) == [0, 1, 2, 3, 4]
 
 
 def copied(source, path, shift):

@@ -45,7 +45,8 @@ def encode(
 ):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options)
-        stream.width, stream.height = SIZE[::-1] if turned else SIZE
+        encoder = stream.codec_context
+        encoder.width, encoder.height = SIZE[::-1] if turned else SIZE
         if turned:
             stream.set_display_rotation(90, hflip=True)
         for number in range(-hidden, frames):
@@ -142,7 +143,8 @@ def test_the_order_in_an_avi_file_is_found_from_headers_alone(style, tmp_path):
     ground = random.integers(0, 255, (96, 144, 3))
     with av.open(str(path), "w") as container:
         options = {"x264-params": f"keyint=25:bframes=5:b-bias=60:{style}", "crf": "5"}
-        stream = container.add_stream("libx264", 25, options, width=144, height=96)
+        stream = container.add_stream("libx264", 25, options)
+        stream.codec_context.width, stream.codec_context.height = 144, 96
         for fade in random.uniform(0.7, 0.8, FRAMES):
             pixels = (fade * ground + random.integers(0, 40, ground.shape)).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))

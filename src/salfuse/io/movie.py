@@ -28,13 +28,14 @@ def write_movie(
         # With its macroblock tree, x264 writes other bytes each time on some processors.
         options = {"crf": str(crf), "preset": preset, "mbtree": "0"}
         stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        stream.pix_fmt = "yuv420p"
-        stream.thread_type = "FRAME"  # so that it encodes while the next frames are made
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        codec.pix_fmt = "yuv420p"
+        codec.thread_type = "FRAME"  # so that it encodes while the next frames are made
+        codec.time_base = _TICK
         for pixels, time_ms in zip(frames, times, strict=False):
             frame = _frame(pixels)
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = frame.height, frame.width
+            if not codec.is_open:
+                codec.height, codec.width = frame.height, frame.width
             frame.pts, frame.time_base = round(time_ms / 1000 / _TICK), _TICK
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
