@@ -6,10 +6,10 @@ from .analysis.power import Power as Power
 from .analysis.results import Results as Results
 from .api.check import check_study as check_study
 from .api.compare import compare as compare
-from .api.compare import measure as measure
 from .api.compare import power as power
 from .api.compare import read_comparison as read_comparison
 from .api.maps import clip_maps as clip_maps
+from .api.measure import measure as measure
 from .api.model import read_model as read_model
 from .api.plots import plot_difference as plot_difference
 from .api.plots import plot_example as plot_example

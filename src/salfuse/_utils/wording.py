@@ -41,3 +41,8 @@ def natural_order(name: str) -> tuple[tuple[str | int, ...], str]:
     """
     parts = re.split(r"([0-9]{1,18})", name)
     return tuple(int(part) if i % 2 else part for i, part in enumerate(parts)), name
+
+
+def comma_separated(names: str | Iterable[str]) -> list[str]:
+    """Return the names in a list, or in one text with commas."""
+    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]

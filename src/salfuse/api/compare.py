@@ -1,4 +1,4 @@
-"""Questions about people: comparing them, measuring each one, and planning how many are needed."""
+"""Questions about people: comparing them, and planning how many are needed."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,9 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
+from salfuse._utils.wording import comma_separated
 from salfuse.analysis.comparison import Comparison, compare_gaze, read_saved, read_tables
 from salfuse.analysis.design import Question, make_design
-from salfuse.analysis.gaze_scores import MEASURES
-from salfuse.analysis.measures import Measures, measure_gaze
 from salfuse.analysis.power import HALVES, Goal, Power, in_halves, power_table
 from salfuse.analysis.provenance import provenance
 from salfuse.analysis.scored_study import DRAWS, StudyGaze
@@ -97,7 +96,7 @@ def compare(
     if resamples < 1:
         raise InputError(f"resamples cannot be {resamples}. Give 1 or more.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
-    question = Question(by, groups and _listed(groups), strata, category)
+    question = Question(by, groups and comma_separated(groups), strata, category)
     design = make_design(study, question)
     study = design.narrowed(study)
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
@@ -142,66 +141,6 @@ def read_comparison(folder: str | Path) -> Comparison:
         return saved
     comparison = read_tables(Path(folder))
     return replace(comparison, findings=comparison_report.findings(comparison))
-
-
-@checked
-def measure(
-    study: Dataset | str | Path,
-    out: str | Path | None = None,
-    *,
-    measures: str | Sequence[str] | None = None,
-    reference: str | None = None,
-    features: str | Sequence[str] = "paper",
-    maps: Mapping[str, OwnMap] | None = None,
-    anonymous: bool = False,
-    cache: str | Path | None = None,
-    device: str = "auto",
-    jobs: int | None = None,
-    scheduler: str | None = None,
-) -> Measures:
-    """Give each observer's weights, dwell and synchrony in tidy tables, with their reliability.
-
-    Parameters
-    ----------
-    study : Dataset, str or Path
-        A study file, or what `read_study` or `make_study` returned.
-    out : str or Path, optional
-        The folder for the tables and the report.
-    measures : str or list of str, optional
-        Some of `weight`, `dwell` and `synchrony`. By default, all that the features allow.
-    reference : str, optional
-        Whom synchrony is measured against, as in `"group=control"`. By default, everyone else.
-    features, maps, anonymous, cache, device, jobs, scheduler
-        As in `run`.
-
-    Returns
-    -------
-    Measures
-        Values are shares, but for `first_look_ms`, the time to the first look at an area.
-
-    Examples
-    --------
-    >>> import salfuse
-    >>> made = salfuse.synthetic_study("study", clips=1, observers=6, seconds=1)
-    >>> salfuse.measure(made.path, jobs=1).observations["measure"].unique().tolist()
-    ['weight', 'dwell', 'first_look_ms', 'synchrony']
-    """
-    study, workers = open_study(study, anonymous, jobs, scheduler)
-    gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
-    names = (
-        [name for name in MEASURES if gaze.features(name)]
-        if measures is None
-        else _listed(measures)
-    )
-    gaze.require(names)
-    record = provenance(study, gaze.plan, anonymous)
-    record["settings"]["measure"] = {"measures": names, "reference": reference}
-    with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
-        found, notes = measure_gaze(gaze, names, record), alignment_notes(study, gaze.plan, workers)
-        found = measures_report.in_words(found, study, gaze.plan, notes)
-        if folder:
-            measures_report.write_report(found, folder)
-    return found
 
 
 @checked
@@ -262,7 +201,9 @@ def power(
             raise InputError(f"{name} cannot be {value:g}. Give a number above 0.")
     study, workers = open_study(study, False, jobs, None)
     study = study if by else in_halves(study)
-    design = make_design(study, Question(by or HALVES, groups and _listed(groups), None, category))
+    design = make_design(
+        study, Question(by or HALVES, groups and comma_separated(groups), None, category)
+    )
     study, goal = design.narrowed(study), Goal(measure, power, duration_ms, difference)
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers)
     gaze.require([measure])
@@ -271,7 +212,3 @@ def power(
         if folder:
             write_table(found.table, folder / "power.csv")
     return found
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]

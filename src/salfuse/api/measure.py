@@ -1,0 +1,76 @@
+"""Measuring each observer."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from salfuse._utils.arguments import checked
+from salfuse._utils.wording import comma_separated
+from salfuse.analysis.gaze_scores import MEASURES
+from salfuse.analysis.measures import Measures, measure_gaze
+from salfuse.analysis.provenance import provenance
+from salfuse.analysis.scored_study import StudyGaze
+from salfuse.api.job import alignment_notes, open_study, running
+from salfuse.io.dataset import Dataset
+from salfuse.maps.own import OwnMap
+from salfuse.maps.plan import plan_study
+from salfuse.report import measures as measures_report
+
+
+@checked
+def measure(
+    study: Dataset | str | Path,
+    out: str | Path | None = None,
+    *,
+    measures: str | Sequence[str] | None = None,
+    reference: str | None = None,
+    features: str | Sequence[str] = "paper",
+    maps: Mapping[str, OwnMap] | None = None,
+    anonymous: bool = False,
+    cache: str | Path | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Measures:
+    """Give each observer's weights, dwell and synchrony in tidy tables, with their reliability.
+
+    Parameters
+    ----------
+    study : Dataset, str or Path
+        A study file, or what `read_study` or `make_study` returned.
+    out : str or Path, optional
+        The folder for the tables and the report.
+    measures : str or list of str, optional
+        Some of `weight`, `dwell` and `synchrony`. By default, all that the features allow.
+    reference : str, optional
+        Whom synchrony is measured against, as in `"group=control"`. By default, everyone else.
+    features, maps, anonymous, cache, device, jobs, scheduler
+        As in `run`.
+
+    Returns
+    -------
+    Measures
+        Values are shares, but for `first_look_ms`, the time to the first look at an area.
+
+    Examples
+    --------
+    >>> import salfuse
+    >>> made = salfuse.synthetic_study("study", clips=1, observers=6, seconds=1)
+    >>> salfuse.measure(made.path, jobs=1).observations["measure"].unique().tolist()
+    ['weight', 'dwell', 'first_look_ms', 'synchrony']
+    """
+    study, workers = open_study(study, anonymous, jobs, scheduler)
+    gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
+    names = (
+        [name for name in MEASURES if gaze.features(name)]
+        if measures is None
+        else comma_separated(measures)
+    )
+    gaze.require(names)
+    record = provenance(study, gaze.plan, anonymous)
+    record["settings"]["measure"] = {"measures": names, "reference": reference}
+    with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
+        found, notes = measure_gaze(gaze, names, record), alignment_notes(study, gaze.plan, workers)
+        found = measures_report.in_words(found, study, gaze.plan, notes)
+        if folder:
+            measures_report.write_report(found, folder)
+    return found
