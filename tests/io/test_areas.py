@@ -115,6 +115,22 @@ def test_the_clean_table_gives_the_same_areas_back(study_with, tmp_path, seed):
     pd.testing.assert_frame_equal(again.areas, study.areas)
 
 
+def test_a_row_without_a_position_says_that_a_clip_lacks_the_area(study_with):
+    text = "name,clip,x,y,width,height\nface,a,5,5,9,9\nface,b,,,,\ntoy,a,,,,\n"
+    study = study_with(text)
+    assert study.areas["shape"].tolist() == ["box", "none", "none"]
+    assert (len(extents(study, "face")), extents(study, "face", "b"), extents(study)) == (
+        25,
+        {},
+        {},
+    )
+    assert not any("area" in note for note in study.notes)
+    pd.testing.assert_frame_equal(study_with(study.areas.to_csv(index=False)).areas, study.areas)
+    drawn_since = study_with(text + "Toy,a,5,5,9,9\n")
+    assert drawn_since.areas["shape"].tolist() == ["box", "box", "none"]
+    assert any("In 'a', a row without a position" in note for note in drawn_since.notes)
+
+
 def test_keyframes_of_a_whole_file_run_through_its_clips(watched, tmp_path):
     write_movie(tmp_path / "film.mp4", np.full((50, 360, 640, 3), 128, np.uint8), rate=25)
     clips = pd.DataFrame({"clip": ["a", "b"], "start_ms": [0, 1000], "end_ms": [1000, 2000]})

@@ -16,6 +16,7 @@ from salfuse.features.areas import Areas
 from salfuse.features.geometry import Rect
 from salfuse.io.areas.programs import READERS
 from salfuse.io.areas.rows import (
+    ABSENT,
     BOX,
     CLIP_COLUMNS,
     HEADINGS,
@@ -65,11 +66,16 @@ def read_areas(
             if video and abs(video.width * clip.height / (video.height * clip.width) - 1) > 0.02:
                 stretched += [clip.name] if rows.pixels != "screen" else []
     table = _joined(tables)
+    absent = table["shape"] == ABSENT
+    overruled = absent & (~absent).groupby([table["name"], table["clip"]]).transform("any")
+    contradicted = table.loc[overruled, "clip"].tolist()
+    table = table[~overruled].reset_index(drop=True)
     by_clip = _tracks_by_clip(table, [each.clip for each in stimuli])
     shown = set(table["name"].str.casefold())
     remarks = {
         "The areas {} show in no clip.": [name for name in given if name.casefold() not in shown],
         "The areas of {} are passed over, as the study ignores those names.": ignored,
+        "In {}, a row without a position is passed over: others give its area one.": contradicted,
         "These clips have no areas: {}.": [c.name for c in by_clip if not len(by_clip[c].row)],
         "The areas of {} were drawn on a picture of other proportions, and are stretched to fit. "
         "Look at them in salfuse check.": stretched,

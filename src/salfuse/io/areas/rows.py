@@ -14,6 +14,8 @@ WINDOW = ["start_ms", "end_ms"]
 NUMBERS = ["frame", "time_ms", *WINDOW, *BOX, "angle_deg"]
 CLIP_COLUMNS = ("clip", "video", "stimulus", "movie", "media", "file", "filename", "file_name")
 HEADINGS = {*CLIP_COLUMNS, *NUMBERS, "name", "shape", "points"}
+ABSENT = "none"
+"""The shape of a row which says that its area is absent from its clip."""
 _SPELLINGS = {
     "clip": CLIP_COLUMNS,
     "name": ("name", "label", "aoi", "aoi_name", "roi"),
@@ -25,6 +27,7 @@ _SHAPES = {
     **dict.fromkeys(["box", "rect", "rectangle"], "box"),
     **dict.fromkeys(["ellipse", "oval", "circle"], "ellipse"),
     **dict.fromkeys(["polygon", "freehand"], "polygon"),
+    ABSENT: ABSENT,
 }
 _NO_CORNERS = np.zeros((0, 2))
 
@@ -104,6 +107,9 @@ def checked(rows: Rows, keyframes: bool = True) -> Rows:
     has_box, has_points = table[BOX].notna().any(axis=1), table["points"] != ""
     shape = table["shape"].str.casefold().map(_SHAPES).astype("str")
     rows.refuse(shape.isna() & (table["shape"] != ""), "a shape is box, ellipse or polygon.")
+    blank = table[NUMBERS].isna().all(axis=1) & ~has_points
+    absent = (shape == ABSENT) | (blank & shape.isna() & (table["id"] == "") & ("clip" in table))
+    rows.refuse(absent & ~blank, "shape none says that a clip lacks the area. Empty the numbers.")
     shape = shape.mask(shape.isna() & has_points & ~has_box, "polygon").fillna("box")
     polygon = (shape == "polygon") & (has_box | has_points)
     if keyframes:
@@ -124,6 +130,7 @@ def checked(rows: Rows, keyframes: bool = True) -> Rows:
     whole = (table["frame"] >= 0) & (table["frame"] % 1 == 0)
     if keyframes:
         keyed = table[["frame", "time_ms"]].notna().any(axis=1)
+        table.loc[absent, "shape"] = ABSENT
         rows.refuse(
             (table["shape"] == "") & ~keyed, "the area has no position or size. Give it one."
         )

@@ -11,7 +11,7 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse.features.areas import Areas, Spans
 from salfuse.features.geometry import Rect
-from salfuse.io.areas.rows import BOX, WINDOW, Rows
+from salfuse.io.areas.rows import ABSENT, BOX, WINDOW, Rows
 from salfuse.io.dataset import Clip
 
 FRAMES_OFF = 2
@@ -42,6 +42,7 @@ class Tracks(NamedTuple):
         area = np.where(ids.to_numpy() == "", track, by_id)
         numbers = _numbers(table, WINDOW), _numbers(table, [*BOX, "angle_deg"])
         shape, corners = table["shape"].to_numpy(object), table["corners"].to_numpy()
+        shape = np.where(shape == ABSENT, "", shape)
         return cls(rows, track, area, shape, time_ms, *numbers, corners).take(
             np.lexsort((time_ms, track))
         )
@@ -143,7 +144,8 @@ def on_clip(rows: Rows, clip: Clip, video: Rect | None, keyframes: bool) -> pd.D
     )
     tracks = Tracks.of(table)
     first, stop = tracks.frames(clip)
-    return table.take(tracks.row[_per(tracks.track, stop > first) > 0])
+    absent = table["shape"].to_numpy()[tracks.row] == ABSENT
+    return table.take(tracks.row[absent | (_per(tracks.track, stop > first) > 0)])
 
 
 def _start_ms(frames: np.ndarray, times_ms: np.ndarray, duration_ms: float) -> np.ndarray:

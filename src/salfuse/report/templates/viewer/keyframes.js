@@ -34,7 +34,7 @@
     const first = row.start_ms == null ? (keys[0] ?? 0) : frameFrom(clip, row.start_ms);
     const last = next ? clip.frames : (keys.at(-1) ?? clip.frames);
     const stop = row.end_ms == null ? last + 1 : frameFrom(clip, row.end_ms);
-    if (!row.shape || frame < first || frame >= stop) return null;
+    if (!row.shape || row.shape === "none" || frame < first || frame >= stop) return null;
     if (next?.shape !== row.shape || next.points?.length !== row.points?.length) return row;
     const share = Math.min(
       Math.max((clip.edgesMs[frame] - row.time_ms) / (next.time_ms - row.time_ms), 0),
