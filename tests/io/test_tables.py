@@ -159,3 +159,12 @@ def test_written_numbers(tmp_path):
     write_table(pd.DataFrame({"name": [*"abcd", None], "v": values}), tmp_path / "t.csv")
     text = (tmp_path / "t.csv").read_text(encoding="utf-8")
     assert text == "name,v\na,0.333333\nb,1200033.33\nc,1e-12\nd,\n,0\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "latin-1"])
+@pytest.mark.parametrize("start", [b"\x89HDF\r\n\x1a\n", b"\0\0\0\x18ftypmp42", b"$FL2@(#) SPSS"])
+def test_a_binary_file_is_called_so(tmp_path, start, encoding):
+    (tmp_path / "data").write_bytes(start + bytes(range(256)))
+    with pytest.raises(InputError, match="is a binary file") as raised:
+        read_table(tmp_path / "data", ["clip"], encoding=encoding)
+    assert "encoding =" not in str(raised.value)

@@ -31,6 +31,7 @@ _TITLE_BYTES = 2**16
 _BLOCK_BYTES = 2**23
 _FRAME_ROWS = 10**6
 _TELLING_NAMES = 4
+_BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\x00{4}")
 _VISIBLE = re.compile(r"\S")
 
 # jsPsych keeps minutes of gaze in one cell.
@@ -70,12 +71,11 @@ def text_blocks(
     Text is decoded as the WHATWG standard says: a byte-order mark overrules `encoding`.
     """
     check_size(path)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
     decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(codec, errors), True)
     rest, more = "", True
     try:
-        with opener(path, "rb") as stream:
+        with _opened(path) as stream:
             while more:
                 data = stream.read(block_bytes or _BLOCK_BYTES)
                 more = bool(stream.peek(1))
@@ -89,12 +89,23 @@ def text_blocks(
                 if end:
                     yield text[:end]
     except UnicodeError:
-        raise _encoding_error(path, encoding) from None
+        raise _not_text_error(path, encoding) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from None
 
 
-def _encoding_error(path: Path, encoding: str) -> InputError:
+def _opened(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _not_text_error(path: Path, encoding: str) -> InputError:
+    with _opened(path) as stream:
+        is_binary = _BINARY.search(stream.read1(_TITLE_BYTES))
+    if is_binary:
+        return InputError(
+            f"{path} is a binary file, not text. If it is the right file, export it as CSV or "
+            "text from the program that made it."
+        )
     return InputError(
         f"{path} is not {encoding.upper()} text. Save it as CSV UTF-8 or, in a study, name its "
         'encoding at the top of the study file: encoding = "cp1252" is that of Excel in '
@@ -153,7 +164,7 @@ class TextSource:
         if not "".join(top).strip("\ufeff \t\n"):
             raise InputError(f"{path} is empty.")
         if "\0" in "".join(top):
-            raise _encoding_error(path, encoding)
+            raise _not_text_error(path, encoding)
         best = _Fitness(-1, False, -1, -1)
         for number, line in enumerate(top, 1):
             for delimiter in ",\t;|":
