@@ -27,6 +27,7 @@ from salfuse.io.study_file import (
     read_study_file,
 )
 from salfuse.io.tables import column_key, open_table
+from salfuse.io.variables import find_level, level_key, tidy_variables
 
 _BIDS_ID = "participant_id"
 
@@ -103,8 +104,11 @@ def _assemble(
     quality = quality_table(viewings)
     labels = quality[["observer", "clip", "viewing"]]
     conditions = pd.DataFrame([each.conditions for each in viewings], dtype="str").fillna("")
-    table = pd.concat([labels, conditions.drop(columns=labels.columns, errors="ignore")], axis=1)
+    conditions, tidied = tidy_variables(conditions.drop(columns=labels.columns, errors="ignore"))
+    table = pd.concat([labels, conditions], axis=1)
+    notes += tidied
     if people:
+        notes += [note for note in people.notes if note not in notes]
         table = _with_groups(table, people, design.select)
     reasons = _deselected(table, quality["data_loss"], design.select)
     wanted = [
@@ -197,6 +201,7 @@ class _Observers(NamedTuple):
     name: str
     groups: pd.DataFrame
     corrections: Corrections
+    notes: list[str]
 
 
 def _read_observers(source: Path | pd.DataFrame, encoding: str) -> _Observers:
@@ -218,7 +223,8 @@ def _read_observers(source: Path | pd.DataFrame, encoding: str) -> _Observers:
         ("observer", name): validated(Correction, dict(row.dropna()), f"{table.name}, line {line}")
         for name, (line, row) in zip(rows["observer"], rows[moves].iterrows(), strict=True)
     }
-    return _Observers(table.name, rows.drop(columns=moves), corrections)
+    groups, notes = tidy_variables(rows.drop(columns=["observer", *moves]))
+    return _Observers(table.name, groups.assign(observer=rows["observer"]), corrections, notes)
 
 
 def _with_groups(viewings: pd.DataFrame, table: _Observers, select: Select) -> pd.DataFrame:
@@ -233,7 +239,7 @@ def _with_groups(viewings: pd.DataFrame, table: _Observers, select: Select) -> p
     groups = rows.set_index("observer").reindex(viewings["observer"]).fillna("")
     groups.index = viewings.index
     for name in set(groups) & set(viewings):
-        if (groups[name] != viewings[name])[listed].any():
+        if (groups[name].map(level_key) != viewings[name].map(level_key))[listed].any():
             raise InputError(f"{table.name} and the gaze disagree on {name!r}. Rename one column.")
     conditions = viewings.drop(columns=["observer", "clip", "viewing", *groups], errors="ignore")
     return pd.concat([viewings[["observer", "clip", "viewing"]], groups, conditions], axis=1)
@@ -259,11 +265,12 @@ def _deselected(viewings: pd.DataFrame, data_loss: pd.Series, select: Select) ->
     for name, values in select.where.items():
         if (column := viewings.get(column_key(name))) is None:
             raise InputError(f"[select] where names {name!r}; the columns are {some(viewings)}.")
-        if unknown := sorted(set(values) - set(column)):
+        levels = {value: find_level(value, column) for value in values}
+        if unknown := sorted(value for value, level in levels.items() if level is None):
             raise InputError(
                 f"[select] where: {name} is never {some(unknown)}, only {some(column)}."
             )
-        reasons[(reasons == "") & ~column.isin(values)] = f"{column.name} not selected"
+        reasons[(reasons == "") & ~column.isin(levels.values())] = f"{column.name} not selected"
     usual_loss = data_loss[reasons == ""].groupby(observers).transform("mean")
     for whose, loss, limit in (
         ("observer's", usual_loss, select.max_data_loss),

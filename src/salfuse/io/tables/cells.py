@@ -60,7 +60,7 @@ def by_kind(cells: pa.Array, words: bool) -> pa.Array:
     return pc.if_else(numeric, "", cells) if words else pc.if_else(numeric, cells, "")
 
 
-def _grouped(mark: str) -> str:
+def grouped_number(mark: str) -> str:
     """Return the pattern of a number in which `mark` separates thousands."""
     return rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{_OTHER_MARK[mark]}]\d*)?$"
 
@@ -114,7 +114,7 @@ class NumberReader:
                 marked = pc.match_substring_regex(cells, rf"^[+-]?[\d.,]*[{mark}]\d+([eE].*)?$")
                 if (row := _first(marked)) is None:
                     continue
-                if pc.any(pc.and_not(marked, _matches(cells, _grouped(mark)))).as_py():
+                if pc.any(pc.and_not(marked, _matches(cells, grouped_number(mark)))).as_py():
                     return mark
                 if name in self._small and pc.any(_matches(cells, rf"^-?\d\d+[{mark}]")).as_py():
                     return mark
@@ -134,7 +134,7 @@ class NumberReader:
         group = _OTHER_MARK[decimal]
         plain, wrong = cells, pc.match_substring(cells, group)
         if pc.any(wrong).as_py():
-            wrong = pc.and_not(wrong, _matches(cells, _grouped(group)))
+            wrong = pc.and_not(wrong, _matches(cells, grouped_number(group)))
             plain = pc.replace_substring(cells, group, "")
         plain = pc.replace_substring(plain, decimal, ".")
         if (row := _first(wrong)) is None:
