@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import pytest
 from PIL import Image
 from scipy.io import savemat
 
@@ -245,6 +246,48 @@ def pygaze():
     return files, "video = 'fit'", "onset_message = 'PLAY'"
 
 
+def eyetribe():
+    lines = {
+        observer: [("MSG", "now", "", "display resolution: 1600x900")] for observer in OBSERVERS
+    }
+    for o, c, truth in viewings():
+        zero, day = 50_000 * int(c), "2020-01-01 10:00:01.000"
+        lines[o].append(("MSG", day, zero, "PLAY", f"{c}.mp4"))
+        for t, x, y in samples(truth, 16, (0, 0, 10)):
+            cells = (7, x, y, 5, 5, x + 10, y) if x == x else (4, 700, 400, 5, 5, 0, 0)
+            lines[o].append((day, zero + t + 1, False, *cells))
+    header = "timestamp|time|fix|state|rawx|rawy|avgx|avgy|Lrawx|Lrawy"
+    files = {f"{o}.tsv": table(header, lines[o]) for o in OBSERVERS}
+    return files, "video = 'fit'", "onset_message = 'PLAY'"
+
+
+def iohub(eyes=("left_", "right_"), positions="screen_height", unit_px=(900, 900)):
+    h5py = pytest.importorskip("h5py")
+    start = [("session_id", "u4"), ("time", "f8")]
+    gaze = [(f"{eye}gaze_{axis}", "f4") for eye in eyes for axis in "xy"]
+    files = {}
+    for number, o in enumerate(OBSERVERS):
+        lines, log, stream = [], [], io.BytesIO()
+        for c, clip in enumerate(CLIPS):
+            zero = 30 + 2 * c
+            log.append((1, zero + 0.125, -0.125, f"PLAY {clip}.mp4"))
+            for t, x, y in samples(TRUTH[number, c] + _NUDGE, 10, (-800, -450, 10), lead_ms=50):
+                good, bad = (x / unit_px[0], -y / unit_px[1]), (0.1, 0.1)
+                cells = [(*good, *bad, 2), (*bad, *good, 20)][c] if eyes[1:] else (*good, 0)
+                lost = (*bad * len(eyes), 22 if eyes[1:] else 2)
+                lines.append((1, zero + (t + 1) / 1000, *(cells if x == x else lost)))
+        with h5py.File(stream, "w") as file:
+            events = file.create_group("data_collection/events")
+            for kind, used in (("Binocular", len(eyes) == 2), ("Monocular", len(eyes) == 1)):
+                rows = np.array(lines * used, [*start, *gaze, ("status", "u1")])
+                events[f"eyetracker/{kind}EyeSampleEvent"] = rows
+            fields = [*start, ("msg_offset", "f4"), ("text", "S128")]
+            events["experiment/MessageEvent"] = np.array(log, fields)
+        files[f"{o}.hdf5"] = stream.getvalue()
+    recording = f"onset_message = 'PLAY'\npositions = '{positions}'"
+    return files, "screen_px = [1600, 900]\nvideo = 'fit'", recording
+
+
 def e_prime():
     header = "Subject|RTTime|XGazePosLeftEye|YGazePosLeftEye|ValidityLeftEye|TrialId|Film"
     lines = {observer: [] for observer in OBSERVERS}
@@ -308,6 +351,34 @@ def pupil_cloud():
     return files, "", "onset_message = 'PLAY'\npositions = 'video_fraction'"
 
 
+def pupil_core_fixations():
+    header = "world_timestamp|fixation_id|start_timestamp|duration|norm_pos_x|norm_pos_y|on_surf"
+    files, display, recording = pupil_core()
+    files = {name: text for name, text in files.items() if "annotations" in name}
+    for number, o in enumerate(OBSERVERS):
+        lines = [
+            (0, t, 81_234.5 + 2 * c + t / 1000, ms, (x + shake) / WIDTH, 1 - y / HEIGHT, True)
+            for c in range(len(CLIPS))
+            for t, ms, x, y in fixations(TRUTH[number, c], _NUDGED)
+            for shake in (-3, 1, 2)  # a row for each frame of the scene camera
+        ]
+        files[f"{o}/surfaces/fixations_on_surface_screen.csv"] = table(header, lines, ",")
+    return files, display, recording
+
+
+def pupil_cloud_fixations():
+    header = "recording id|start timestamp [ns]|end timestamp [ns]|duration [ms]|"
+    header += "fixation detected on surface|fixation x [normalized]|fixation y [normalized]"
+    files, display, recording = pupil_cloud()
+    lines = []
+    for o, c, truth in viewings():
+        for t, ms, x, y in fixations(truth, _NUDGED):
+            start = 1_700_000_000 * 10**9 + (2_000 * int(c) + 130 * int(o) + t) * 10**6
+            lines.append((o, start, start + ms * 10**6, ms, True, x / WIDTH, y / HEIGHT))
+    files = {"fixations.csv": table(header, lines, ","), "events.csv": files["events.csv"]}
+    return files, display, recording
+
+
 def imotions():
     header = "Row|Timestamp|EventSource|SlideEvent|SourceStimuliName|EventSource|ET_GazeLeftx|"
     header += "ET_GazeLefty|ET_GazeRightx|ET_GazeRighty|EventSource|GSR RAW"
@@ -365,7 +436,25 @@ def jspsych_csv():
     return {"data.csv": table("|".join(map(cell, names)), lines, ",")}, "", ""
 
 
-def _gorilla(header, zone_y):
+def labvanced(header="times|variable_name|values", form="{},{},{},0.9"):
+    """Rows come by variable and are logged late, and the mouse is in the same columns."""
+    files = {}
+    for o in OBSERVERS:
+        lines = {"Gaze": [], "Mouse": [], "Others": []}
+        for c, truth in ((c, truth) for observer, c, truth in viewings() if observer == o):
+            zero, keys = 1_700_000_000_000 + 5_000 * int(c), (o, 1, int(c))
+            lines["Gaze"].append((*keys, zero - 300, "Gaze", ""))
+            lines["Others"] += [(*keys, zero - 300, "Film", ""), (*keys, zero, "Film", f"{c}.mp4")]
+            for t, x, y in samples(truth, 20, (0, 0, 5)):
+                cells = form.format(*((x, y) if x == x else ("NaN", "NaN")), zero + t + 1)
+                lines["Gaze"].append((*keys, zero + t + 400, "Gaze", cells))
+                lines["Mouse"].append((*keys, zero + t, "Mouse", form.format(9, 9, zero + t + 9)))
+        rows = [row for kind in lines.values() for row in kind]
+        files[f"20{o}.csv"] = table(f"exp_subject_id|Task_Nr|Trial_Nr|{header}", rows, ",")
+    return files, "screen_px = [800, 450]\nvideo = 'fit'", "onset_message = 'Film'"
+
+
+def _gorilla(header, zone_y, late_ms=0):
     """The video fills the width of a zone that is square, and lies off the middle of the page."""
     files = {}
     for o, c, truth in viewings():
@@ -379,6 +468,13 @@ def _gorilla(header, zone_y):
         for t, x, y in samples(truth + _NUDGE, PERIOD_MS, (0, (1 - HEIGHT / WIDTH) / 2, 1 / WIDTH)):
             cells = (0.1 + 0.5 * x, 0.95 - 0.8 * y, 0.9) if x == x else (0.3, 0.5, 0.1)
             lines.append((*keys, 2, t + 5, "prediction", *cells, "", *[0] * 6))
+        if late_ms:  # time_elapsed starts late, by another amount in each trial
+            lag, stamp = late_ms + 40 * int(o), 1_700_000_000_000 + 9_000 * int(c)
+            lines.insert(2, (*keys, 2, 0, "new collection screen", 0, 0, 0, "", *[0] * 6))
+            lines = [
+                (*row[:4], row[4] - lag * (row[5] == "prediction"), *row[5:], stamp + row[4])
+                for row in lines
+            ]
         files[f"uploads/7-1-{o}-task-collection-{c}.csv"] = (
             table(header, lines, ",") + "END OF FILE"
         )
@@ -391,7 +487,7 @@ def gorilla_1():
     header += (
         "zone_y_normalised|zone_width_normalised|zone_height_normalised|zone_width|zone_height"
     )
-    return _gorilla(header, zone_y=0.15)
+    return _gorilla(header + "|time_stamp", zone_y=0.15, late_ms=54)
 
 
 def gorilla_2():
@@ -522,11 +618,16 @@ WRITERS = (
     tobii_pro_lab_with_other_sensors,
     tobii_sdk,
     pygaze,
+    eyetribe,
+    iohub,
     e_prime,
     iview,
     pupil_core,
     pupil_cloud,
+    pupil_core_fixations,
+    pupil_cloud_fixations,
     imotions,
+    labvanced,
     jspsych_json,
     jspsych_csv,
     gorilla_1,
@@ -554,6 +655,8 @@ def study_parts(writer, videos=None):
         dhf1k_images: "annotation/*/fixation",
         pupil_core: "*/surfaces/gaze*",
         pupil_cloud: "gaze.csv",
+        pupil_core_fixations: "*/surfaces/fix*",
+        pupil_cloud_fixations: "fixations.csv",
     }.get(writer)
     settings = f"[display]\nvideo_width_deg = 30\n{display}\n[recording]\n{recording}\n"
     return files, settings, clips, gaze

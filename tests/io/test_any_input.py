@@ -7,7 +7,6 @@ import random
 import re
 from contextlib import suppress
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +101,7 @@ def test_a_damaged_binary_file(kind, tmp_path):
         pd.DataFrame([row]).to_excel(stream, index=False)
         name, original = "g.xlsx", stream.getvalue()
     else:
+        h5py = pytest.importorskip("h5py")
         with h5py.File(stream, "w", userblock_size=512) as file:
             file["Data/fixdata"], file["Data/VideoSize"] = [[1], [0], [99], [9], [9]], [640, 480]
         name, original = "a/Data.mat", b"MATLAB 7.3" + stream.getvalue()[10:]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from salfuse import InputError, read_study
-from salfuse.io.gaze_files import read_trials
+from salfuse.io.gaze_files import read_recording
 from salfuse.io.matlab import load_matlab
 from salfuse.io.study_file import Recording
 
@@ -15,7 +15,7 @@ from .lab import DEGREES, load, points, rows
 def read(shared):
     def trials(name, **settings):
         files = sorted((shared / "gaze-formats").glob(name))
-        return list(read_trials(files, Recording(**settings)))
+        return list(read_recording(files, Recording(**settings)))
 
     return trials
 

@@ -10,6 +10,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import natural_order
 from salfuse.io.gaze.names import DHF1K_NAME, DIEM_NAME, bids_run, file_stem, name_fields
 from salfuse.io.gaze.table_reader import open_gaze_table, read_gaze_table
+from salfuse.io.gaze.trackers import FORMATS
 from salfuse.io.gaze.trial import Trial
 from salfuse.io.settings import local_path
 from salfuse.io.study_file import Recording
@@ -44,29 +45,42 @@ def matching_files(folder: Path, pattern: str, others: Sequence[Path]) -> list[P
 
 
 def read_trials(source: Sequence[Path] | pd.DataFrame, recording: Recording) -> Iterator[Trial]:
-    """Yield the trials of every file, labelled by its name where `file_name` says how."""
+    """Yield the trials of every file; one that cannot be read gives a trial with a `fault`."""
     if isinstance(source, pd.DataFrame):
         for trial in read_gaze_table(open_gaze_table(source, recording), recording):
             if not trial.observer:
                 raise InputError("The gaze table names no observer. Set columns.observer.")
             yield trial
         return
-    for family, paths in _recordings(source, recording):
+    for paths in _recordings(source, recording):
         fields = name_fields(paths[0], recording.file_name)
-        conditions = {k: v for k, v in fields.items() if k not in ("observer", "clip", "viewing")}
-        for trial in _read(family, paths, recording, fields):
-            trial.observer = fields.get("observer") or trial.observer or file_stem(paths[0])
-            trial.stimulus = fields.get("clip") or trial.stimulus
-            trial.media = () if "clip" in fields else trial.media
-            trial.viewing = fields.get("viewing") or trial.viewing
-            trial.conditions |= conditions
-            yield trial
+        try:
+            yield from read_recording(paths, recording)
+        except InputError as fault:
+            stem = file_stem(paths[0])
+            for table_format in FORMATS:
+                stem = stem.removesuffix(table_format.file_suffix)
+            observer, clip = fields.get("observer", stem), fields.get("clip", "")
+            yield Trial(str(paths[0]), [], observer, clip, fault=fault)
+
+
+def read_recording(paths: list[Path], recording: Recording) -> Iterator[Trial]:
+    """Yield one recording's trials, labelled by its file's name where `file_name` says how."""
+    fields = name_fields(paths[0], recording.file_name)
+    conditions = {k: v for k, v in fields.items() if k not in ("observer", "clip", "viewing")}
+    for trial in _read(family_of(paths[0], recording.format), paths, recording, fields):
+        trial.observer = fields.get("observer") or trial.observer or file_stem(paths[0])
+        trial.stimulus = fields.get("clip") or trial.stimulus
+        trial.media = () if "clip" in fields else trial.media
+        trial.viewing = fields.get("viewing") or trial.viewing
+        trial.conditions |= conditions
+        yield trial
 
 
 def family_of(path: Path, stated: str | None = None) -> str:
-    """Return the reader for a file: eyelink, bids, matlab, diem, dhf1k or table."""
+    """Return the reader for a file: eyelink, bids, iohub, matlab, diem, dhf1k or table."""
     if stated:
-        own_reader = stated in ("eyelink", "bids", "diem", "dhf1k")
+        own_reader = stated in ("eyelink", "bids", "iohub", "diem", "dhf1k")
         return stated if own_reader else "matlab" if stated in _MATLAB_SETS else "table"
     suffix, stem = Path(path.name.lower().removesuffix(".gz")).suffix, file_stem(path)
     if suffix in _NEEDS_EXPORT:
@@ -75,6 +89,8 @@ def family_of(path: Path, stated: str | None = None) -> str:
         return "dhf1k"
     if suffix == ".mat":
         return "matlab"
+    if suffix in (".hdf5", ".h5"):
+        return "iohub"
     if stem.endswith("_physio"):
         return "bids"
     if path.parent.name == "event_data" or DIEM_NAME.fullmatch(stem):
@@ -84,12 +100,12 @@ def family_of(path: Path, stated: str | None = None) -> str:
     return "eyelink" if converted or suffix == ".asc" else "table"
 
 
-def _recordings(paths: Sequence[Path], recording: Recording) -> list[tuple[str, list[Path]]]:
-    """Return each recording's reader and files; only BIDS has several, one for each eye."""
-    found: dict[Path, tuple[str, list[Path]]] = {}
+def _recordings(paths: Sequence[Path], recording: Recording) -> list[list[Path]]:
+    """Return each recording's files; only BIDS has several, one for each eye."""
+    found: dict[Path, list[Path]] = {}
     for path in paths:
-        family = family_of(path, recording.format)
-        found.setdefault(bids_run(path) if family == "bids" else path, (family, []))[1].append(path)
+        is_bids = family_of(path, recording.format) == "bids"
+        found.setdefault(bids_run(path) if is_bids else path, []).append(path)
     return list(found.values())
 
 
@@ -106,6 +122,10 @@ def _read(
             from salfuse.io.gaze.bids import read_bids
 
             return read_bids(paths, recording)
+        case "iohub":
+            from salfuse.io.gaze.iohub import read_iohub
+
+            return read_iohub(paths[0], recording)
         case "matlab" | "diem" | "dhf1k":
             from salfuse.io.public_sets.videos import READERS
 

@@ -1,11 +1,7 @@
-"""MATLAB files of any version, read in worker processes.
+"""MATLAB files of any version, read in worker processes."""
 
-One wrong byte can crash SciPy's parser or hang HDF5's, which must not end the user's process.
-"""
-
-import faulthandler
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -13,14 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from salfuse._utils.errors import InputError
-from salfuse._utils.processes import in_processes
 from salfuse._utils.progress import progress_bar
+from salfuse.io.isolated import MAX_BYTES, hdf5_members, load_in_worker, open_hdf5
 
 Extract = Callable[[dict[str, np.ndarray]], Any]
-MAX_BYTES = 2 * 10**9
-_PATIENCE_S = 60
-_SLOWEST_BYTES_PER_S = 10**6
 _FILES_PER_CALL = 100
 _WORKERS = 4
 
@@ -49,46 +41,14 @@ def load_many_matlab(paths: Sequence[Path], extract: Extract, label: str) -> lis
 
 
 def _load_in_worker(paths: Sequence[Path], extract: Extract | None) -> list[Any]:
-    try:
-        with in_processes([partial(_attempt, paths, extract)], 1) as results:
-            loaded = next(results)
-    except InputError:  # the worker died
-        if len(paths) > 1:  # one at a time, to name the file
-            return [load_matlab(path, extract) for path in paths]
-        loaded = _damaged(paths[0], "its reader stopped")
-    if isinstance(loaded, InputError):
-        raise loaded
-    return loaded
-
-
-def _attempt(paths: Sequence[Path], extract: Extract | None) -> list[Any] | InputError:
-    loaded = []
-    with Path(os.devnull).open("wb") as nowhere:
-        for path in paths:
-            try:
-                limit_s = _PATIENCE_S + path.stat().st_size / _SLOWEST_BYTES_PER_S
-                faulthandler.dump_traceback_later(limit_s, exit=True, file=nowhere)
-                loaded.append(_load(path, extract))
-            except FileNotFoundError:
-                return InputError(f"{path} is missing. Download it again.")
-            except Exception as error:  # both libraries answer damage with errors of any kind
-                return _damaged(path, str(error)[:80])
-            finally:
-                faulthandler.cancel_dump_traceback_later()
-    return loaded
-
-
-def _damaged(path: Path, reason: str) -> InputError:
-    return InputError(f"{path} is not a MATLAB file, or is damaged ({reason}). Download it again.")
+    return load_in_worker(paths, partial(_load, extract=extract), "a MATLAB file")
 
 
 def _load(path: Path, extract: Extract | None) -> Any:
     with path.open("rb") as stream:
         is_hdf5 = stream.read(10) == b"MATLAB 7.3"
     if is_hdf5 and not extract:
-        import h5py
-
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             return _from_hdf5(file)
     from scipy.io import loadmat
 
@@ -108,13 +68,10 @@ def _from_version_5(value: Any) -> Any:
 
 
 def _from_hdf5(node: Any) -> Any:
-    import h5py
-
-    if isinstance(node, h5py.Group):
-        # A link or an external data set could make us read some other file.
-        names = [n for n in node if isinstance(node.get(n, getlink=True), h5py.HardLink)]
-        return {name: _from_hdf5(node[name]) for name in names if not name.startswith("#")}
-    if node.external or node.is_virtual or node.nbytes > MAX_BYTES:
+    if isinstance(node, Mapping):  # a group
+        members = hdf5_members(node).items()
+        return {name: _from_hdf5(member) for name, member in members if not name.startswith("#")}
+    if node.external or node.is_virtual or node.nbytes > MAX_BYTES:  # a reference may lead to these
         return None
     if node.dtype == object:
         return [_from_hdf5(node.file[reference]) for reference in node[()].ravel()]

@@ -27,20 +27,26 @@ from salfuse.io.gaze.names import VIDEO_SUFFIXES, bare_name, file_stem, name_fie
 from salfuse.io.gaze.table_reader import open_gaze_table
 from salfuse.io.gaze.trackers import FORMATS, PLAIN
 from salfuse.io.gaze.trial import Screen, message_kinds
-from salfuse.io.gaze_files import family_of, matching_files, read_trials
+from salfuse.io.gaze_files import family_of, matching_files, read_recording
 from salfuse.io.image_sets.published import NUS_MS
-from salfuse.io.study_file import Recording
+from salfuse.io.study_file import Positions, Recording
 from salfuse.io.tables import write_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gazedata", ".json")
-_GAZE_SUFFIXES = (*_TABLE_SUFFIXES, ".asc", ".mat", ".edf", ".idf")
+_GAZE_SUFFIXES = (*_TABLE_SUFFIXES, ".asc", ".hdf5", ".mat", ".edf", ".idf")
 _SET_FILES = ("data.mat", "video_database.mat", "coutrot_database1.mat", "coutrot_database2.mat")
 _STILL_SET_FILE = "eye/fixations.mat"
 _TABLES = ("observers", "events", "areas")
 _NOT_GAZE = ("_events.tsv", "_physioevents.tsv", "clips.csv", "readme.txt", "license.txt")
 _LAST_RESORTS = ("images", "unknown", "unreadable")
+# ioHub files are only read once their unit is stated, on which names and messages do not depend.
+_ANY_UNIT: Positions = "screen_height"
 # Beyond this, a look at the first file would keep the user waiting.
 _MAX_PEEK_BYTES = 500 * 10**6
+_UNIT = """\
+# The units of PsychoPy's window: "screen_px" for pix, "screen_height" or "screen_norm".
+# positions = "screen_height"
+"""
 _TEMPLATE = """\
 # Paths are relative to this file. To use a setting below, remove the # before it.
 # `salfuse check study.toml` says which are still needed, and shows whether gaze and video line up.
@@ -111,6 +117,7 @@ class _Preview:
     messages: list[str] = field(default_factory=list)
     boxes: list[str] = field(default_factory=list)
     screen: Screen = field(default_factory=Screen)
+    needs_unit: bool = False
     fault: str | None = None
 
 
@@ -162,7 +169,7 @@ def _words_of_gaze(files: list[Path]) -> set[str]:
     texts = [part for path in files for part in re.split("[_-]", file_stem(path), maxsplit=1)]
     if files[0].stat().st_size < _MAX_PEEK_BYTES:
         with suppress(InputError):
-            for trial in read_trials(files[:1], Recording()):
+            for trial in read_recording(files[:1], Recording(positions=_ANY_UNIT)):
                 texts += [trial.stimulus, *trial.media, *trial.conditions.values()]
                 texts += {word for message in trial.messages for word in message.text.split()}
     return {PureWindowsPath(text).name.casefold() for text in set(texts)}
@@ -200,7 +207,9 @@ def _survey(folder: Path) -> _Survey:
         kinds[_kind(path)].append(path)
     videos, stills, _ = (kinds.pop(kind, []) for kind in ("video", "still", "other"))
     tables = {kind: kinds.pop(kind)[0] for kind in _TABLES if kind in kinds}
-    order = sorted(kinds, key=lambda k: (k in _LAST_RESORTS, -len(kinds[k]), k != "table", k))
+    # Pupil writes fixations beside its samples, which say more.
+    last = {"pupil fixations": 1} | dict.fromkeys(_LAST_RESORTS, 2)
+    order = sorted(kinds, key=lambda k: (last.get(k, 0), -len(kinds[k]), k != "table", k))
     return _Survey(videos, stills, [kinds[kind] for kind in order], tables)
 
 
@@ -294,11 +303,12 @@ def _preview(folder: Path, files: list[Path], clips: list[str]) -> _Preview:
     try:
         family = family_of(files[0])
         names_clips = family == "table" and _look_at_table(files[0], clips, preview)
-        if family in ("table", "eyelink") and not names_clips:
+        preview.needs_unit = family == "iohub"
+        if family in ("table", "eyelink", "iohub") and not names_clips:
             preview.file_name = _name_template(folder, files, clips)
         if not preview.columns and files[0].stat().st_size < _MAX_PEEK_BYTES:
-            recording = Recording(file_name=preview.file_name)
-            trials = list(islice(read_trials(files[:1], recording), 3))
+            recording = Recording(file_name=preview.file_name, positions=_ANY_UNIT)
+            trials = list(islice(read_recording(files[:1], recording), 3))
             preview.messages = message_kinds([m for trial in trials for m in trial.messages])
             boxes = (name for trial in trials for name in trial.screen.boxes or ())
             preview.boxes = list(dict.fromkeys(boxes))
@@ -315,7 +325,7 @@ def _look_at_table(path: Path, clips: list[str], preview: _Preview) -> bool:
     roles = set(table_format.find(table.columns))
     if table_format is PLAIN and not ({"x", "y"} <= roles and roles & {"time", "start", "frame"}):
         preview.columns = table.columns
-    if "clip" in roles or table_format.name == "jspsych":
+    if "clip" in roles or table_format.name in ("jspsych", "labvanced"):
         return True
     known = {bare_name(clip) for clip in clips}
     for batch in islice(table.batches(table.unique_columns, []), 1):
@@ -362,7 +372,7 @@ def _study_text(gaze: list[list[str]], tables: dict[str, str], preview: _Preview
         gaze="\n".join([gaze_lines[0], *others]),
         tables="\n".join(_setting(name, tables.get(name), f"{name}.csv") for name in _TABLES),
         stated=_stated(preview),
-        found="".join(_comment(text) for text in found if text),
+        found="".join(_comment(text) for text in found if text) + _UNIT * preview.needs_unit,
         columns=columns,
         file_name=_setting("file_name", preview.file_name, "{observer}_{clip}"),
     )

@@ -54,7 +54,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Rectangle = Annotated[Rect, AfterValidator(_rect)]
-Positions = Literal["video_px", "video_fraction", "screen_px", "screen_fraction"]
+Positions = Literal[
+    "video_px", "video_fraction", "screen_px", "screen_fraction", "screen_height", "screen_norm"
+]
 Origin = Literal["top_left", "bottom_left", "center", "center_y_down"]
 FormatName = Literal[
     "table",
@@ -63,6 +65,7 @@ FormatName = Literal[
     "tobii",
     "tobii_sdk",
     "pygaze",
+    "iohub",
     "eprime",
     "begaze",
     "iview",
@@ -71,6 +74,7 @@ FormatName = Literal[
     "imotions",
     "jspsych",
     "gorilla",
+    "labvanced",
     "bids",
     "coutrot",
     "diem",
@@ -102,6 +106,7 @@ Role = Literal[
     "right_y",
     "right_valid",
     "confidence",
+    "variable",
 ]
 
 
@@ -143,6 +148,8 @@ class Recording(Correction):
     origin: Origin | None = None
     valid_values: Texts | None = None
     min_confidence: float | None = None
+    variable: str | None = None
+    """What `columns.variable` holds in the rows that are gaze."""
     eye: Literal["both", "left", "right"] = "both"
     use: Literal["samples", "fixations"] | None = None
     file_name: PathText | None = None

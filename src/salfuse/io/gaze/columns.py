@@ -1,9 +1,10 @@
 """Deciding, from a table's header and the study, which column means what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from salfuse._utils.errors import InputError
+from salfuse._utils.wording import some
 from salfuse.io.gaze.formats import (
     EYES,
     TableFormat,
@@ -32,6 +33,9 @@ class Layout:
     """The role that orders the rows: "start", "time" or "frame"."""
     units: dict[str, str | None]
     """Of each time role; None if the sampling rate must tell."""
+    gaze_variable: str = ""
+    """What the `variable` column holds in rows of gaze."""
+    notes: tuple[str, ...] = ()
 
     @property
     def plain(self) -> bool:
@@ -79,7 +83,39 @@ def find_layout(
     table.has_remarks = not plain
     columns |= _shared_cells(table, columns, eyes, table_format)
     timed = {role: columns[role] for role in TIME_ROLES if role in columns}
-    return Layout(table_format, columns, eyes, clock, _units(table, timed, table_format, recording))
+    units = _units(table, timed, table_format, recording)
+    layout = Layout(table_format, columns, eyes, clock, units, notes=table_format.notes)
+    if "variable" in columns:
+        return _with_gaze_variable(layout, table, recording.variable)
+    if recording.variable:
+        raise InputError(
+            f"{table.name}: under [recording], set columns.variable to the column that holds "
+            f"{recording.variable!r}."
+        )
+    return layout
+
+
+def _with_gaze_variable(layout: Layout, table: Table, stated: str | None) -> Layout:
+    """Choose among the variables that have positions, such as the gaze and the mouse."""
+    column, xs = layout.columns["variable"], [layout.columns[eye + "x"] for eye in layout.eyes]
+    table.small = xs
+    placed = {
+        name: None
+        for batch in table.batches([column], xs)
+        for name in batch[column][batch[xs].notna().any(axis=1)].unique()
+    }
+    named = [name for name in placed if (name == stated if stated else "gaze" in name.lower())]
+    chosen = named if named or stated else list(placed)
+    if len(chosen) != 1:
+        found = f"has positions for {some(placed)}" if placed else "names no variable with gaze"
+        raise InputError(
+            f"{table.name}, column {column}, {found}. Under [recording], set variable to the one "
+            "that is the gaze."
+        )
+    others = [name for name in placed if name != chosen[0]]
+    left_out = f"; the positions of {some(others)} are left out" if others else ""
+    notes = (f"Gaze is the variable {chosen[0]!r}{left_out}.",) if others or not named else ()
+    return replace(layout, gaze_variable=chosen[0], notes=(*layout.notes, *notes))
 
 
 def mapped_columns(table: Table, recording: Recording) -> dict[str, str]:
@@ -112,8 +148,10 @@ def _units(
     table: Table, columns: dict[str, str], table_format: TableFormat, recording: Recording
 ) -> dict[str, str | None]:
     default = None if table_format is PLAIN else table_format.time_unit
+    defaults = {"duration": table_format.duration_unit or default}
     units = {
-        role: recording.time_unit or unit_in(name) or default for role, name in columns.items()
+        role: recording.time_unit or unit_in(name) or defaults.get(role, default)
+        for role, name in columns.items()
     }
     if table_format is PLAIN and (unknown := [columns[role] for role in units if not units[role]]):
         raise InputError(

@@ -30,6 +30,7 @@ class TableFormat:
     Roles are those of `[recording] columns`, facts about the display and its boxes, and:
 
     - `kind`, which says what a row holds;
+    - `stamp`, the time of day in ms, where `time` starts again with each trial;
     - `media`, the file that a stimulus showed;
     - `part`, which separates trials and says which of a message file's rows are theirs.
 
@@ -47,6 +48,8 @@ class TableFormat:
     """Patterns for what the lines above the header state: the `observer`, the `screen`'s size."""
     file_suffix: str = ""
     """What follows the observer in a file's name."""
+    notes: tuple[str, ...] = ()
+    """What the user must know, because the file cannot tell."""
     no_stimulus: Values = frozenset({".", "-"})
     """What the clip column holds while no stimulus is showing."""
 
@@ -54,6 +57,8 @@ class TableFormat:
     """What the `kind` column holds in rows of gaze. Other rows give only messages and boxes."""
     sparse: bool = False
     """True if a row without a position is another sensor's, and not a lost sample."""
+    repeats_fixations: bool = False
+    """True if a fixation has a row for each frame of the scene camera."""
     valid: Values | None = None
     lost: Values = frozenset()
     """The values of a validity column that mean a good sample or, if `valid` is None, a bad one."""
@@ -68,10 +73,18 @@ class TableFormat:
 
     time_unit: str | None = "ms"
     """Applies unless the header names one; None leaves it to the sampling rate."""
+    duration_unit: str | None = None
+    """Where it is not the `time_unit`."""
+    continuous_clock: bool = False
+    """True if fixations are not timed from the start of their trial."""
     slowest_step_ms: float = 150
     playback: Literal["first_row", "zero"] | None = None
     """When the video starts: with a stimulus's first row or `start_event`, or at time 0."""
     start_event: str | None = None
+    start_kinds: Values = frozenset()
+    """What the `kind` column holds in the rows whose `stamp` is the start of a screen."""
+    starts_late: bool = False
+    """True if time 0 is known to come after that start."""
     first_frame: int = 0
     message_cell: int | None = None
     """Where a row has its message, if that is under a column of numbers."""

@@ -96,6 +96,7 @@ def no_onset_error(trial: Trial, recording: Recording) -> InputError:
         f"{trial.source} does not say when the video began. Under [recording], set onset_message "
         "to the message sent with the first frame, frame_message to one sent with every frame, "
         f'columns.onset to a column with that time, or onset = "trial_start".{seen}'
+        + "".join(f" {note}" for note in trial.notes)
     )
 
 

@@ -12,6 +12,7 @@ from salfuse.io.gaze.trial import Screen, Trial
 from salfuse.io.study_file import Display, Recording
 
 _SLACK_PX = 2
+_UNLOADED_VIDEO_PX = (300, 150)  # HTML's size for a video of which it knows nothing yet
 
 
 def in_video_px(
@@ -32,11 +33,15 @@ def in_video_px(
         video = Rect(0, 0, *size)
     else:
         video = video_on_screen(stimulus, display, trial.screen)
-        relative = positions == "screen_fraction" or origin != "top_left"
+        relative = positions != "screen_px" or origin != "top_left"
         size = _screen_px(display, trial.screen) if relative else (0, 0)
     x, y = x.astype(float), y.astype(float)
     if positions.endswith("fraction"):
         x, y = x * size[0], y * size[1]
+    elif positions == "screen_height":
+        x, y = x * size[1], y * size[1]
+    elif positions == "screen_norm":
+        x, y = x * size[0] / 2, y * size[1] / 2
     if origin == "bottom_left":
         y = size[1] - y
     elif origin != "top_left":
@@ -87,11 +92,20 @@ def lacks_box(display: Display, stated: Screen) -> bool:
     return bool(display.box) and display.box not in (stated.boxes or ())
 
 
+def has_unmeasured_box(stimulus: Stimulus, display: Display, stated: Screen) -> bool:
+    """Tell whether the video's place depends on a box that was measured before it had its size."""
+    if isinstance(stimulus.on_screen or display.video or stated.video, Rect):
+        return False
+    box = _video_box(display, stated)
+    return box is not None and (min(box[2:]) <= 0 or box[2:] == _UNLOADED_VIDEO_PX)
+
+
 def _video_box(display: Display, stated: Screen) -> Rect | None:
     """Return the part of a web page that holds the video, or None for the whole screen."""
     if not stated.boxes or display.box == "":
         return None
     names = [display.box] if display.box else [n for n in stated.boxes if "video" in n.lower()]
+    names = [name for name in names if stated.boxes[name].width > 0] or names
     if len(names) != 1:
         raise InputError(
             f"The page has the boxes {some(stated.boxes, 12)}. Under [display], set box to the one "

@@ -31,7 +31,7 @@ FACT_ROLES = (
     "screen_height",
 )
 _BOX_ROLES = ("box_x", "box_y", "box_width", "box_height", "box_width_px", "box_height_px")
-_SERIES_ROLES = ("time", "start", "duration", "end", "frame", "end_frame")
+_SERIES_ROLES = ("time", "start", "duration", "end", "frame", "end_frame", "stamp")
 _YES = frozenset({"1", "true", "yes", "valid"})
 _NO = frozenset({"0", "false", "no", "invalid", ""})
 # An event is logged a little before the first sample that carries its stimulus's name.
@@ -59,6 +59,8 @@ class Segment:
     media: dict[str, None] = field(default_factory=dict)
     boxes: dict[str, dict[str, float]] = field(default_factory=dict)
     """The value of each box role, by the name of the box."""
+    start_stamps: dict[int, float] = field(default_factory=dict)
+    """When each screen began, by the number of its first sample."""
     pieces: list[dict[str, np.ndarray]] = field(default_factory=list)
     """Of the rows that are samples or fixations."""
     count: int = 0
@@ -93,6 +95,9 @@ def read_segments(table: Table, layout: Layout, recording: Recording) -> list[Se
         is_sample = _are_samples(batch, layout)
         extras = {name: _coded(batch[name]) for name in steady if name not in varying}
         messages = _messages(batch, columns)
+        is_start = None
+        if "stamp" in series and "kind" in columns:
+            is_start = _of_kinds(batch, layout, layout.format.start_kinds) & (series["stamp"] > 0)
         for key, rows in _grouped(batch, keys):
             if (segment := segments.get(key)) is None:
                 cells = dict(zip(keys, key, strict=True))
@@ -112,6 +117,9 @@ def read_segments(table: Table, layout: Layout, recording: Recording) -> list[Se
                 segment.messages += map(
                     RowMessage, places, series[layout.clock][said], messages[said]
                 )
+            for row in () if is_start is None else rows[is_start[rows]]:
+                place = segment.count + int(np.searchsorted(samples, row))
+                segment.start_stamps.setdefault(place, float(series["stamp"][row]))
             segment.pieces.append({role: values[samples] for role, values in series.items()})
             segment.count += len(samples)
     for segment in segments.values():
@@ -140,10 +148,16 @@ def _note_display(
 
 def _are_samples(batch: pd.DataFrame, layout: Layout) -> np.ndarray | None:
     """Tell the eye tracker's rows from those of events and other sensors; None if all are its."""
+    if "variable" in layout.columns:
+        return (batch[layout.columns["variable"]] == layout.gaze_variable).to_numpy()
     if "kind" in layout.columns:
-        codes, kinds = _coded(batch[layout.columns["kind"]])
-        return np.array([kind.lower() in layout.format.sample_kinds for kind in kinds], bool)[codes]
+        return _of_kinds(batch, layout, layout.format.sample_kinds)
     return _placed(batch, layout) if layout.format.sparse else None
+
+
+def _of_kinds(batch: pd.DataFrame, layout: Layout, wanted: frozenset[str]) -> np.ndarray:
+    codes, kinds = _coded(batch[layout.columns["kind"]])
+    return np.array([kind.lower() in wanted for kind in kinds], bool)[codes]
 
 
 def _placed(batch: pd.DataFrame, layout: Layout) -> np.ndarray:
@@ -203,6 +217,8 @@ def _timed_rows(batch: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFra
         if layout.plain and role in columns and (role == "observer" or "trial" not in columns):
             refuse(role, batch[columns[role]] == "", f"the {role} is empty")
     kept = time.abs() <= 1e19
+    if layout.format.start_kinds and "kind" in columns:
+        kept |= _of_kinds(batch, layout, layout.format.start_kinds)
     if "box" in columns and is_sample is not None:
         kept |= (batch[columns["box"]] != "") & ~is_sample
     return batch if kept.all() else batch[kept]
@@ -221,7 +237,7 @@ def _positions(
     eyes = []
     for eye in layout.eyes:
         x, y = (batch[layout.columns[eye + axis]].to_numpy() for axis in "xy")
-        lost = at_zero(x, y) & recording.zero_is_lost
+        lost = at_zero(x, y) & (recording.zero_is_lost and layout.format.origin != "center")
         if (mark := layout.format.lost_at) is not None:
             lost |= (x == mark) & (y == mark)
         if "confidence" in layout.columns:

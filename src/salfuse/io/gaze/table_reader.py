@@ -1,23 +1,19 @@
-"""The one reader behind every table format: from a table's segments to trials.
+"""The one reader behind every table format: from a table's segments to trials."""
 
-jsPsych keeps all of a trial's WebGazer samples in one cell, which is first unfolded into rows.
-"""
-
-import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from salfuse._utils.errors import InputError, as_input_error
+from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
 from salfuse.io.gaze.columns import Layout, find_layout
 from salfuse.io.gaze.formats import TableFormat
 from salfuse.io.gaze.names import file_stem
+from salfuse.io.gaze.reshape import SOURCE_COLUMNS, reshaped
 from salfuse.io.gaze.sampling import sample_interval_ms, split_viewings
 from salfuse.io.gaze.segments import Segment, Session, read_segments
 from salfuse.io.gaze.trackers import KNOWN_COLUMNS
@@ -26,29 +22,21 @@ from salfuse.io.study_file import Recording
 from salfuse.io.tables import Table, column_key, open_table
 
 _SIDES = ("width", "height")
-_SAMPLES, _TARGETS = "webgazer_data", "webgazer_targets"
-_JSPSYCH_COLUMNS = (_SAMPLES, _TARGETS, "stimulus", "trial_type", "trial_index")
-_NOTHING = ("", "NA", "null", "undefined")
-_WEBGAZER_PARTS = (
-    "kind",
-    "time",
-    "x",
-    "y",
-    "stimulus",
-    "box",
-    *(f"box_{part}" for part in Rect._fields),
+_UNSTAMPED = (
+    "Gorilla's time_elapsed starts with the first prediction, which comes late. Only the original "
+    "files, with their time_stamp column and every row, tell by how much."
 )
 
 
 def open_gaze_table(source: Path | pd.DataFrame, recording: Recording) -> Table:
     table = open_table(
         source,
-        {*KNOWN_COLUMNS, *_JSPSYCH_COLUMNS, *map(column_key, recording.columns.values())},
+        {*KNOWN_COLUMNS, *SOURCE_COLUMNS, *map(column_key, recording.columns.values())},
         name="the gaze table",
         encoding=recording.encoding,
         decimal=recording.decimal,
     )
-    return _unfold_webgazer(table) if _SAMPLES in table.columns else table
+    return reshaped(table, recording)
 
 
 def read_gaze_table(
@@ -61,7 +49,10 @@ def read_gaze_table(
     layout = find_layout(table, recording, set(named_by_file), known)
     segments = read_segments(table, layout, recording)
     if not segments:
-        raise InputError(f"{table.name} has no rows of gaze under its header.")
+        raise InputError(
+            f"{table.name} has no rows of gaze under its header. Leave the file out or, if its "
+            "name gives the observer, list them under [select] as exclude."
+        )
     scales = _ms_per_unit(table, layout, max(segments, key=lambda segment: segment.count))
     _to_ms(segments, scales, layout.clock)
     sidecars, logged = _logged_messages(table, layout, recording, scales)
@@ -135,14 +126,14 @@ def _logged_messages(
 ) -> tuple[tuple[Path, ...], dict[str, list[Message]]]:
     """Return the first of a format's message files that exists, and its messages by `part`."""
     found = defaultdict(list)
-    for file in layout.format.message_files if "time" in scales else ():
+    for file in layout.format.message_files if layout.clock in scales else ():
         if table.path and (path := table.path.parent / file.path).is_file():
             log = open_table(path, file[1:], encoding=recording.encoding, decimal=recording.decimal)
             if {file.time, file.text} <= set(log.columns):
                 whose = [name for name in log.columns if name == layout.columns.get("part")]
                 for batch in log.batches([file.text, *whose], [file.time]):
                     for row in batch.dropna().to_dict("records"):
-                        message = Message(row[file.time] * scales["time"], row[file.text])
+                        message = Message(row[file.time] * scales[layout.clock], row[file.text])
                         found[row[whose[0]] if whose else ""].append(message)
                 return (path,), found
     return (), found
@@ -159,11 +150,14 @@ def _trials(
     if layout.clock == "start":
         end = np.fmax(time + series["duration"] if "duration" in series else series["end"], time)
     whole = Track(time, series["x"], series["y"], end)
+    if end is not None and layout.format.repeats_fixations:
+        whole = _merged_fixations(whole)
     observer = segment.labels.get("observer") or "".join(_titled(table, layout, "observer")).strip()
     if not observer and layout.format.file_suffix:
         observer = file_stem(Path(table.name)).removesuffix(layout.format.file_suffix)
     # A fixation report counts from the start of each trial, and so does a web experiment.
     from_zero = not layout.plain and (end is not None or layout.format.playback == "zero")
+    from_zero &= not layout.format.continuous_clock
     # A message after the last sample belongs to the last viewing.
     last = max(segment.count - 1, 0)
     for rows in split_viewings(whole, by_frame):
@@ -186,7 +180,13 @@ def _trials(
             positions=layout.format.positions,
             screen=_screen(segment, table, layout),
             plain=layout.plain and not (recording.onset_message or "onset" in layout.columns),
+            notes=layout.notes,
         )
+        if layout.format.start_kinds and segment.count and layout.clock == "time":
+            if (start_ms := _screen_start_ms(segment, rows)) is not None:
+                trial.start_ms, trial.playback_ms = start_ms, (start_ms,)
+            elif layout.format.starts_late:
+                trial.playback_ms, trial.notes = (), (_UNSTAMPED,)
         if "frame" in series and not by_frame:
             ends = series["end_frame"][rows] if "end_frame" in series else None
             trial.frame_log = frame_log(track, series["frame"][rows], first_frame, ends)
@@ -198,6 +198,25 @@ def _trials(
                 time_ms, trial.messages, layout.format.start_event
             )
         yield trial
+
+
+def _merged_fixations(track: Track) -> Track:
+    """Return each fixation once, at the mean of the positions that its rows give."""
+    rows = pd.DataFrame(track._asdict()).groupby("time", as_index=False, sort=False).mean()
+    return Track(*(rows[name].to_numpy() for name in Track._fields))
+
+
+def _screen_start_ms(segment: Segment, rows: slice) -> float | None:
+    """Return when a screen began, on the clock of these samples, going by their time stamps."""
+    series, first = segment.joined(), rows.start or 0
+    if "stamp" not in series or first not in segment.start_stamps:
+        return None
+    time, stamps = series["time"][rows], series["stamp"][rows]
+    zeros = stamps - time
+    # A spreadsheet rounds stamps to 1.7E+12, and they then stand still.
+    if not np.isfinite(zeros[0]) or (len(time) > 1 and stamps[0] == stamps[-1]):
+        return None
+    return min(segment.start_stamps[first] - float(zeros[0]), float(time[0]))
 
 
 def _titled(table: Table, layout: Layout, fact: str) -> tuple[str, ...]:
@@ -224,13 +243,12 @@ def _with_boxes(screen: Screen, segment: Segment, table_format: TableFormat) -> 
         name: Rect(*(box.get(f"box_{part}", np.nan) for part in Rect._fields))
         for name, box in segment.boxes.items()
     }
-    boxes = {
-        name: box for name, box in boxes.items() if np.isfinite(box).all() and min(box[2:]) > 0
-    }
-    if table_format.positions == "screen_px" or not boxes:
+    sized = [name for name, box in boxes.items() if np.isfinite(box).all() and min(box[2:]) > 0]
+    boxes = {name: box if name in sized else Rect(0, 0, 0, 0) for name, box in boxes.items()}
+    if table_format.positions == "screen_px" or not sized:
         return screen._replace(boxes=boxes)
     # These are fractions of the page, from its bottom left; a box's own size gives the page's.
-    largest = max(boxes, key=lambda name: boxes[name].width * boxes[name].height)
+    largest = max(sized, key=lambda name: boxes[name].width * boxes[name].height)
     width, height = (
         segment.boxes[largest].get(f"box_{side}_px", np.nan) / getattr(boxes[largest], side)
         for side in _SIDES
@@ -243,42 +261,3 @@ def _with_boxes(screen: Screen, segment: Segment, table_format: TableFormat) -> 
             box.x * width, (1 - top) * height, box.width * width, box.height * height
         )
     return screen._replace(px=(width, height), boxes=boxes)
-
-
-def _unfold_webgazer(table: Table) -> Table:
-    """Return a row for each trial, target and sample, with the trial's other columns repeated."""
-    names = [name for name in table.unique_columns if name == _TARGETS or "webgazer" not in name]
-    trials = table.read(columns=[_SAMPLES, *names])
-    lines, rows = [], []
-    faults = ValueError, TypeError, KeyError, AttributeError, RecursionError
-    for line, trial in trials[~trials[_SAMPLES].isin(_NOTHING)].iterrows():
-        where = (
-            f"{table.name}, line {line}: {_SAMPLES} or {_TARGETS} is not as jsPsych wrote it. "
-            "Excel cuts long cells short, so use the original file"
-        )
-        with as_input_error(*faults, where=where):
-            unfolded = list(_webgazer_rows(trial))
-        rows += unfolded
-        lines += [line] * len(unfolded)
-    if not rows:
-        raise InputError(f"{table.name}: {_SAMPLES} is empty in every trial. Leave the file out.")
-    own = pd.DataFrame(rows, lines, [*_WEBGAZER_PARTS]).assign(trial=lines).add_prefix("webgazer_")
-    others = trials.drop(columns=[_SAMPLES, _TARGETS], errors="ignore").astype("category")
-    return open_table(pd.concat([others.loc[lines], own], axis=1), name=table.name)
-
-
-def _webgazer_rows(trial: pd.Series) -> Iterator[dict[str, Any]]:
-    yield {"kind": "trial", "time": 0, "stimulus": trial.get("stimulus", "")}
-    targets = trial.get(_TARGETS, "")
-    stated = {} if targets in _NOTHING else json.loads(targets)
-    # jsPsych 6 lists the targets, and later versions key them by their selectors.
-    boxes = stated.items() if isinstance(stated, dict) else [(b["selector"], b) for b in stated]
-    for selector, box in boxes:
-        if box:
-            left, top = box.get("left", box.get("x")), box.get("top", box.get("y"))
-            width = box["width"] if "width" in box else box["right"] - left
-            height = box["height"] if "height" in box else box["bottom"] - top
-            place = {"box_x": left, "box_y": top, "box_width": width, "box_height": height}
-            yield {"kind": "target", "time": 0, "box": selector, **place}
-    for sample in json.loads(trial[_SAMPLES]):
-        yield {"kind": "sample", "time": sample["t"], "x": sample["x"], "y": sample["y"]}

@@ -1,4 +1,7 @@
-"""Each tracker's tables, described as data for the one table reader."""
+"""Each tracker's tables, described as data for the one table reader.
+
+Columns that start with webgazer_, labvanced_ or eyetribe_ are made in `reshape`.
+"""
 
 from dataclasses import replace
 
@@ -39,6 +42,7 @@ PLAIN = TableFormat(
         **{role: (role,) for role in ("observer", "clip", "viewing", "frame", "x", "y")},
         **{role: (f"{role}_ms",) for role in ("time", "start", "duration", "end")},
         "valid": ("valid", "validity"),
+        "variable": ("variable_name",),
     },
     no_stimulus=frozenset(),
     positions=None,
@@ -151,6 +155,39 @@ _PYGAZE = TableFormat(
     lost_at=-1,
 )
 
+_EYETRIBE = TableFormat(
+    "pygaze",
+    {
+        **_eyes("eyetribe_{eye}{axis}"),
+        **_axes("eyetribe_{axis}"),
+        **{
+            role: (f"eyetribe_{role}",)
+            for role in ("kind", "message", "screen_width", "screen_height")
+        },
+        "time": ("time",),
+        "valid": ("state",),
+    },
+    signature=("eyetribe_kind",),
+    takes_own_columns=True,
+    sample_kinds=frozenset({"sample"}),
+    valid=frozenset({"1", "3", "5", "7"}),  # bit 1 is gaze; 8 and 16 are failures
+)
+
+IOHUB = TableFormat(
+    "iohub",
+    {
+        **_eyes("{eye}_gaze_{axis}"),
+        **_axes("gaze_{axis}"),
+        "trial": ("session_id",),
+        "time": ("time",),
+        "kind": ("kind",),
+        "message": ("text",),
+    },
+    sample_kinds=frozenset({"sample"}),
+    origin="center",
+    time_unit="s",
+)
+
 _TOBII_SDK = TableFormat(
     "tobii_sdk",
     {
@@ -261,6 +298,27 @@ _PUPIL_NEON = TableFormat(
         MessageFile("sections.csv", "section_start_time_[ns]", "start_event_name"),
     ),
 )
+_PUPIL_CORE_FIXATIONS = replace(
+    _PUPIL_CORE,
+    columns={**_axes("norm_pos_{axis}"), "start": ("start_timestamp",), "duration": ("duration",)},
+    signature=("on_surf",),  # fixations.csv has the same names, for places in the camera's picture
+    min_confidence=0,
+    repeats_fixations=True,
+    duration_unit="ms",
+    continuous_clock=True,
+)
+_PUPIL_NEON_FIXATIONS = replace(
+    _PUPIL_NEON,
+    columns={
+        **_axes("fixation_{axis}_[normalized]"),
+        "observer": ("recording_id",),
+        "part": ("recording_id",),
+        "start": ("start_timestamp_[ns]",),
+        "end": ("end_timestamp_[ns]",),
+    },
+    signature=("fixation_detected_on_surface",),
+    continuous_clock=True,
+)
 
 # The meaning of its validity columns depends on the tracker; the position -1, -1 does not.
 _IMOTIONS = TableFormat(
@@ -281,7 +339,6 @@ _IMOTIONS = TableFormat(
     start_event="StartMedia",
 )
 
-# The columns that start with webgazer_ are those that the table reader unfolds.
 _JSPSYCH = TableFormat(
     "jspsych",
     {
@@ -294,6 +351,23 @@ _JSPSYCH = TableFormat(
     sample_kinds=frozenset({"sample"}),
     slowest_step_ms=float("inf"),
     playback="zero",
+)
+
+_LABVANCED = TableFormat(
+    "labvanced",
+    {
+        **{
+            role: (f"labvanced_{role}",)
+            for role in ("trial", "time", "x", "y", "confidence", "message")
+        },
+        "observer": ("exp_subject_id", "rec_session_id"),
+        "variable": ("variable_name",),
+    },
+    notes=(
+        "Labvanced's positions are in the units of its frame, often 800x450. [display] screen_px "
+        "and video must be in those too.",
+    ),
+    slowest_step_ms=float("inf"),
 )
 
 _GORILLA_2 = TableFormat(
@@ -311,6 +385,7 @@ _GORILLA_2 = TableFormat(
         "trial": ("spreadsheet_index", "spreadsheet_row"),
         "part": ("screen_index",),
         "time": ("elapsed", "time_elapsed"),
+        "stamp": ("time_stamp", "timestamp"),
         "kind": ("type",),
         "confidence": ("face_detection_confidence", "face_conf"),
     },
@@ -322,13 +397,17 @@ _GORILLA_2 = TableFormat(
     origin="bottom_left",
     slowest_step_ms=float("inf"),
     playback="zero",
+    start_kinds=frozenset({"new collection screen", "zone"}),
 )
-_GORILLA_1 = replace(_GORILLA_2, signature=("x_pred_normalised",), box_edge="bottom")
+_GORILLA_1 = replace(
+    _GORILLA_2, signature=("x_pred_normalised",), box_edge="bottom", starts_late=True
+)
 
 FORMATS = (
     _DATA_VIEWER_FIXATIONS,
     _DATA_VIEWER_SAMPLES,
     _PYGAZE,
+    _EYETRIBE,
     _PRO_LAB,
     _STUDIO,
     _PRO_LAB_ON_MEDIA,
@@ -341,8 +420,11 @@ FORMATS = (
     _GAZEPOINT_FIXATIONS,
     _PUPIL_CORE,
     _PUPIL_NEON,
+    _PUPIL_CORE_FIXATIONS,
+    _PUPIL_NEON_FIXATIONS,
     _IMOTIONS,
     _JSPSYCH,
+    _LABVANCED,
     _GORILLA_2,
     _GORILLA_1,
 )

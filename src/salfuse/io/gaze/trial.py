@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
 from salfuse.io.study_file import Positions
 
@@ -99,6 +100,8 @@ class Trial:
     notes: tuple[str, ...] = ()
     sidecars: tuple[Path, ...] = ()
     """The files that were read with the gaze file, though the study does not name them."""
+    fault: InputError | None = None
+    """Why a file cannot be read. Such a trial has only the labels that the file's name gives."""
 
 
 def eyelink_message(sent_ms: float, text: str) -> Message:

@@ -13,7 +13,13 @@ from salfuse.io.dataset import Stimulus
 from salfuse.io.gaze.names import ClipNames, is_ignored
 from salfuse.io.gaze.playback import Playback, frame_edges, no_onset_error, playbacks, screen_during
 from salfuse.io.gaze.sampling import is_doubled, on_frames, sample_interval_ms
-from salfuse.io.gaze.screen import frame_size_deg, in_video_px, lacks_box, placement_note
+from salfuse.io.gaze.screen import (
+    frame_size_deg,
+    has_unmeasured_box,
+    in_video_px,
+    lacks_box,
+    placement_note,
+)
 from salfuse.io.gaze.trial import Track, Trial, mean_of_eyes
 from salfuse.io.study_file import Correction, Design
 
@@ -60,6 +66,9 @@ class _Skipped:
     ignored: list[str] = field(default_factory=list)
     unnamed: list[str] = field(default_factory=list)
     boxless: list[str] = field(default_factory=list)
+    unmeasured: list[str] = field(default_factory=list)
+    """The files with pages on which the video's box has no true size."""
+    unreadable: list[Trial] = field(default_factory=list)
     untimed: InputError | None = None
 
 
@@ -72,6 +81,10 @@ def find_viewings(
     notes: dict[str, None] = {}
     sidecars: dict[Path, None] = {}
     for trial in trials:
+        if trial.fault:
+            _require_left_out(trial, design)
+            skipped.unreadable.append(trial)
+            continue
         sidecars.update(dict.fromkeys(trial.sidecars))
         notes.update(dict.fromkeys(trial.notes))
         trial = replace(trial, tracks=[t.in_order() for t in trial.tracks if len(t.time)])
@@ -96,6 +109,9 @@ def find_viewings(
                     _refuse_doubled(trial)
                     shown = replace(trial, screen=screen_during(trial, playback, recording))
                     for stimulus in match.stimuli:
+                        if has_unmeasured_box(stimulus, design.display, shown.screen):
+                            skipped.unmeasured.append(trial.source)
+                            continue
                         moves = _moves(corrections, stimulus.clip.name, trial.observer)
                         viewings.append(
                             _viewing(shown, playback, stimulus, match.whole_file, design, moves)
@@ -103,6 +119,7 @@ def find_viewings(
                         if note := placement_note(stimulus, design.display, shown.screen):
                             notes[note] = None
     _refuse_unmatched(viewings, skipped, names, stimuli)
+    viewings += _unread_viewings(skipped.unreadable, viewings, names)
     _number_repeats(viewings, recording.repeats)
     if skipped.ignored:
         notes[f"Gaze on other stimuli is left out: {some(skipped.ignored)}."] = None
@@ -110,7 +127,41 @@ def find_viewings(
         notes[f"Trials that name no clip are left out: {len(skipped.unnamed)}."] = None
     if skipped.boxless:
         notes[f"Pages without the video's box are left out: {len(skipped.boxless)}."] = None
+    if count := len(skipped.unmeasured):
+        notes[f"Pages whose video had no size yet when it was measured are left out: {count}."] = (
+            None
+        )
+    if count := len(skipped.unreadable):
+        notes[f"Files of observers who are left out are empty or unreadable: {count}."] = None
     return viewings, list(notes), tuple(sidecars)
+
+
+def _require_left_out(trial: Trial, design: Design) -> None:
+    """Raise the fault of a file, unless the study does not want its observer."""
+    select = design.select
+    # A file's own name may be no observer's, so it proves nothing that a list lacks it.
+    named = "{observer}" in (design.recording.file_name or "")
+    unlisted = named and select.observers is not None and trial.observer not in select.observers
+    if trial.fault and not (unlisted or trial.observer in select.exclude):
+        raise trial.fault
+
+
+def _unread_viewings(
+    trials: list[Trial], viewings: list[Viewing], names: ClipNames
+) -> list[Viewing]:
+    """Keep observers with no readable file in the quality table: for the clip named, or for all."""
+    observers = {each.observer for each in viewings}
+    examples = {each.clip: each for each in viewings}
+    unread = {}
+    for trial in trials:
+        match = names.find(trial.stimulus)
+        clips = [each.clip.name for each in match.stimuli] if match else []
+        for clip in [name for name in clips if name in examples] or examples:
+            labels = trial.source, trial.observer, clip, trial.viewing, trial.conditions
+            unread[trial.observer, clip] = Viewing(
+                *labels, examples[clip].size_deg, examples[clip].frames, dropped="unreadable file"
+            )
+    return [each for each in unread.values() if each.observer not in observers]
 
 
 def _moves(corrections: Corrections, clip: str, observer: str) -> np.ndarray:
@@ -151,6 +202,12 @@ def _refuse_unmatched(
         raise InputError(
             f"{source} has gaze for unknown clips: {some(skipped.unknown)}. The clips table has "
             f"{some(each.clip.name for each in stimuli)}. {remedy}"
+        )
+    if not viewings and skipped.unmeasured:
+        raise InputError(
+            f"{skipped.unmeasured[0]}: the video's box was measured before it had a size, so its "
+            "place is unknown. If every page was alike, set video = [x, y, width, height] under "
+            "[display]. In jsPsych, give the plugin its width and height."
         )
     if not viewings and skipped.boxless and not skipped.unnamed:
         raise InputError(f"No page has the box that [display] box names. {skipped.boxless[0]}.")
