@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse.io.areas.points import may_have_decimal_commas
+from salfuse.io.areas.read import study_areas
 from salfuse.io.movie import write_movie
 from salfuse.io.tables import write_table
 from salfuse.maps.plan import plan_study
@@ -156,6 +158,7 @@ def test_keyframes_of_a_whole_file_run_through_its_clips(watched, tmp_path):
         ("name,time_ms,x,y,width,height\ntoy,5000,5,5,9,9\n", "outside the clip"),
         ("name,time,x,y,width,height\ntoy,5,5,5,9,9\n", "'time' would be ignored"),
         ("name,rotation,x,y,width,height\ntoy,5,5,5,9,9\n", "'rotation' would be ignored"),
+        ('name,points\ntoy,"10,5 20,5 90,5 20,5 50,5 80,5"\n', "line 2: .* decimal commas"),
         ('name,points\ntoy,"5,5 9,9"\n', "three corners"),
         ('name,points\ntoy,"5,5,9,5 20,5,9,5 9,5,30,5"\n', "three corners"),
         ('name,points\ntoy,"0.1,0.1 0.9,0.1 0.5,0.9"\n', "fractions"),
@@ -261,14 +264,207 @@ def test_cvat_images_are_each_scaled_from_their_own_size(study_with):
     ("file", "text", "message"),
     [
         ("annotations.xml", CVAT, "Name the file after its clip"),
-        ("a.xml", CVAT.replace("<polygon", "<polyline"), "it has a polyline"),
+        ("a.xml", CVAT.replace("<polygon", "<mask"), "it has a mask"),
         ("a.xml", CVAT[:200], "cannot be read as CVAT's"),
         ("a.aois", "[1]", "not as Tobii Pro Lab"),
         ("a.aois", '{"Aois": [{"Name": "toy", "KeyFrames": [{"Seconds": NaN}]}]}', "has no time"),
         ("a.ias", "RECTANGLE 1 5 5 9", "line 1: .* is no interest area"),
+        ("a.ias", "5000 RECTANGLE 1 5 5 9 9", "line 1: positive times"),
+        ("a.ias", "type id x y width height\nRECTANGLE 1 5 5 9 9", "line 1: .* no interest area"),
+        ("a.ias", "RECTANGLE 1 5 5 9 9\nsome words", "line 2: .* is no interest area"),
+        ("a.ias", "some words", "line 1: .* is no interest area"),
+        ("a.json", '[{"data": {}, "annotations": []}]', "does not name exactly one video"),
         ("a.ias", "5000 6000 RECTANGLE 1 5 5 9 9", "line 1: positive times"),
     ],
 )
 def test_other_programs_faulty_files_are_refused(study_with, file, text, message):
     with pytest.raises(salfuse.InputError, match=message):
         study_with(text, file)
+
+
+def test_eyelink_areas_are_on_the_screen_whatever_the_gaze_is_in(study_with):
+    text, recording = "RECTANGLE 1 200 100 300 200 toy", {"positions": "video_px"}
+    display = {"screen_px": [1280, 720], "video": "fit"}
+    study = study_with(text, "a.ias", recording=recording, display=display)
+    assert extents(study)[0] == [[100, 50, 150, 100]]
+    with pytest.raises(salfuse.InputError, match="pixels of the screen"):
+        study_with(text, "a.ias", recording=recording)
+
+
+def test_eyelink_lines_may_have_one_time_and_a_header(study_with):
+    lines = ["Areas of trial 3", "offset\ttype\tid\tx1\ty1\tx2\ty2\tlabel"]
+    lines += ["3 RECTANGLE 1 5 5 50 50 sign", "-800 ELLIPSE 2 10 5 90 50 toy"]
+    lines += ["-880 ELLIPSE 2 20 5 90 50 toy"]
+    study = study_with("\n".join(lines), "a.ias", display={"video": [0, 0, 640, 360]})
+    assert len(extents(study, "sign")) == 25
+    assert lefts(study) == {20: 10, 21: 10, 22: 20, 23: 20, 24: 20}
+    assert len(extents(study)[24]) == 1
+
+
+@pytest.mark.parametrize("mark", ["points", "polyline", "skeleton"])
+def test_cvat_marks_without_an_area_are_passed_over_with_a_note(study_with, mark):
+    track = f'<track id="3" label="tip"><{mark} frame="1" points="5,5"/></track></annotations>'
+    study = study_with(CVAT.replace("</annotations>", track), "a.xml")
+    assert list(extents(study)) == [1, 5, 7]
+    for each in (study, study_with(f"<annotations>{track}", "a.xml")):
+        assert "In a.xml, the marks 'tip' enclose no area, and are passed over." in each.notes
+
+
+def label_studio(*values, file="/data/upload/1/0a1b2c3d-a.mp4", annotations=1):
+    results = [{"id": n, "from_name": "box", "value": value} for n, value in enumerate(values)]
+    done = [{"result": results}] * annotations + [{"result": results, "was_cancelled": True}]
+    return json.dumps([{"data": {"video": file}, "annotations": done}])
+
+
+def label_studio_track(rate, *keyframes):
+    sequence = [
+        {"frame": frame, "enabled": enabled, "x": x, "y": 10, "width": 10, "height": 10}
+        | {"time": frame / rate}
+        for frame, enabled, x in keyframes
+    ]
+    return {"framesCount": round(rate), "duration": 1, "labels": ["toy"], "sequence": sequence}
+
+
+def test_label_studio_counts_frames_from_one_at_its_own_rate(study_with):
+    track = label_studio_track(12.5, (2, True, 0), (3, False, 10), (12, True, 50))
+    expected = {2: 0, 3: 32, 4: 64, 5: 64, 22: 320, 23: 320, 24: 320}
+    study = study_with(label_studio(track), "export.json")
+    assert lefts(study) == expected
+    assert not any("stretched" in note for note in study.notes)
+    minimal = json.dumps([{"video": "https://host/a.mp4?key=1", "box": [track]}])
+    assert lefts(study_with(minimal, "export.json")) == expected
+    with pytest.raises(salfuse.InputError, match=r"several annotations of 'a\.mp4'"):
+        study_with(label_studio(track, annotations=2), "export.json")
+
+
+def test_label_studio_turns_boxes_about_their_corner_and_ellipses_about_their_middle(study_with):
+    place = {"x": 50, "y": 50, "rotation": 90}
+    text = label_studio(
+        {**place, "width": 10, "height": 10, "rectanglelabels": ["toy"]},
+        {**place, "radiusX": 10, "radiusY": 10, "ellipselabels": ["ball"]},
+        {"points": [[0, 0], [50, 0], [0, 25]], "polygonlabels": ["rug"]},
+        {**place, "width": 1, "keypointlabels": ["tip"]},
+    )
+    study = study_with(text, "export.json")
+    assert extents(study)[0] == [[284, 180, 320, 244]]
+    assert extents(study, "ball")[0] == [[284, 116, 356, 244]]
+    assert extents(study, "rug")[0] == [[0, 0, 320, 90]]
+    assert any("'tip' enclose no area" in note for note in study.notes)
+
+
+def test_other_json_is_still_a_table(study_with):
+    text = json.dumps([{"name": "toy", "x": 5, "y": 5, "width": 9, "height": 9}])
+    assert extents(study_with(text, "areas.json"))[0] == [[5, 5, 14, 14]]
+
+
+@pytest.mark.parametrize("case", ["cvat-boxes-and-points", "label-studio-video"])
+def test_exported_boxes_follow_the_dot(shared, case):
+    study = salfuse.read_study(shared / "cases" / case / "study.toml")
+    frames, boxes = study_areas(study)["toy"]["dot"].bounding_boxes()
+    assert frames.tolist() == [0, 1, 2, 3, 4]
+    np.testing.assert_allclose(boxes, [[50 + 20 * n, 40, 20, 20] for n in range(5)], atol=1e-3)
+
+
+def test_exported_eyelink_areas_beside_gaze_in_video_pixels(shared):
+    areas = salfuse.read_study(shared / "cases/ias-with-video-px-gaze/study.toml").areas
+    boxes = areas[["x", "y", "width", "height"]]
+    np.testing.assert_allclose(boxes, [[10, 5, 80, 65], [90, 30, 60, 40]])
+
+
+def with_columns(headings, *cells):
+    """Return a table with a still box of `toy` for each of the cells."""
+    return f"name,x,y,width,height,{headings}\n" + "".join(f"toy,5,5,90,90,{c}\n" for c in cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        (with_columns("from,to", "200,400"), "from"),
+        (with_columns("von,bis", "200,400"), "von"),
+        (with_columns("ab", "00:00.4"), "ab"),
+        (with_columns("bild", "1", "2"), "bild"),
+        (with_columns("frame,tilt", "0,0", "5,30"), "tilt"),
+        (with_columns("frame,lost", "0,no", "5,yes"), "lost"),
+        (with_columns("form", "Oval"), "form"),
+        (with_columns("type", "ellipse", "star"), "type"),
+        (with_columns("observer", "P1"), "observer"),
+        (with_columns("frame,Participant ID", "0,7"), "participant_id"),
+    ],
+)
+def test_a_column_that_could_change_an_area_is_refused(study_with, text, column):
+    with pytest.raises(salfuse.InputError, match=f"column '{column}' would be ignored"):
+        study_with(text)
+
+
+def test_other_columns_are_understood_or_named_in_a_note(study_with):
+    study = study_with(with_columns("type,from_ms,to_ms,empty", "Ellipse,200,280,"))
+    assert (set(study.areas["shape"]), list(extents(study))) == ({"ellipse"}, [5, 6])
+    assert not any("not used" in note for note in study.notes)
+    text = with_columns("type,rating,confidence,note_time", "social,4,0.9,1", "social,4,0.8,2")
+    note = "The columns 'type', 'rating', 'confidence', 'note_time' of areas.csv are not used."
+    assert note in study_with(text).notes
+
+
+@pytest.mark.parametrize(
+    "ids", [("red", "Red", "RED", "b", "B"), ("red", "", "", "b", ""), ("1", "1.0", "1", "2", "2")]
+)
+def test_a_track_holds_together_however_its_id_is_typed(study_with, ids):
+    def study(ids):
+        rows = zip(ids, (0, 4, 8, 2, 6), (10, 50, 90, 200, 240), strict=True)
+        return study_with(HEAD + "".join("toy,{},{},{},5,9,9\n".format(*row) for row in rows))
+
+    assert extents(study(ids)) == extents(study("aaabb"))
+
+
+def test_ids_stay_apart_where_they_must_be_two_areas(study_with):
+    rows = "toy,{0},0,10,5,9,9\ntoy,{0},2,30,5,9,9\ntoy,{1},{2},90,5,9,9\ntoy,{1},9,90,5,9,9\n"
+    assert len(extents(study_with(HEAD + rows.format("a", "A", 0)))[1]) == 2
+    study = study_with(HEAD + rows.format("1", "", 8))
+    assert list(extents(study)) == [0, 1, 2, 8, 9]
+    assert any("that have no id are an area of their own" in note for note in study.notes)
+
+
+def test_a_lone_keyframe_stays_unless_it_is_something_seen_in_one_frame(study_with):
+    study = study_with(HEAD + "toy,,22,5,5,9,9\n")
+    assert list(extents(study)) == [22, 23, 24]
+    assert extents(study_with(study.areas.to_csv(index=False))) == extents(study)
+    rows = "".join(f"toy,{clip},{frame},5,5,9,9\n" for clip, frame in ("a1", "b1", "b2"))
+    assert list(extents(study_with(HEAD.replace("id,", "clip,") + rows))) == [1]
+    saved = study_with("name,clip,id,time_ms,x,y,width,height,angle_deg\nface,a,1,80,5,5,9,9,0\n")
+    assert list(extents(saved, "face")) == [2]
+    assert any("shows in that frame only" in note for note in saved.notes)
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        "100,5;20,5 300;20,5 200,5;80,5",
+        "100,5 20,5; 300,0 20,5; 200,5 80,5",
+        "(100,5; 20,5) (300,0; 20,5) (200,5; 80,5)",
+        "100,5, 20,5; 300, 20,5; 200,5, 80,5",
+        "100,5 20,5 300 20,5 200,5 80,5",
+    ],
+)
+def test_decimal_commas_in_points_are_read_where_they_can_be_nothing_else(study_with, points):
+    study = study_with(f'name,points\ntoy,"{points}"\n')
+    assert extents(study)[0] == [[100.5, 20.5, 300, 80.5]]
+
+
+def test_a_polygon_that_looks_like_decimal_commas_can_be_given_and_given_back(study_with):
+    study = study_with('name,points\ntoy,"10.0,5 20,1 90,5 80,9 50,8 20,9"\n')
+    assert extents(study_with(study.areas.to_csv(index=False)))[0] == [[10, 1, 90, 9]]
+
+
+@pytest.mark.parametrize("digits", [1, 2, 3])
+def test_decimal_commas_are_told_from_pairs(digits):
+    rng, found = np.random.default_rng(digits), []
+    for count in rng.integers(3, 13, 200):
+        angles = 2 * np.pi * (np.arange(count) + rng.uniform(0, 0.8, count)) / count
+        radii = rng.uniform(40, 100, (count, 1))
+        outline = rng.uniform(150, 500, 2) + radii * np.column_stack(
+            [np.cos(angles), np.sin(angles)]
+        )
+        assert not may_have_decimal_commas(" ".join(f"{x:.0f},{y:.0f}" for x, y in outline))
+        text = " ".join(f"{each:.{digits}f}" for each in outline.flat)
+        found.append(may_have_decimal_commas(text.replace(".", ",")))
+    assert np.mean(found) > 0.95

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError, as_input_error
+from salfuse._utils.wording import some
 from salfuse.io.areas.rows import Pixels, Rows, checked
 from salfuse.io.tables.cells import label
 
@@ -18,13 +20,22 @@ Row = dict[str, Any]
 
 _NUMBER = r"[-+]?\d+(?:\.\d*)?"
 _IAS_LINE = re.compile(
-    rf"(?:(?P<start>{_NUMBER})\s+(?P<end>{_NUMBER})\s+)?(?:"
+    rf"(?:(?P<start>{_NUMBER})\s+(?:(?P<end>{_NUMBER})\s+)?)?(?:"
     rf"(?P<shape>RECTANGLE|ELLIPSE)\s+(?P<id>\d+)(?P<edges>(?:\s+{_NUMBER}){{4}})|"
     rf"FREEHAND\s+(?P<free_id>\d+)(?P<points>(?:\s+{_NUMBER}\s*,\s*{_NUMBER})+)"
     r")(?:\s+(?P<label>.*))?",
     re.IGNORECASE,
 )
+_MESSAGE_DELAY_MS = 100
+"""An area may have appeared this long before the message that names its file."""
 _JUST_BEFORE_MS = 0.1
+_CVAT_WITHOUT_AREA = ("points", "polyline", "skeleton", "tag")
+
+
+def passed_over(names: list[str], path: Path) -> tuple[str, ...]:
+    """Return the note on a file's points, lines and tags, if it has any."""
+    note = f"In {path.name}, the marks {some(names)} enclose no area, and are passed over."
+    return (note,) if names else ()
 
 
 def _box(left: float, top: float, right: float, bottom: float) -> Row:
@@ -32,13 +43,14 @@ def _box(left: float, top: float, right: float, bottom: float) -> Row:
 
 
 def read_eyelink(path: Path, encoding: str) -> list[Rows]:
-    """A line is `[START END] SHAPE ID POSITION [LABEL]`, and `#` opens a remark."""
+    """A line is `[START [END]] SHAPE ID POSITION [LABEL]`, and `#` opens a remark."""
     with as_input_error(UnicodeError, where=f"{path} is not {encoding} text. Set `encoding`"):
         lines = path.read_text(encoding).removeprefix("\ufeff").splitlines()
-    rows = {}
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if not line or line.startswith("#"):
-            continue
+    rows: dict[int, Row] = {}
+    open_ended: dict[str, Row] = {}
+    numbered = enumerate(map(str.strip, lines), 1)
+    content = [(number, line) for number, line in numbered if line and not line.startswith("#")]
+    for number, line in list(dropwhile(lambda each: _is_ias_header(each[1]), content)) or content:
         if not (found := _IAS_LINE.fullmatch(line)):
             raise InputError(
                 f"{path}, line {number}: {line[:60]!r} is no interest area. One reads like "
@@ -51,15 +63,27 @@ def read_eyelink(path: Path, encoding: str) -> list[Rows]:
         else:
             row |= {"shape": found["shape"], **_box(*map(float, found["edges"].split()))}
         if found["start"]:
-            start_ms, end_ms = (0 - float(found[name]) for name in ("start", "end"))
-            if end_ms < 0:
+            start_ms, end_ms = 0 - float(found["start"]), 0 - float(found["end"] or "nan")
+            if end_ms < 0 or (not found["end"] and start_ms < -_MESSAGE_DELAY_MS):
                 raise InputError(
                     f"{path}, line {number}: positive times do not say when the clip began. Give "
                     "negative ones that count from its first frame, as in 0 -39."
                 )
             row |= {"start_ms": start_ms, "end_ms": end_ms + 1}  # the last millisecond is its own
+        if found["start"] and not found["end"]:
+            # It stays until its id is given another place.
+            if (earlier := open_ended.get(area)) and earlier["start_ms"] < start_ms:
+                earlier["end_ms"] = start_ms
+            open_ended[area] = row
         rows[number] = row
     return [checked(Rows(pd.DataFrame(rows.values(), list(rows)), str(path), "screen"))]
+
+
+def _is_ias_header(line: str) -> bool:
+    """A title, or the names of the columns, unless those promise sizes in the place of edges."""
+    words = re.split(r"[\s,;]+", line.casefold())
+    numbers = sum(bool(re.fullmatch(_NUMBER, word)) for word in words)
+    return numbers < 4 and not {"rectangle", "ellipse", "freehand", "width", "w"} & set(words)
 
 
 def read_tobii(path: Path, _encoding: str) -> list[Rows]:
@@ -108,17 +132,29 @@ def read_cvat(path: Path, _encoding: str) -> list[Rows]:
         root = ElementTree.parse(path).getroot()
         if root.tag != "annotations":
             raise ValueError(f"it holds {root.tag}, not annotations")
+        skipped = _remove_cvat_marks(root)
         for number, (size, row) in enumerate(_cvat_rows(root), 1):
             by_size.setdefault(size, {})[number] = row
     except (ValueError, LookupError, TypeError, ElementTree.ParseError) as error:
         raise InputError(
-            f"{path} cannot be read as CVAT's areas: {error}. Export each task, with only boxes, "
-            'ellipses and polygons, as "CVAT for video 1.1" and unpack it.'
+            f"{path} cannot be read as CVAT's areas: {error}. Export each task, without masks "
+            'or cuboids, as "CVAT for video 1.1" and unpack it.'
         ) from error
+    notes = passed_over(skipped, path)
     return [
-        checked(Rows(pd.DataFrame(rows.values(), list(rows)), str(path), size, "shape"))
-        for size, rows in by_size.items()
+        checked(Rows(pd.DataFrame(rows.values(), list(rows)), str(path), size, "shape", notes))
+        for size, rows in (by_size or {"video": {}}).items()
     ]
+
+
+def _remove_cvat_marks(root: ElementTree.Element) -> list[str]:
+    """Take out what encloses no area, and return its labels."""
+    labels = []
+    for holder in (*root.findall("track"), *root.findall("image")):
+        marks = [each for each in holder if each.tag in _CVAT_WITHOUT_AREA]
+        labels += [label(each.get("label") or holder.attrib["label"]) for each in marks]
+        holder[:] = [each for each in holder if each.tag not in _CVAT_WITHOUT_AREA]
+    return labels
 
 
 def _cvat_rows(root: ElementTree.Element) -> Iterator[tuple[Pixels, Row]]:

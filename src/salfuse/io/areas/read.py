@@ -14,18 +14,11 @@ from salfuse._utils.errors import InputError, as_input_error
 from salfuse._utils.wording import natural_order, some
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import Rect
+from salfuse.io.areas.columns import CLIP_COLUMNS, HEADINGS, UNDERSTOOD
+from salfuse.io.areas.label_studio import is_label_studio, read_label_studio
 from salfuse.io.areas.programs import READERS
-from salfuse.io.areas.rows import (
-    ABSENT,
-    BOX,
-    CLIP_COLUMNS,
-    HEADINGS,
-    NUMBERS,
-    WINDOW,
-    Rows,
-    checked,
-    read_rows,
-)
+from salfuse.io.areas.rows import ABSENT, BOX, WINDOW, Rows, checked
+from salfuse.io.areas.table import read_rows
 from salfuse.io.areas.tracks import Tracks, on_clip
 from salfuse.io.dataset import Clip, Dataset, Stimulus
 from salfuse.io.gaze.names import ClipNames, Match, is_listed
@@ -49,12 +42,12 @@ def read_areas(
     source: Sequence[str] | pd.DataFrame, stimuli: Sequence[Stimulus], design: Design, folder: Path
 ) -> StudyAreas:
     """Read a study's `areas` into one table, on each clip's own pixels and clock."""
+    names = ClipNames(list(stimuli))
     if isinstance(source, pd.DataFrame):
         files, read = {}, [read_rows(open_table(source, name="the areas table"), keyframes=True)]
     else:
         files = area_files(folder, source)
-        read = [rows for path, clip in files.items() for rows in _read(path, clip, design.encoding)]
-    names = ClipNames(list(stimuli))
+        read = [rows for path, clip in files.items() for rows in _read(path, clip, names, design)]
     tables, given, ignored, stretched = [], [], [], []
     for rows in (_named(each) for each in read if len(each.table)):
         matches = _match_clips(rows, names, stimuli, design.recording.ignore)
@@ -64,7 +57,7 @@ def read_areas(
             tables.append(on_clip(own, clip, video, keyframes=True).assign(clip=clip.name))
             given += own.table["name"].unique().tolist()
             if video and abs(video.width * clip.height / (video.height * clip.width) - 1) > 0.02:
-                stretched += [clip.name] if rows.pixels != "screen" else []
+                stretched += [clip.name] if isinstance(rows.pixels, tuple) else []
     table = _joined(tables)
     absent = table["shape"] == ABSENT
     overruled = absent & (~absent).groupby([table["name"], table["clip"]]).transform("any")
@@ -83,8 +76,15 @@ def read_areas(
         "there, add a keyframe without a position at the start of each gap.": [
             clip.name for clip, own in by_clip.items() if own.has_gaps(clip)
         ],
+        "In {}, an area has one keyframe, and shows in that frame only. To keep it longer, give "
+        "it an end_ms.": [
+            c.name for c in by_clip if c.frames > 1 and by_clip[c].has_lone_keyframe()
+        ],
+        "The keyframes of {} that have no id are an area of their own, beside those that have "
+        "one.": _names_partly_without_id(table),
     }
-    notes = [text.format(some(which)) for text, which in remarks.items() if which]
+    notes = list(dict.fromkeys(note for rows in read for note in rows.notes))
+    notes += [text.format(some(which)) for text, which in remarks.items() if which]
     return StudyAreas(table[COLUMNS], list(files), notes)
 
 
@@ -129,6 +129,12 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return table.assign(points=points)
 
 
+def _names_partly_without_id(table: pd.DataFrame) -> list[str]:
+    keyed = table[table["time_ms"].notna()]
+    kinds = (keyed["id"] == "").groupby([keyed["name"], keyed["clip"]]).transform("nunique")
+    return keyed.loc[kinds > 1, "name"].unique().tolist()
+
+
 def _tracks_by_clip(table: pd.DataFrame, clips: Sequence[Clip]) -> dict[Clip, Tracks]:
     tracks = Tracks.of(table)
     own, none = table.take(tracks.row).groupby("clip").indices, np.zeros(0, int)
@@ -156,7 +162,10 @@ def _files(folder: Path, pattern: str) -> Iterator[tuple[Path, str | None]]:
         yield folder / name, found[1] if found and found.groups() else None
 
 
-def _read(path: Path, clip: str | None, encoding: str) -> list[Rows]:
+def _read(path: Path, clip: str | None, names: ClipNames, design: Design) -> list[Rows]:
+    encoding = design.encoding
+    if is_label_studio(path):
+        return [_with_known_uploads(read_label_studio(path), names)]
     if reader := READERS.get(path.suffix.lower()):
         read, clip = reader(path, encoding), clip or path.stem
     else:
@@ -166,11 +175,22 @@ def _read(path: Path, clip: str | None, encoding: str) -> list[Rows]:
     return [rows._replace(table=rows.table.assign(clip=clip)) for rows in read]
 
 
+def _with_known_uploads(rows: Rows, names: ClipNames) -> Rows:
+    """Label Studio puts _ for each space in the name of a file that is uploaded to it."""
+    if "clip" not in rows.table:
+        return rows
+    spaced = {name: name.replace("_", " ") for name in rows.table["clip"].unique()}
+    known = {old: new for old, new in spaced.items() if not names.find(old) and names.find(new)}
+    return rows._replace(table=rows.table.assign(clip=rows.table["clip"].replace(known)))
+
+
 def _video(rows: Rows, stimulus: Stimulus, design: Design) -> Rect | None:
     """Return the video's rectangle in the pixels of some rows, unless those are its own."""
     if isinstance(rows.pixels, tuple):
         return Rect(0, 0, *rows.pixels)
-    if rows.pixels == "video" or design.recording.positions == "video_px":
+    if rows.pixels == "percent":
+        return Rect(0, 0, 100, 100)
+    if rows.pixels == "video":
         return None
     with as_input_error(InputError, where=f"{rows.where} is in pixels of the screen"):
         return video_on_screen(stimulus, design.display, Screen())
@@ -206,7 +226,7 @@ class BoxTables:
         return Tracks.of(on_clip(own, clip, None, keyframes=False)).areas(clip)
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = [note for rows in self._rows.values() for note in rows.notes]
         for path, used in self._used_names.items():
             if unused := [name for name in self._rows[path].table["name"] if name not in used]:
                 notes.append(f"No map is named after the areas {some(unused)} of {path.name}.")
@@ -275,7 +295,7 @@ def _match_clips(
 
 
 def _refuse_unread_clips(rows: Rows, names: ClipNames) -> None:
-    for column in rows.table.columns.difference([*NUMBERS, "name", "id", "shape", "corners"]):
+    for column in rows.table.columns.difference([*UNDERSTOOD, "corners"]):
         # A counter's 1 and 2 may well be the names of clips too, but then its heading says so.
         texts = [text for text in rows.table[column].unique()[:20] if text]
         meant = any(word in column for word in CLIP_COLUMNS)

@@ -96,6 +96,11 @@ class Tracks(NamedTuple):
         mostly_single = _per(track, frames <= 1) >= 0.9 * _per(track, frames >= 0)
         return bool((mostly_single & (frames > 1 + FRAMES_OFF)).any())
 
+    def has_lone_keyframe(self) -> bool:
+        """Whether an area has one keyframe and no end, and so shows in one frame."""
+        lone = ~np.isnan(self.time_ms) & np.isnan(self.window_ms).all(axis=1)
+        return bool(lone.any() and (lone & (_per(self.track, np.ones(len(lone))) == 1)).any())
+
 
 def _numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
     return np.column_stack([table[name].to_numpy(float) for name in columns])
@@ -114,6 +119,7 @@ def on_clip(rows: Rows, clip: Clip, video: Rect | None, keyframes: bool) -> pd.D
     is the video's rectangle in the rows' own pixels, if those are not the video's.
     """
     table = _in_video_px(rows.table, video, clip) if video else rows.table
+    table = _turned_about_middle(table) if rows.turns_about_corner else table
     in_file = table["whole_file"].to_numpy(bool) & (clip.video is not None)
     film, frames = clip.video or clip, table["frame"].to_numpy()
     rows.refuse(
@@ -160,6 +166,14 @@ def _in_video_px(table: pd.DataFrame, video: Rect, clip: Clip) -> pd.DataFrame:
     box = (_numbers(table, BOX) - (*video[:2], 0, 0)) * np.tile(scale, 2)
     corners = table["corners"].map(lambda each: (each - video[:2]) * scale)
     return table.assign(corners=corners, **dict(zip(BOX, box.T, strict=True)))
+
+
+def _turned_about_middle(table: pd.DataFrame) -> pd.DataFrame:
+    """Move boxes that turn about their top left to where the same turn about the middle fits."""
+    angle = np.radians(table["angle_deg"].where(table["shape"] == "box").fillna(0).to_numpy())
+    half = (table["width"].to_numpy() + 1j * table["height"].to_numpy()) / 2
+    shift = half * (np.exp(1j * angle) - 1)
+    return table.assign(x=table["x"] + shift.real, y=table["y"] + shift.imag)
 
 
 def _refuse_unseen(rows: Rows, clip: Clip, length_ms: np.ndarray) -> None:
