@@ -1,47 +1,43 @@
-"""The events table: when in each clip something happens that curves can be locked to."""
+"""Giving each clip its events, and choosing those that curves are locked to."""
 
-import unicodedata
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from salfuse._utils.errors import InputError, as_input_error
+from salfuse._utils.errors import InputError
 from salfuse._utils.wording import counted, some
 from salfuse.fusion.timeline import locking_events
-from salfuse.io.dataset import Clip, Dataset, Stimulus
-from salfuse.io.gaze.names import ClipNames, is_ignored
+from salfuse.io.dataset import Clip, Dataset
+from salfuse.io.event_table import EventFiles, read_events
 from salfuse.io.settings import Analysis
-from salfuse.io.study_file import Design
-from salfuse.io.tables import open_table
 from salfuse.io.tables.cells import label
+from salfuse.io.variables import find_level, level_key
 
-_COLUMNS = ("clip", "event", "time_ms")
 
-
-def with_events(study: Dataset, source: Path | pd.DataFrame | None) -> Dataset:
+def with_events(study: Dataset, source: EventFiles | pd.DataFrame | None) -> Dataset:
     """Give each clip the events that the study's clock counts from. Any table is checked."""
     analysis = study.settings.analysis
-    kinds = None if source is None else _read(source, list(study.stimuli), study.design)
-    study = replace(study, clips=tuple(_with_all(clip, kinds or {}) for clip in study.clips))
+    if source is None:
+        if analysis.clock == "event":
+            raise InputError(
+                'clock = "event" needs a table with the columns clip, event and time_ms. Name it '
+                'at the top of the study file, as in events = "events.csv".'
+            )
+        return study
+    events, unused = read_events(source, study)
+    events = _on_tier(events, analysis.tier)
+    clips = tuple(replace(clip, events=_in_order(events, clip)) for clip in study.clips)
     if analysis.clock != "event":
-        unused = ('Curves do not count from events without clock = "event" under [analysis].',)
-        return study if kinds is None else replace(study, notes=study.notes + unused)
-    if kinds is None:
-        raise InputError(
-            'clock = "event" needs a table with the columns clip, event and time_ms. Name it at '
-            'the top of the study file, as in events = "events.csv".'
-        )
-    event = _chosen(analysis.event, list(kinds))
-    clips = tuple(
-        replace(clip, events_ms=tuple(sorted(set(kinds[event].get(clip.name, [])))))
-        for clip in study.clips
-    )
+        unused.append('Curves do not count from events without clock = "event" under [analysis].')
+        return replace(study, clips=clips, notes=(*study.notes, *unused))
+    event, chosen = _chosen(analysis.event, events)
+    _require_one_timing(event, chosen)
+    clips = tuple(replace(clip, events_ms=tuple(dict(_in_order(chosen, clip)))) for clip in clips)
     analysis = analysis.model_copy(update={"event": event})
     settings = study.settings.model_copy(update={"analysis": analysis})
-    notes = (*study.notes, *_notes(clips, analysis))
-    if others := [kind for kind in kinds if kind != event]:  # one may be a slip of the pen
+    notes = (*study.notes, *_notes(clips, analysis), *unused)
+    if len(others := events["event"].drop(chosen.index)):  # one may be a slip of the pen
         notes += (f"Events of other kinds are not used: {some(others, 12)}.",)
     study = replace(study, clips=clips, settings=settings, notes=notes)
     require_windows(study)
@@ -61,78 +57,66 @@ def require_windows(study: Dataset) -> None:
     )
 
 
-def _with_all(clip: Clip, kinds: dict[str, dict[str, list[float]]]) -> Clip:
-    events = {(ms, name) for name, clips in kinds.items() for ms in clips.get(clip.name, ())}
-    return replace(clip, events=tuple(sorted(events)))
+def _in_order(events: pd.DataFrame, clip: Clip) -> tuple[tuple[float, str], ...]:
+    own = events[(events["clip"] == clip.name) & events["time_ms"].notna()]
+    return tuple(sorted(set(zip(own["time_ms"].tolist(), own["event"], strict=True))))
 
 
-def _read(
-    source: Path | pd.DataFrame, stimuli: list[Stimulus], design: Design
-) -> dict[str, dict[str, list[float]]]:
-    """Return the times by event and clip, counted from the clip's first frame."""
-    table = open_table(source, _COLUMNS, name="the events table", encoding=design.encoding)
-    table.require(_COLUMNS)
-    rows, names = table.read(["time_ms"], _COLUMNS), ClipNames(stimuli)
-    kinds: dict[str, dict[str, list[float]]] = {}
-    for line, clip, event, time_ms in rows.itertuples():
-        with as_input_error(InputError, where=f"{table.name}, line {line}"):
-            if not (clip and event and np.isfinite(time_ms)):
-                raise InputError("fill in clip, event and time_ms, or remove the row.")
-            for name, own_ms in _placed(clip, time_ms, names, stimuli, design.recording.ignore):
-                kinds.setdefault(event, {}).setdefault(name, []).append(own_ms)
-    _refuse_seconds(table.name, rows["time_ms"], stimuli)
-    return kinds
-
-
-def _placed(
-    name: str, time_ms: float, names: ClipNames, stimuli: list[Stimulus], ignore: tuple[str, ...]
-) -> list[tuple[str, float]]:
-    """Return each clip that shows the event, and when. A file's events go to its parts."""
-    if (match := names.find(name)) is None:
-        if is_ignored(name, ignore):
-            return []
-        listed = some(each.clip.name for each in stimuli)
-        raise InputError(f"there is no clip {name!r}. The clips table has {listed}.")
-    first = match.stimuli[0].clip
-    length_ms = first.video.duration_ms if match.whole_file and first.video else first.duration_ms
-    if not 0 <= time_ms < length_ms:
+def _on_tier(events: pd.DataFrame, asked: str | None) -> pd.DataFrame:
+    if asked is None:
+        return events
+    if (tier := find_level(asked, events["on_tier"])) is None:
         raise InputError(
-            f"time_ms is {time_ms:g}, but {name!r} lasts {length_ms:.0f} ms. Count from its first "
-            "frame."
+            f"[analysis] tier cannot be {asked!r}. The tiers with events are "
+            f"{some(filter(None, events['on_tier']), 12)}."
         )
-    found = [
-        (each.clip, time_ms - (each.after_first_frame_ms if match.whole_file else 0))
-        for each in match.stimuli
-    ]
-    return [(clip.name, own_ms) for clip, own_ms in found if 0 <= own_ms < clip.duration_ms]
+    return events[events["on_tier"].map(level_key) == level_key(tier)]
 
 
-def _refuse_seconds(table: str, times_ms: pd.Series, stimuli: list[Stimulus]) -> None:
-    files = [each.clip.video or each.clip for each in stimuli]
-    if 0 < times_ms.max() <= max(each.duration_ms for each in files) / 1000:
-        raise InputError(
-            f"{table}: no time_ms is above {times_ms.max():g}, so they seem to be seconds. "
-            "Multiply them by 1000."
-        )
-
-
-def _chosen(asked: str | None, kinds: list[str]) -> str:
+def _chosen(asked: str | None, events: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """Return the name that time counts from, of a kind of event or a whole tier, and its rows."""
+    kinds, tiers = list(events["event"].unique()), list(filter(None, events["on_tier"].unique()))
     if not kinds:
         raise InputError("The events table has no event within a clip of the study.")
-    name = kinds[0] if asked is None and len(kinds) == 1 else label(asked or "")
-    if name not in kinds:
+    asked = kinds[0] if asked is None and len(kinds) == 1 else label(asked or "")
+    for column, names in (("event", kinds), ("on_tier", tiers)):
+        alike = [name for name in names if _plainly(name) == _plainly(asked)]
+        if len(alike) > 1:  # half of the events would otherwise be lost without a word
+            raise InputError(
+                f"The events have both {alike[0]!r} and {alike[1]!r}. Spell them alike."
+            )
+        if alike:
+            return alike[0], events[events[column] == alike[0]]
+    whole = f" For every label on a tier, name the tier: {some(tiers, 12)}." if tiers else ""
+    raise InputError(
+        f"The events table has {some(kinds, 12)}. Under [analysis], name the one that time "
+        f'counts from, as in event = "{kinds[0]}".{whole}'
+    )
+
+
+def _plainly(name: str) -> object:
+    return level_key(name.rstrip("."))
+
+
+def _require_one_timing(event: str, rows: pd.DataFrame) -> None:
+    """Two speakers' tiers, or the files of two coders or observers, must not add up unasked."""
+    if len(untimed := rows[rows["time_ms"].isna()]):
         raise InputError(
-            f"The events table has {some(kinds, 12)}. Under [analysis], name the one that time "
-            f'counts from, as in event = "{kinds[0]}".'
+            f"{untimed['from_file'].iloc[0]}: {untimed['event'].iloc[0]!r} has no sure time of its "
+            "own. In ELAN, align it on a tier with times, and name the .eaf file."
         )
-    # Half of the events would otherwise be lost without a word.
-    if alike := [kind for kind in kinds if kind != name and _plainly(kind) == _plainly(name)]:
-        raise InputError(f"The events table has both {name!r} and {alike[0]!r}. Spell them alike.")
-    return name
-
-
-def _plainly(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    if len(tiers := list(filter(None, rows["on_tier"].unique()))) > 1:
+        raise InputError(
+            f"{event!r} is on the tiers {some(tiers, 12)}. Choose one under [analysis], as in "
+            f'tier = "{tiers[0]}".'
+        )
+    for clip, own in rows.groupby("clip"):
+        times = own.groupby("from_file", sort=False)["time_ms"].agg(frozenset).drop_duplicates()
+        if len(times) > 1:
+            raise InputError(
+                f"{times.index[0]} and {times.index[1]} have {event!r} at different times in "
+                f"{clip!r}. Keep one of them or, if all those times hold for everybody, join them."
+            )
 
 
 def _notes(clips: tuple[Clip, ...], analysis: Analysis) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from salfuse._utils.errors import InputError
 
@@ -40,6 +40,12 @@ def _path(path: str | Path) -> str | Path:
     return path
 
 
+def _name(value: object) -> object:
+    """Let a number stand for its digits, as a trigger's code does."""
+    return str(value).removesuffix(".0") if type(value) in (int, float) else value
+
+
+Name = Annotated[str, BeforeValidator(_name)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 PathText = Annotated[str, AfterValidator(_path)]
 
@@ -69,8 +75,10 @@ class Analysis(Section):
     lasso: Literal["shares", "paper", "least_squares"] = "shares"
     bic: Literal["cells", "points"] = "cells"
     clock: Literal["clip", "shot", "event"] = "clip"
-    event: str | None = None
+    event: Name | None = None
     """The one that the event clock counts from. A table with only one kind need not name it."""
+    tier: Name | None = None
+    """The tier of Praat or ELAN, or the subject of BORIS, that events come from."""
     before_ms: float = Field(default=1000, ge=0, le=_LONGEST_WINDOW_MS)
     after_ms: float = Field(default=2000, ge=200, le=_LONGEST_WINDOW_MS)
     smoothing: Literal["auto", "off"] = "auto"

@@ -13,6 +13,7 @@ from salfuse._utils.wording import natural_order, some
 from salfuse.io.areas.read import area_files, read_areas
 from salfuse.io.clips import Stimulus, read_clips
 from salfuse.io.dataset import Clip, Dataset, Gaze
+from salfuse.io.event_table import event_files
 from salfuse.io.events import with_events
 from salfuse.io.gaze.quality import find_problems, quality_table
 from salfuse.io.gaze.viewings import Corrections, Viewing, find_viewings
@@ -43,13 +44,14 @@ def inspect_study(path: str | Path) -> tuple[Dataset, list[str]]:
     study, folder = read_study_file(path), path.absolute().parent
     clips = local_path(folder, study.clips)
     observers = local_path(folder, study.observers) if study.observers else None
-    events = local_path(folder, study.events) if study.events else None
-    tables = [path.absolute(), clips, *filter(None, [observers, events])]
+    tables = [path.absolute(), clips, *filter(None, [observers])]
+    events = event_files(folder, study.events, tables)
+    tables += events
     files = find_files(folder, study.gaze, [*tables, *area_files(folder, study.areas)])
     stimuli = read_clips(clips, clips.parent, study.picture, study.encoding)
     dataset, problems = _assemble(stimuli, files, observers, study, folder)
     dataset = with_areas(dataset, study.areas, folder)
-    dataset = dataset if problems else with_events(dataset, events)
+    dataset = dataset if problems else with_events(dataset, events or None)
     named = (*tables, *filter(Path.is_file, files))
     return replace(dataset, inputs=tuple(dict.fromkeys([*named, *dataset.inputs]))), problems
 

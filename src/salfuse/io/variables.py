@@ -150,7 +150,7 @@ def _doubtful(texts: list[str]) -> list[str]:
     if commas or not marked or _decimal_mark(texts):
         return commas
     # A point is nearly always decimal, but not so surely in 1.400 beside 807.
-    largest_whole = max((abs(_number(text) or 0) for text in texts if "." not in text), default=0)
+    largest_whole = max((abs(float(_number(t) or 0)) for t in texts if "." not in t), default=0.0)
     return [found[0] for found in marked if largest_whole > 10 * abs(float(found[0]))]
 
 

@@ -1,0 +1,1 @@
+"""Labelled times from Praat, ELAN and BORIS, as one table of intervals on tiers."""
