@@ -1,6 +1,7 @@
 """Web experiments: clocks that start late, variables that share columns, boxes without a size."""
 
 import json
+import re
 from functools import partial
 
 import pytest
@@ -33,12 +34,17 @@ def test_a_gorilla_screen_that_is_shown_twice_has_two_starts(tmp_path):
     assert [gaze.frame[gaze.viewing == viewing].min() for viewing in (0, 1)] == [2, 13]
 
 
-@pytest.mark.parametrize("damage", ["no column", "rounded"])
+@pytest.mark.parametrize("damage", ["no column", "rounded", "seconds"])
 def test_gorilla_without_its_time_stamps_is_not_timed(tmp_path, damage):
     files, *rest = edited(exports.gorilla_1, "time_stamp", "other")
     if damage == "rounded":
         files = {
             name: text.replace("\n", ",1.7E+12\n").replace("other,1.7E+12", "other,time_stamp")
+            for name, text in files.items()
+        }
+    if damage == "seconds":
+        files = {
+            name: re.sub(r"(17\d{8})(\d{3})\n", r"\1.\2\n", text).replace("other", "time_stamp")
             for name, text in files.items()
         }
     with pytest.raises(InputError, match="time_elapsed starts with the first prediction"):

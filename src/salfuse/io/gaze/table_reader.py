@@ -213,8 +213,8 @@ def _screen_start_ms(segment: Segment, rows: slice) -> float | None:
         return None
     time, stamps = series["time"][rows], series["stamp"][rows]
     zeros = stamps - time
-    # A spreadsheet rounds stamps to 1.7E+12, and they then stand still.
-    if not np.isfinite(zeros[0]) or (len(time) > 1 and stamps[0] == stamps[-1]):
+    # Stamps that a spreadsheet rounded to 1.7E+12, or turned into seconds, do not keep pace.
+    if not abs(zeros[-1] - zeros[0]) <= abs(time[-1] - time[0]) / 2:
         return None
     return min(segment.start_stamps[first] - float(zeros[0]), float(time[0]))
 
