@@ -19,6 +19,8 @@ LEVEL = 0.95
 _RIDGE = 1e-9
 _LEAST_UNITS = 1.9
 """An estimate that rests on one unit has no spread to be judged by."""
+_ALIKE = 0.999
+"""Two labellings that correlate so well are the same, but for the units' amounts of data."""
 
 
 class Contrast(NamedTuple):
@@ -26,6 +28,8 @@ class Contrast(NamedTuple):
 
     within: np.ndarray
     between: np.ndarray
+    scale: float = 1.0
+    """From its estimate to the user's units, which may be too large or small to compute in."""
 
 
 class Model(NamedTuple):
@@ -137,8 +141,20 @@ class Estimates(NamedTuple):
 
     def p(self, sign: np.ndarray | float) -> np.ndarray:
         """Return the two-sided p of estimates that have this sign, and 1 for the others."""
-        t = sign * self.value / np.maximum(self.error, 1e-12)
+        t = sign * self.value / np.maximum(self.error, 1e-200)
         return np.minimum(2 * stdtr(self.freedom, -t), 1)
+
+
+def clip_effects(seen: np.ndarray) -> np.ndarray:
+    """Return what solves a fit of one effect for each observer and each clip, for the clips.
+
+    `seen` has the weights, (observers, clips). The result, (clips, clips), is to be multiplied by
+    each clip's weighted sum of values, from which their observers' means have been taken.
+    """
+    shared = seen.T @ (seen / seen.sum(axis=1, keepdims=True))
+    spread, axes = np.linalg.eigh(np.diag(seen.sum(axis=0)) - shared)
+    known = spread > 1e-9 * seen.sum(axis=0).max()
+    return (axes[:, known] / spread[known]) @ axes[:, known].T
 
 
 def _fit(responses: Responses, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -207,19 +223,27 @@ class ScoreTest:
         overall = responses.weights.reshape(units, -1).mean(axis=1)
         column = design @ np.linalg.pinv((design.T * overall) @ design) @ between
         self.column = (column / max(np.abs(column).max(), 1e-30)).astype(np.float32)
-        self._is_mean = bool(between[0])
+        self._is_mean, self._weights = bool(between[0]), overall
 
     def z(self) -> np.ndarray:
         return _z(self.column[None], self.terms)[0]
 
     def null(self, versions: Relabellings) -> Iterable[np.ndarray]:
         """Yield z, (versions, ...), in batches. The versions are shared out among the draws."""
-        # A mean over units, such as that of a difference within each, cannot be relabelled.
-        columns = self.column * versions.signs if self._is_mean else self.column[versions.orders]
-        draws = self.terms.shape[1]
+        columns, draws = self._columns(versions), self.terms.shape[1]
         batches = draws * -(-len(columns) * self.terms[0].size // (draws**2 * 10**6))
         for index, batch in enumerate(np.array_split(columns.astype(np.float32), batches)):
             yield _z(batch, self.terms[:, index % draws])
+
+    def least_p(self, versions: Relabellings) -> float:
+        """Return the p of a boundless effect: the share of versions that are the study again."""
+        own, columns = self.column * self._weights, self._columns(versions) * self._weights
+        lengths = np.linalg.norm(columns, axis=1) * np.linalg.norm(own)
+        return (1 + int((np.abs(columns @ own) >= _ALIKE * lengths).sum())) / (1 + len(columns))
+
+    def _columns(self, versions: Relabellings) -> np.ndarray:
+        # A mean over units, such as that of a difference within each, cannot be relabelled.
+        return self.column * versions.signs if self._is_mean else self.column[versions.orders]
 
 
 def _z(columns: np.ndarray, terms: np.ndarray) -> np.ndarray:

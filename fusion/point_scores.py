@@ -90,9 +90,6 @@ class Sums(NamedTuple):
     def columns(self, chosen: slice) -> "Sums":
         return Sums(self.counts, self.totals[..., chosen])
 
-    def over_draws(self) -> "Sums":
-        return Sums(*(each.mean(axis=1, keepdims=True) for each in self))
-
 
 class Sample(NamedTuple):
     """The gaze at some moments of a clip."""

@@ -48,8 +48,10 @@ def ran(tmp_path_factory):
 def test_a_run_gives_dwell_beside_weight(ran):
     results, out = ran
     found = results.dwell.query("period == 'all'").set_index(["feature", "clip"])
-    assert found.loc["toy", "dwell"].tolist() == pytest.approx([1 / 3, 0])
-    assert found.loc["Door", "dwell"].tolist() == pytest.approx([1 / 12, 1 / 12])
+    assert found.loc["toy", "dwell"].tolist() == pytest.approx([1 / 3, np.nan], nan_ok=True)
+    assert found.loc["Door", "dwell"].tolist() == pytest.approx([1 / 6, 1 / 6])
+    assert found.loc["toy", "share_of_all_gaze"].tolist() == pytest.approx([1 / 3, 0])
+    assert found.loc["Door", "share_of_all_gaze"].tolist() == pytest.approx([1 / 12, 1 / 12])
     assert found.loc["Door", "showing"].tolist() == [0.5, 0.5]
     cover = np.pi * 20**2 / WIDTH / HEIGHT
     assert found.loc[("toy", "a"), "cover"] == pytest.approx(cover, rel=0.03)
@@ -65,7 +67,7 @@ def test_a_run_gives_dwell_beside_weight(ran):
 def test_an_area_that_is_no_feature_has_a_dwell_and_overlaps_count_for_each(ran):
     results, _ = ran
     own = results.dwell.query("period == 'all' and feature == 'center area'")
-    assert own["dwell"].tolist() == pytest.approx([0, 1 / 6])
+    assert own["dwell"].tolist() == pytest.approx([np.nan, 1 / 6], nan_ok=True)
     assert own["weight"].isna().all()
     assert any("'center' is called 'center area'" in note for note in results.notes)
 
@@ -73,9 +75,10 @@ def test_an_area_that_is_no_feature_has_a_dwell_and_overlaps_count_for_each(ran)
 def test_the_report_says_which_is_which(ran):
     results, out = ran
     page, weight = (out / "report.html").read_text("utf-8"), results.overall["weight"][1]
-    assert "Dwell is the share of gaze that falls inside an area; weight is the share" in page
-    assert f"For your area “toy”, dwell is 17% and weight {weight:.0%}." in page
-    assert "For your area “center area”, dwell is 8.3%." in page
+    assert "Dwell is the share of gaze that falls inside an area while it shows; weight" in page
+    half = "it shows 50% of the time, so its share of all gaze is"
+    assert f"For your area “toy”, dwell is 33%; {half} 17% and its weight {weight:.0%}." in page
+    assert f"For your area “center area”, dwell is 17%; {half} 8.3%." in page
     assert "toy (an area supplied by the authors)" in results.methods
     assert "interpolated linearly between keyframes; a gaze position in over" in results.methods
 
@@ -142,4 +145,4 @@ def test_areas_on_stills_are_named_by_their_image_and_keep_their_windows(tmp_pat
     still = salfuse.make_study(clips, looks, video_width_deg=36, areas=areas)
     found = salfuse.run(still, features="center,Door", jobs=1).dwell.query("period == 'all'")
     assert found["showing"].tolist() == pytest.approx([0.25, 0.25], abs=0.02)
-    assert found["dwell"].tolist() == pytest.approx([1 / 24, 1 / 24], abs=0.004)
+    assert found["dwell"].tolist() == pytest.approx([1 / 6, 1 / 6], abs=0.004)

@@ -6,7 +6,7 @@ the viewings of the same clip. A clip that only one group saw then says nothing 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import combinations, product
 from math import factorial, prod
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from salfuse.analysis.formula import (
     read_formula,
     read_predictor,
 )
-from salfuse.fusion.linear_model import Contrast, Model
+from salfuse.fusion.linear_model import Contrast, Model, Responses, clip_effects, estimate
 from salfuse.fusion.tracking import Balance, group_means
 from salfuse.io.dataset import Dataset
 
@@ -59,6 +59,17 @@ class Term:
     """What to draw curves for."""
     sizes: dict[str, int]
     """The units in each group."""
+    audiences: "Audiences | None" = None
+    """For scenes, unless everyone saw every clip."""
+
+
+class Audiences(NamedTuple):
+    """Who saw the clips, so that a clip is not credited with the habits of its observers."""
+
+    observers: np.ndarray
+    """By viewing."""
+    shifts: np.ndarray
+    """(clips, observers): takes their mean scores within frames to what each clip must lose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +102,12 @@ def make_design(study: Dataset, question: Question) -> Design:
     table = _with_category(table, categories, "category" in (*formula.kinds, strata))
     if question.category is not None:
         table = table[categories == among([question.category], categories, "category")[0]]
+    for square, name in formula.squares.items():
+        if not table[name].str.contains(r"\d").any():
+            raise InputError(f"{square} needs numbers, but {name} holds {some(table[name], 3)}.")
     table, predictors, notes = _complete(table, formula.kinds, question.groups)
+    for square, name in formula.squares.items():
+        table, predictors[square] = table.assign(**{square: table[name]}), predictors[name]
     table = table.assign(_scene=table["clip"].map({clip.name: clip.scene for clip in study.clips}))
     of_clips = {name for name in predictors if not _varies(table, name, "clip").any()}
     for name in of_clips:
@@ -108,11 +124,13 @@ def make_design(study: Dataset, question: Question) -> Design:
     points = np.zeros(len(study.viewings))
     for gaze in study.gaze.values():
         points += np.bincount(gaze.viewing, minlength=len(points))
-    viewings = _Rows(table, predictors, of_clips, "observer", np.maximum(points[table.index], 1))
+    points = np.maximum(points[table.index], 1)
+    viewings = _Rows(table, predictors, formula.squares, of_clips, "observer", points)
     observed = [term for term in formula.terms if not set(term) <= of_clips]
     viewings.refuse_confounds(observed)
     clips = table.drop_duplicates("clip")
-    rows = {True: viewings, False: _Rows(clips, predictors, set(), "_scene", np.ones(len(clips)))}
+    scenes = _Rows(clips, predictors, formula.squares, set(), "_scene", np.ones(len(clips)))
+    rows = {True: viewings, False: scenes}
     families = {True: observed, False: [term for term in formula.terms if term not in observed]}
     rows[False].refuse_confounds(families[False])
     least, terms = {True: study.settings.analysis.min_observers, False: 2}, []
@@ -120,11 +138,13 @@ def make_design(study: Dataset, question: Question) -> Design:
         kind = names in observed
         is_first = names == formula.terms[0]
         if term := rows[kind].term(names, families[kind], strata, max(least[kind], 2), is_first):
-            terms.append(term)
+            terms.append(term if kind else replace(term, audiences=viewings.audiences))
+    if len(faults := [*viewings.faults, *scenes.faults]) == len(terms):
+        raise InputError(faults[0])
     first = predictors[formula.terms[0][0]].name
     listed = table[["observer", "clip"]].assign(category=categories, group=table[first])
-    notes += dict.fromkeys([*viewings.notes, *rows[False].notes])
-    return Design(listed, terms, viewings.balance(observed), notes)
+    notes += dict.fromkeys([*faults, *viewings.notes, *scenes.notes])
+    return Design(listed, terms, viewings.balance(observed, least[True]), notes)
 
 
 def _with_category(table: pd.DataFrame, categories: pd.Series, is_asked: bool) -> pd.DataFrame:
@@ -168,6 +188,7 @@ class _Rows:
         self,
         table: pd.DataFrame,
         predictors: Mapping[str, Predictor],
+        squares: Mapping[str, str],
         of_clips: set[str],
         unit: str,
         points: np.ndarray,
@@ -177,16 +198,23 @@ class _Rows:
         self._values = {
             name: each.values[table.index].to_numpy() for name, each in predictors.items()
         }
+        self._squares = squares
+        for square, name in squares.items():
+            self._values[square] = self._square(name, self._values[name])
+        self._units, names = table[unit].factorize()
+        self._unit_names = names.tolist()
         self._clips = (
             table["clip"].factorize()[0] if unit == "observer" else np.zeros(len(table), int)
         )
         self.notes: list[str] = []
+        self.faults: list[str] = []
+        """One for each term that cannot be estimated."""
 
     def term(
         self, names: Names, family: Sequence[Names], strata: str | None, least: int, is_first: bool
     ) -> Term | None:
         """Return how to test one of the terms in `family`, or None if it is only allowed for."""
-        within, units, unit_names = self._units(family)
+        within, units = self._within(names, family), self._units
         # Frames are compared already, so the clips' columns matter only to their own interactions.
         inner = _parts(family, within, self._of_clips - set(names))
         outer = [
@@ -197,23 +225,23 @@ class _Rows:
         layers = np.zeros(len(first_rows), int)
         if strata and not set(names) <= within:
             layers = self._strata(strata, names, units, first_rows)
-        blocks = np.eye(layers.max() + 1)[layers]
-        between = np.column_stack(
-            [np.ones(len(layers)), between, (blocks - blocks.mean(axis=0))[:, 1:]]
-        )
+        # Those who came back may differ from the rest, so they are compared among themselves.
+        returned = [self._varies(name) for name in names if name not in within]
+        blocks = np.column_stack([np.eye(layers.max() + 1)[layers, 1:], *filter(np.any, returned)])
+        between = np.column_stack([np.ones(len(layers)), between, blocks - blocks.mean(axis=0)])
         if len(between) < between.shape[1] + 2:
             raise InputError(
                 f"{counted(len(between), self._unit)} are too few for this formula. Shorten it."
             )
-        model = Model(
-            units, np.column_stack([np.ones(len(units)), self._relative(inner)]), between, layers
-        )
+        inside = np.column_stack([np.ones(len(units)), self._relative(inner, within_units=True)])
+        model = Model(units, inside, between, layers)
 
         def at(values: Mapping[str, float]) -> Contrast:
-            padding = np.zeros(layers.max())
+            padding = np.zeros(blocks.shape[1])
             return Contrast(self._row(inner, values), np.append(self._row(outer, values), padding))
 
-        sizes = {name: self._sizes(name, units) for name in names}
+        sizes = {name: self._sizes(name, name in within) for name in names}
+        scale = prod(1 / float(self._values[name].std()) for name in names if not sizes[name])
         choices = [self._pairs(name, sizes[name], least, is_first) for name in names]
         differences = {}
         for pairs in product(*choices):
@@ -225,29 +253,49 @@ class _Rows:
             differences[self._labels(steps)] = Contrast(
                 np.sum([sign * at(own).within for sign, own in _corners(sides[0])], axis=0),
                 np.sum([sign * at(own).between for sign, own in _corners(sides[1])], axis=0),
+                scale,
             )
         if not differences:
             self.notes.append(
                 f"{':'.join(names)} is only allowed for: its groups are too many or too small."
             )
             return None
+        used = np.all([np.ones(len(between)), *map(self._varies, within & set(names))], axis=0)
+        self._note_dominant_unit(":".join(names), model, list(differences.values()), used)
         levels = self._levels(names[0]) if len(names) == 1 else {}
         kind = "interaction" if len(names) > 1 else "groups" if sizes[names[0]] else "slope"
         if kind == "groups" and not strata:
-            self._note_few_orders(names[0] in within, sizes[names[0]], len(between))
-        curves = {label: at({names[0]: value}) for label, value in levels.items()}
+            self._note_few_orders(names[0] in within, sizes[names[0]], int(used.sum()))
+        drawn = self._squares.get(names[0], names[0])
+        curves = {label: at({drawn: value}) for label, value in levels.items()}
         own_sizes = sizes[names[0]] if kind == "groups" else {}
         return Term(
-            ":".join(names), kind, self._unit, model, unit_names, differences, curves, own_sizes
+            ":".join(names),
+            kind,
+            self._unit,
+            model,
+            self._unit_names,
+            differences,
+            curves,
+            own_sizes,
         )
 
-    def balance(self, family: Sequence[Names]) -> Balance:
+    @cached_property
+    def audiences(self) -> Audiences | None:
+        seen = self._by_unit_and_clip(np.ones(len(self._units)))
+        return Audiences(self._units, clip_effects(seen) @ seen.T) if np.ptp(seen) else None
+
+    def balance(self, family: Sequence[Names], least: int) -> Balance:
         used = {name for term in family for name in term} - self._of_clips
         conditions = [name for name in sorted(used) if self._predictors[name].levels]
         owners = self._table.groupby(["observer", *conditions], sort=False).ngroup().to_numpy()
         totals = np.bincount(owners, self._points)
         weights = self._points / np.maximum(totals, totals.mean())[owners]
-        return Balance(self._encoded(family), self._clips, owners, weights)
+        # Or the poor tracking of those who gave up would be made good in the others' conditions.
+        returned = (self._varies(name) for name in sorted(used))
+        kinds = [each[self._units] for each in returned if min(each.sum(), (~each).sum()) >= least]
+        design = np.column_stack([self._encoded(family), *kinds])
+        return Balance(design, self._clips, owners, weights)
 
     def refuse_confounds(self, family: Sequence[Names]) -> None:
         root = np.sqrt(self._points)[:, None]
@@ -287,26 +335,33 @@ class _Rows:
                     "seen, so little is left to estimate it from."
                 )
 
-    def _units(self, family: Sequence[Names]) -> tuple[set[str], np.ndarray, list[str]]:
-        """Return the columns tested within units, each row's unit, and the units' names."""
-        within, keys = set(), [self._column]
+    def _varies(self, name: str) -> np.ndarray:
+        """Return which units have several values of a column."""
+        return _varies(self._table, name, self._column).to_numpy()
+
+    def _within(self, names: Names, family: Sequence[Names]) -> set[str]:
+        """Return the columns that are taken within units when the term `names` is tested."""
+        within = set()
         for name in dict.fromkeys(name for term in family for name in term):
-            varies = _varies(self._table, name, self._column)
-            if varies.mean() >= 0.5:
-                within.add(name)
-                if not varies.all():
-                    self.notes.append(
-                        f"{name} is tested within {self._unit}s, and {(~varies).sum()} of "
-                        f"{len(varies)} have only one value of it."
-                    )
-            elif varies.any():
-                keys.append(name)
+            varies = self._varies(name)
+            if name not in names:
+                # Within units, it would cost this term all those that have only one value.
+                within |= {name} if varies.mean() >= 0.5 else set()
+                continue
+            # Those with one value can be compared only as far as their values differ.
+            single = self._table[name].groupby(self._units).first()[~varies]
+            comparable = len(single) - max(single.value_counts(), default=0)
+            is_within = varies.any() and varies.sum() >= comparable
+            within |= {name} if is_within else set()
+            if varies.any() and not varies.all():
+                count = f"{varies.sum()} of {len(varies)} {self._unit}s"
                 self.notes.append(
-                    f"Only {varies.sum()} of {len(varies)} {self._unit}s have several values of "
-                    f"{name}, so they count once for each."
+                    f"{name} is tested within the {count} that have several values of it."
+                    if is_within
+                    else f"Only {count} have several values of {name}, so it is tested between "
+                    f"{self._unit}s, and each counts once."
                 )
-        units = self._table.groupby(keys, sort=False).ngroup().to_numpy()
-        return within, units, self._table[self._column].groupby(units).first().tolist()
+        return within
 
     def _encoded(
         self, terms: Sequence[Names], fixed: Mapping[str, float] | None = None
@@ -318,7 +373,7 @@ class _Rows:
             both = np.array([real, np.full(len(real), fixed[name]) if name in fixed else real])[
                 ..., None
             ]
-            coded = both == np.arange(1, levels) if levels else both / real.std()
+            coded = both == np.arange(1, levels) if levels else (both - real.mean()) / real.std()
             return coded[1] - np.average(coded[0], 0, self._points)
 
         def crossed(term: Names, fixed: Mapping[str, float]) -> np.ndarray:
@@ -330,28 +385,63 @@ class _Rows:
         ]
         return np.column_stack([np.zeros((len(self._points), 0)), *blocks])
 
-    def _relative(self, terms: Sequence[Names]) -> np.ndarray:
+    def _relative(self, terms: Sequence[Names], within_units: bool = False) -> np.ndarray:
         blocks = [np.zeros((len(self._points), 0))]
         for term in terms:
             own = self._encoded([term])
-            is_kept = set(term) <= self._of_clips
-            blocks.append(own if is_kept else own - group_means(own, self._points, self._clips))
+            if set(term) <= self._of_clips:
+                blocks.append(own)
+            elif within_units:
+                blocks.append(own - self._of_clip_alone(own))
+            else:
+                blocks.append(own - group_means(own, self._points, self._clips))
         return np.column_stack(blocks)
+
+    def _of_clip_alone(self, columns: np.ndarray) -> np.ndarray:
+        """Return the clips' part in centred columns. Unlike their means, it is free of who came."""
+        left = self._points[:, None] * (columns - group_means(columns, self._points, self._units))
+        sums = np.column_stack([np.bincount(self._clips, each) for each in left.T])
+        effects = (self._clip_effects @ sums)[self._clips]
+        return effects - np.average(effects, 0, self._points)
+
+    @cached_property
+    def _clip_effects(self) -> np.ndarray:
+        return clip_effects(self._by_unit_and_clip(self._points))
+
+    def _by_unit_and_clip(self, values: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(self._unit_names), self._clips.max() + 1))
+        np.add.at(totals, (self._units, self._clips), values)
+        return totals
+
+    def _square(self, name: str, values: np.ndarray | float) -> np.ndarray:
+        """About the mean, so that the column's own term stays its slope there."""
+        return np.square(values - self._values[name].mean())
 
     def _row(self, terms: Sequence[Names], fixed: Mapping[str, float]) -> np.ndarray:
         """Return the design's mean row, had everyone these values."""
-        return np.append(1, self._points @ self._encoded(terms, fixed) / self._points.sum())
+        squared = {
+            square: float(self._square(name, fixed[name]))
+            for square, name in self._squares.items()
+            if name in fixed
+        }
+        columns = self._encoded(terms, {**squared, **fixed})
+        return np.append(1, self._points @ columns / self._points.sum())
 
-    def _sizes(self, name: str, units: np.ndarray) -> dict[str, int]:
-        levels = enumerate(self._predictors[name].levels)
-        return {label: len(np.unique(units[self._values[name] == i])) for i, label in levels}
+    def _sizes(self, name: str, is_within: bool) -> dict[str, int]:
+        """Count the units on which each level's comparison rests."""
+        counts = self._varies(name)[self._units] == is_within
+        return {
+            label: len(np.unique(self._units[counts & (self._values[name] == index)]))
+            for index, label in enumerate(self._predictors[name].levels)
+        }
 
     def _pairs(
         self, name: str, sizes: Mapping[str, int], least: int, is_first: bool
     ) -> list[tuple[float, float]]:
         """Return the values of a column that are compared. The first must have all its groups."""
         if not sizes:
-            return [(self._values[name].mean() + 1, self._values[name].mean())]
+            middle, half = self._values[name].mean(), self._values[name].std() / 2
+            return [(middle + half, middle - half)]
         smallest = min(sizes, key=sizes.__getitem__)
         if is_first and len(sizes) > MOST_GROUPS:
             raise InputError(
@@ -370,8 +460,11 @@ class _Rows:
     def _levels(self, name: str) -> dict[str, float]:
         if levels := self._predictors[name].levels:
             return {label: index for index, label in enumerate(levels)}
-        low, high = np.percentile(self._values[name], [10, 90])
-        return {f"{name} {value:.4g}": value for value in (low, high)}
+        column = self._squares.get(name, name)
+        values = np.percentile(self._values[column], [10, 90] if column == name else [10, 50, 90])
+        # Enough digits to tell them apart, however far from 0 they lie.
+        digits = max(4, int(np.log10(np.abs(values).max() / self._values[column].std() + 1)) + 3)
+        return {f"{column} {value:.{digits}g}": value for value in values}
 
     def _labels(self, steps: Mapping[str, tuple[float, float]]) -> tuple[str, str]:
         """Name both sides of a difference, or of a difference between differences."""
@@ -424,6 +517,24 @@ class _Rows:
             f"{fault}. That leaves too little to permute. To allow for a measure such as age, add "
             f'it to the formula, as in "{names[0]} + age"; or choose other strata, or none.'
         )
+
+    def _note_dominant_unit(
+        self, name: str, model: Model, contrasts: Sequence[Contrast], used: np.ndarray
+    ) -> None:
+        """Say if the `used` units cannot give a term, or one of them outweighs the others."""
+        blank = Responses(np.zeros((len(used), 1)), used.astype(float))
+        is_given = any(np.isfinite(estimate(blank, model, c.between).value[0]) for c in contrasts)
+        pulls = np.square(contrasts[0].between @ np.linalg.pinv(model.between * used[:, None]))
+        cause = f"too few {self._unit}s bear on it."
+        if is_dominated := pulls.max() > 0.51 * pulls.sum():
+            cause = (
+                f"the {self._unit} {self._unit_names[pulls.argmax()]} outweighs all the others in "
+                "it. Leave that one out, or make groups of the values."
+            )
+        if not is_given:
+            self.faults.append(f"{name} cannot be estimated: {cause}")
+        elif is_dominated and len(contrasts) == 1:
+            self.notes.append(f"{name} can hardly be tested: {cause}")
 
     def _note_few_orders(self, is_within: bool, sizes: Mapping[str, int], units: int) -> None:
         if (orders := 2**units if is_within else _orders(list(sizes.values()))) < _FEW_ORDERS:

@@ -9,7 +9,7 @@ from salfuse.io.areas.read import study_areas
 from salfuse.io.dataset import Dataset, Gaze
 
 SHARES = ["dwell", "showing", "cover"]
-"""The share of gaze inside, of frames with an outline, and of the picture inside."""
+"""The share of all gaze inside, of frames with an outline, and of the picture inside."""
 _COVER_CELLS = (12, 16)
 
 
@@ -40,9 +40,16 @@ def areas_table(study: Dataset) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["feature", "clip", *SHARES])
 
 
+def while_showing(table: pd.DataFrame) -> pd.DataFrame:
+    """Make `dwell` a share of the gaze while the area shows, where it is still one of all gaze."""
+    if "share_of_all_gaze" in table:
+        return table
+    return table.assign(dwell=table["dwell"] / table["showing"], share_of_all_gaze=table["dwell"])
+
+
 def mean_dwell(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Average over clips, add `dwell_when_showing`, and count the `clips` that have the area."""
+    """Average over clips, and count the `clips` that have the area."""
+    table = table.assign(dwell=while_showing(table)["share_of_all_gaze"])
     groups = table.assign(clips=table["showing"] > 0).groupby(by, sort=False)
     means = groups[[name for name in (*SHARES, "weight") if name in table]].mean()
-    when_showing = means["dwell"] / means["showing"]
-    return means.assign(dwell_when_showing=when_showing, clips=groups["clips"].sum()).reset_index()
+    return while_showing(means).assign(clips=groups["clips"].sum()).reset_index()

@@ -24,6 +24,15 @@ MEASURES = ("weight", "dwell", "synchrony")
 _PARTNERS = 48
 
 
+class Showing(NamedTuple):
+    """What dwell is a share of: the part of the counts in which each area shows."""
+
+    points: np.ndarray
+    """(viewings, 1, bins, areas)."""
+    frames: np.ndarray
+    """(1, 1, bins, areas)."""
+
+
 class Scored(NamedTuple):
     """The sums of the `bins` that a part reaches."""
 
@@ -31,21 +40,34 @@ class Scored(NamedTuple):
     sums: Sums
     means: Sums
     """Of the frames' mean scores, as if they were one viewing's."""
+    showing: Showing | None
 
     @classmethod
     def of(
-        cls, scores: np.ndarray, exists: np.ndarray, pooling: csr_array, centred: bool
+        cls,
+        scores: np.ndarray,
+        exists: np.ndarray,
+        pooling: csr_array,
+        shows: np.ndarray | None,
+        centred: bool,
     ) -> "Scored":
+        """`shows` is (times, areas), for dwell."""
         bins = np.flatnonzero(np.diff(pooling.indptr))
         means, seen = frame_means(scores, exists), exists.sum(axis=(0, 2)) > 0
         if centred:
             scores -= means[:, None]
             scores[~exists] = 0
-        own = pooling[bins]
+        own, showing = pooling[bins], None
+        if shows is not None:
+            counts = exists.mean(axis=0, keepdims=True, dtype=np.float32), seen[None, :, None]
+            showing = Showing(
+                *(pooled(c[..., None] * shows[:, None], c, own).totals for c in counts)
+            )
         return cls(
             bins,
             pooled(scores, exists, own),
             pooled(means[None, :, None], seen[None, :, None], own),
+            showing,
         )
 
 
@@ -68,7 +90,11 @@ class PartGaze:
     sample: Sample
     observers: np.ndarray
     reference: np.ndarray
-    """The viewings that synchrony is measured against."""
+    """(times, viewings): the points that synchrony is measured against, and NaN for the rest.
+
+    After the sample's own viewings come those that serve only for this.
+    """
+    reference_observers: np.ndarray
     sigma_deg: float
     seed: int
 
@@ -80,7 +106,7 @@ class PartGaze:
         Frames with fewer than `least` observers are left out. The third value is the maps' gains.
         """
         random = self._random()
-        scorer, gains = self._scorer(measure, random, errors.level)
+        scorer, gains, shows = self._scorer(measure, random, errors.level)
         people = np.unique(self.observers, return_inverse=True)[1]
         is_own = (people[:, None] == np.arange(people.max() + 1)).astype(np.float32)
         few = ((np.isfinite(recorded) @ is_own) > 0).sum(axis=1, keepdims=True) < least
@@ -92,8 +118,8 @@ class PartGaze:
         as_recorded = score_points(scorer, plain, Errors.none(len(people)), 1, random)
         whole = csr_array(np.ones((1, len(recorded)), np.float32))
         return (
-            Scored.of(*matched, self.sample.pooling, True),
-            Scored.of(*as_recorded, whole, True),
+            Scored.of(*matched, self.sample.pooling, shows, True),
+            Scored.of(*as_recorded, whole, shows, True),
             gains,
         )
 
@@ -101,11 +127,10 @@ class PartGaze:
         """Return the scores as they are, and each viewing's first time with a score above 0."""
         random = self._random()
         draws = 2 if np.any(errors.step) else 1
-        scores, exists = score_points(
-            self._scorer(measure, random)[0], self.sample, errors, draws, random
-        )
+        scorer, _, shows = self._scorer(measure, random)
+        scores, exists = score_points(scorer, self.sample, errors, draws, random)
         first_ms = np.where(scores[0] > 0, self.sample.times_ms[:, None, None], np.inf).min(axis=0)
-        return Scored.of(scores[:1], exists[:1], self.sample.pooling, False), first_ms
+        return Scored.of(scores[:1], exists[:1], self.sample.pooling, shows, False), first_ms
 
     def _random(self) -> np.random.Generator:
         """The part's own numbers, whichever worker has it."""
@@ -114,8 +139,8 @@ class PartGaze:
 
     def _scorer(
         self, measure: str, random: np.random.Generator, error_deg2: float = 0.0
-    ) -> tuple[Scorer, np.ndarray]:
-        """Return the scorer and the gains of its evidence, added up over the moments.
+    ) -> tuple[Scorer, np.ndarray, np.ndarray | None]:
+        """Return the scorer, its evidence's gains added up over the moments, and when areas show.
 
         Maps are blurred by the error that all the gaze has, or it would shrink sharp maps' weights.
         """
@@ -134,7 +159,7 @@ class PartGaze:
             scale = np.sqrt(MAP_BLUR_DEG2 + error_deg2) / self.sigma_deg
             maps = blurred_maps(self.part, self.frames, scale)
             mixture = MixtureScores.fit(maps, located(self.sample.points)[2])
-            return lambda points: mixture.at(located(points)[2]), mixture.gains.sum(axis=0)
+            return lambda points: mixture.at(located(points)[2]), mixture.gains.sum(axis=0), None
         if measure == "dwell":
             stack = Stack(self.part)
 
@@ -147,12 +172,13 @@ class PartGaze:
                     cells[..., None] >= 0, np.stack(inside, axis=-1), np.float32(np.nan)
                 )
 
-            return dwell, np.full(len(self.part.areas), float(times))
-        others = np.where(self.reference, self.sample.points, np.nan)
-        partners = Partners.drawn(others, self.observers, _PARTNERS, random)
+            shows = np.column_stack([stack.showing(name)[self.frames] for name in self.part.areas])
+            return dwell, np.full(len(self.part.areas), float(times)), shows.astype(np.float32)
+        partners = Partners.drawn(self.reference, self.reference_observers, _PARTNERS, random)
+        partners = partners._replace(counts=partners.counts[..., : len(self.observers)])
 
         def synchrony(points: np.ndarray) -> np.ndarray:
             shared = partners.agreement(points, 2 * self.sigma_deg**2)
             return np.where(located(points)[2] >= 0, shared, np.nan).astype(np.float32)[..., None]
 
-        return synchrony, np.full(1, float(times))
+        return synchrony, np.full(1, float(times)), None

@@ -14,7 +14,7 @@ from salfuse._utils.wording import some
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.clock import Clock
 from salfuse.analysis.formula import among, known_column
-from salfuse.analysis.gaze_scores import MEASURES, PartGaze, Scored
+from salfuse.analysis.gaze_scores import MEASURES, PartGaze, Scored, Showing
 from salfuse.analysis.parts import by_part
 from salfuse.fusion import tracking
 from salfuse.fusion.point_scores import Sample, Sums
@@ -37,6 +37,19 @@ class ClipSums(NamedTuple):
     sums: Sums
     means: Sums
     """Of the frames' mean scores, as if they were one viewing's."""
+    showing: Showing | None = None
+
+    @property
+    def points(self) -> np.ndarray:
+        """(viewings, bins, 1 or features): the points of which the totals are a mean."""
+        if self.showing is None:
+            return self.sums.counts.mean(axis=1)[..., None]
+        return self.showing.points[:, 0]
+
+    @property
+    def frames(self) -> np.ndarray:
+        """(bins, 1 or features): the same for `means`."""
+        return (self.means.counts[..., None] if self.showing is None else self.showing.frames)[0, 0]
 
 
 class Matched(NamedTuple):
@@ -60,6 +73,8 @@ class StudyGaze:
     workers: Workers
     reference: str | None = None
     """`column=value`: the viewings that synchrony is measured against."""
+    whole_study: Dataset | None = None
+    """Where to find these, if `study` has been narrowed to those compared."""
 
     @cached_property
     def viewings(self) -> pd.DataFrame:
@@ -131,10 +146,12 @@ class StudyGaze:
             )
         if self.study.settings.analysis.clock == "event":
             require_windows(self.study)
-        if self.reference is not None and not (
-            "synchrony" in measures and self._is_reference.any()
-        ):
+        if self.reference is None:
+            return
+        if "synchrony" not in measures:
             raise InputError("A reference group is for the measure synchrony only.")
+        if not self._everyone.viewings["clip"][self._is_reference].isin(self.clips).any():
+            raise InputError(f"The reference, {self.reference}, saw none of the clips compared.")
 
     def sharpness(
         self, lags_ms: np.ndarray, during: Callable[[str, np.ndarray], np.ndarray] | None = None
@@ -217,17 +234,17 @@ class StudyGaze:
     def joined(self, name: str, pieces: Sequence[Scored]) -> ClipSums:
         bins = 1 + max(each.bins.max() for each in pieces)
 
-        def added(sums: list[Sums]) -> Sums:
-            whole = Sums(
-                *(np.zeros((*a.shape[:2], bins, *a.shape[3:]), np.float32) for a in sums[0])
-            )
+        def added(sums: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+            whole = [np.zeros((*a.shape[:2], bins, *a.shape[3:]), np.float32) for a in sums[0]]
             for piece, own in zip(pieces, sums, strict=True):
                 for total, values in zip(whole, own, strict=True):
                     total[:, :, piece.bins] += values
             return whole
 
         sums, means = added([each.sums for each in pieces]), added([each.means for each in pieces])
-        return ClipSums(name, self.tracks[name].viewings, sums, means)
+        shown = [each.showing for each in pieces if each.showing]
+        showing = Showing(*added(shown)) if shown else None
+        return ClipSums(name, self.tracks[name].viewings, Sums(*sums), Sums(*means), showing)
 
     def _part_gaze(
         self, measure: str, clip: Clip, part: Part, frames: np.ndarray, sample: Sample
@@ -237,25 +254,42 @@ class StudyGaze:
                 part, extractors={name: part.extractors[name] for name in self.plan.areas}
             )
         track, analysis = self.tracks[clip.name], self.study.settings.analysis
+        reference, observers = sample.points, track.observers
+        if measure == "synchrony" and self.reference is not None:
+            reference, observers = self._reference_gaze(clip.name, sample)
         return PartGaze(
             part=part,
             size_deg=(clip.width_deg, clip.height_deg),
             frames=frames - part.start,
             sample=sample,
             observers=track.observers,
-            reference=self._is_reference[track.viewings],
+            reference=reference,
+            reference_observers=observers,
             sigma_deg=analysis.sigma_deg,
             seed=analysis.seed,
         )
 
+    def _reference_gaze(self, name: str, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        """Return `PartGaze.reference` and its observers. Those not compared are as recorded."""
+        track = self._everyone.tracks[name]
+        is_compared = self._everyone.viewings.index[track.viewings].isin(self.viewings.index)
+        order = np.argsort(~is_compared, kind="stable")
+        points = np.hstack([sample.points, track.at(sample.times_ms)[:, ~is_compared]])
+        is_reference = self._is_reference[track.viewings[order]]
+        return np.where(is_reference, points, np.nan), track.observers[order]
+
+    @cached_property
+    def _everyone(self) -> "StudyGaze":
+        return replace(self, study=self.whole_study or self.study)
+
     @cached_property
     def _is_reference(self) -> np.ndarray:
-        if self.reference is None:
-            return np.ones(len(self.viewings), bool)
-        name, equals, value = self.reference.partition("=")
+        """For each of `_everyone`'s viewings."""
+        viewings = self._everyone.viewings
+        name, equals, value = str(self.reference).partition("=")
         if not equals:
             raise InputError(f'reference cannot be {name!r}. Write it as in "group=control".')
-        column = self.viewings[known_column(name, list(self.viewings), "The reference's column")]
+        column = viewings[known_column(name, list(viewings), "The reference's column")]
         return (column == among([value.strip()], column, name)[0]).to_numpy()
 
     def _random(self) -> np.random.Generator:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from salfuse.analysis.anova import ANOVA_SCENES
 from salfuse.analysis.clock import period_names
-from salfuse.analysis.dwell import SHARES
+from salfuse.analysis.dwell import SHARES, while_showing
 from salfuse.analysis.fitted import METHODS, Fitted
 from salfuse.analysis.long_form import long_table
 from salfuse.analysis.schemes import scheme_names
@@ -197,7 +197,7 @@ def dwell_table(fitted: Fitted) -> pd.DataFrame:
     periods_named = period_names(fitted.study.settings.analysis)
     axes = {"clip": [clip.name for clip in clips], "period": periods_named, "feature": areas}
     values = np.moveaxis(np.array(means), -1, 0)
-    table = long_table(axes, **dict(zip(["weight", *SHARES], values, strict=True)))
+    table = while_showing(long_table(axes, **dict(zip(["weight", *SHARES], values, strict=True))))
     table.insert(1, "category", table["clip"].map({clip.name: clip.category for clip in clips}))
     return table.astype(dict.fromkeys(["clip", "category", "period", "feature"], "str"))
 

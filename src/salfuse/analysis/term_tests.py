@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.analysis.design import Term
+from salfuse.analysis.design import Audiences, Term
 from salfuse.analysis.scored_study import ClipSums
 from salfuse.fusion.clusters import THRESHOLD_Z, find_clusters, largest_mass, p_values
 from salfuse.fusion.linear_model import (
@@ -76,14 +76,34 @@ class TermTests:
         random = np.random.default_rng([seed, 1])
         self.versions = Relabellings.drawn(term.model, permutations, random)
         self._means = [Sums(np.minimum(c.means.counts, 1), _means(c.means)) for c in clips]
+        self._shown = [c.frames / np.maximum(c.means.counts[0, 0, :, None], 1) for c in clips]
+        """For each clip, (bins, 1 or features): the share of its frames that count."""
         self._rows = [(clip.viewings, clip.sums) for clip in clips]
+        self._points = [clip.points for clip in clips]
         if term.unit == "scene":
+            if term.audiences:
+                self._means = self._without_audiences(clips, term.audiences)
             self._rows = [(np.array([row]), means) for row, means in enumerate(self._means)]
+            self._points = [shown[None] for shown in self._shown]
+        self._value_rows = self._rows
+        if term.unit == "scene" and clips[0].showing:
+            # An area's absence from a clip must be no evidence of how much it is looked at.
+            usual = np.nan_to_num(self._frame_means())
+            self._rows = [
+                (row, means._replace(totals=means.totals - shown * usual[: len(shown)]))
+                for (row, means), shown in zip(self._rows, self._shown, strict=True)
+            ]
 
     @cached_property
     def values(self) -> UnitSums:
-        own = slice(self._features)
-        rows = ((rows, sums.columns(own).over_draws()) for rows, sums in self._rows)
+        """Where the draws were, it has sets of features: one set, or one for each area."""
+
+        def by_set(points: np.ndarray, sums: Sums) -> Sums:
+            totals = sums.totals[..., : self._features].mean(axis=1).reshape(*points.shape, -1)
+            return Sums(points.swapaxes(1, 2), totals.swapaxes(1, 2))
+
+        both = zip(self._value_rows, self._points, strict=True)
+        rows = ((rows, by_set(points, sums)) for (rows, sums), points in both)
         return UnitSums.of(self.term.model, rows, self.bins)
 
     @cached_property
@@ -100,19 +120,21 @@ class TermTests:
     def curve(self, contrast: Contrast, sums: UnitSums | None = None) -> Estimates:
         """Estimate a contrast in each bin, (bins, features)."""
         responses = (self.values if sums is None else sums).responses(contrast.within)
-        return Estimates(
-            *(each[0] for each in estimate(responses, self.term.model, contrast.between))
-        )
+        found = np.broadcast_arrays(*estimate(responses, self.term.model, contrast.between))
+        value, error, freedom = (each.swapaxes(0, 1).reshape(-1, self._features) for each in found)
+        return Estimates(value * contrast.scale, error * contrast.scale, freedom)
 
     def level(self, contrast: Contrast, whole: bool = False) -> Estimates:
         """Estimate a group's own value: what it adds to the frames' means, and those means."""
         found = self.curve(contrast, self.values.during() if whole else None)
         if self.term.unit == "scene":
             return found
-        totals = add_ragged([means.totals[0, 0, :, : self._features] for means in self._means])
-        clips = self.clips[:, None]
-        means = ratio(totals.sum(axis=0), clips.sum(axis=0)) if whole else ratio(totals, clips)
-        return found._replace(value=found.value + means)
+        return found._replace(value=found.value + self._frame_means(whole))
+
+    @cached_property
+    def least_p(self) -> dict[Pair, float]:
+        """Few units have few relabellings, and then no difference gets a smaller p than this."""
+        return {pair: test.least_p(self.versions) for pair, test in self._whole_tests.items()}
 
     @cached_property
     def z(self) -> dict[Pair, np.ndarray]:
@@ -130,9 +152,8 @@ class TermTests:
             estimates = self.curve(self.term.differences[pair], self.values.during(*spans))
             for index, each in enumerate(found):
                 own = _at(estimates, index, each.column)
-                p = np.fmax(
-                    p_values(each.mass, self.null_masses), np.nan_to_num(own.p(each.sign), nan=1)
-                )
+                least = max(np.nan_to_num(own.p(each.sign), nan=1), self.least_p[pair])
+                p = np.fmax(p_values(each.mass, self.null_masses), least)
                 effects.append(
                     Effect(pair, each.column, spans[index], each.sign, each.mass, own, float(p))
                 )
@@ -146,6 +167,7 @@ class TermTests:
             for feature, (sign, size) in enumerate(zip(np.sign(z[0]), np.abs(z[0]), strict=True)):
                 own = _at(estimates, 0, feature)
                 least = own.p(sign) if own.error > 0 else np.nan  # no test of what never varies
+                least = np.maximum(least, self.least_p[pair])
                 p = (
                     np.maximum(p_values(size, null), least)
                     for null in (self.null_z, nulls[pair][:, feature])
@@ -212,6 +234,30 @@ class TermTests:
         weakest, clip = min(without_each())
         return Support(names, clip if fails(weakest) else "")
 
+    def _frame_means(self, whole: bool = False) -> np.ndarray:
+        totals = add_ragged([means.totals[0, 0, :, : self._features] for means in self._means])
+        shown = add_ragged(self._shown)
+        return ratio(totals.sum(axis=0), shown.sum(axis=0)) if whole else ratio(totals, shown)
+
+    def _without_audiences(self, clips: Sequence[ClipSums], audiences: Audiences) -> list[Sums]:
+        """Return the clips' means as they would be, had the same people seen them all."""
+        shape = audiences.shifts.shape[1], self.bins
+        totals = np.zeros((*shape, clips[0].sums.totals.shape[-1]))
+        points = np.zeros((*shape, clips[0].points.shape[-1]))
+        for clip in clips:
+            own = audiences.observers[clip.viewings], slice(len(clip.frames))
+            np.add.at(totals, own, clip.sums.totals.mean(axis=1))
+            np.add.at(points, own, clip.points)
+        shifts = np.tensordot(audiences.shifts, np.nan_to_num(ratio(totals, points)), 1)
+        return [
+            means._replace(totals=means.totals - shown * shift[: len(shown)])
+            for means, shown, shift in zip(self._means, self._shown, shifts, strict=True)
+        ]
+
+    @cached_property
+    def _whole_tests(self) -> dict[Pair, ScoreTest]:
+        return dict(self._tests(self.evidence.during()))
+
     def _tests(self, sums: UnitSums) -> Iterator[tuple[Pair, ScoreTest]]:
         for pair, contrast in self.term.differences.items():
             yield (
@@ -231,7 +277,7 @@ class TermTests:
     @cached_property
     def _whole(self) -> tuple[dict[Pair, np.ndarray], dict[Pair, np.ndarray]]:
         observed, nulls = {}, {}
-        for pair, test in self._tests(self.evidence.during()):
+        for pair, test in self._whole_tests.items():
             observed[pair] = test.z().mean(axis=0)
             nulls[pair] = np.abs(np.concatenate(list(test.null(self.versions)))[:, 0])
         return observed, nulls
@@ -242,6 +288,4 @@ def _means(sums: Sums) -> np.ndarray:
 
 
 def _at(estimates: Estimates, row: int, feature: int) -> Estimates:
-    return Estimates(
-        estimates.value[row, feature], estimates.error[row, feature], estimates.freedom[row, 0]
-    )
+    return Estimates(*(each[row, feature] for each in estimates))

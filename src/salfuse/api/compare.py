@@ -54,7 +54,7 @@ def compare(
         A study file, or what `read_study` or `make_study` returned.
     by : str
         A column of the observers or of the gaze, `category`, or a formula of these such as
-        `"group * age + site"`.
+        `"group * age + site"` or `"age**2"`.
     out : str or Path, optional
         The folder for the tables, figures and report.
     measure : str
@@ -66,7 +66,8 @@ def compare(
     category : str, optional
         Use only the clips of this category.
     reference : str, optional
-        Whom synchrony is measured against, as in `"group=control"`. By default, everyone else.
+        Whom synchrony is measured against, as in `"group=control"`, be they among `groups` or
+        not. By default, everyone else who is compared.
     permutations : int
         From 19 to 20,000.
     resamples : int
@@ -98,8 +99,9 @@ def compare(
     study, workers = open_study(study, anonymous, jobs, scheduler)
     question = Question(by, groups and comma_separated(groups), strata, category)
     design = make_design(study, question)
-    study = design.narrowed(study)
-    gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
+    study, whole_study = design.narrowed(study), study
+    plan = plan_study(study, features, maps, cache, device)
+    gaze = StudyGaze(study, plan, workers, reference, whole_study)
     gaze.require([measure])
     record = provenance(study, gaze.plan, anonymous)
     settings = {"measure": measure, "reference": reference, "permutations": permutations}

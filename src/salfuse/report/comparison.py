@@ -65,6 +65,10 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     clusters, overall = (
         t[t["term"] == term["term"]] for t in (comparison.clusters, comparison.overall)
     )
+    unknown = overall["difference"].isna()
+    if unknown.all():
+        lack = f"Too few {term['unit']}s bear on it, so it is not known whether anything differs."
+        return [(f"This term cannot be estimated. {lack}", "")]
     timed, whole, since, throughout = [], [], "", "over the whole period"
     if comparison.analysis.clock == "event":
         since = f" since {comparison.analysis.origin}"
@@ -84,6 +88,9 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     ]
     if more := len(timed[_MOST_FINDINGS:] + whole[_MOST_FINDINGS:]):
         lines.append((f"Further significant differences, in the tables: {more}.", ""))
+    for (first, second), own in overall[unknown].groupby(["first", "second"], sort=False):
+        what = joined([quantity(comparison.measure, name) for name in own["feature"]])
+        lines.append((f"Between {first} and {second}, {what} cannot be estimated.", ""))
     if "recorded_p" in overall and term["unit"] == "observer":
         for row in (
             overall.query("recorded_p <= @ALPHA < p_corrected")
@@ -146,8 +153,9 @@ def _size(comparison: Comparison, value: float, with_unit: bool = True) -> str:
     """Two digits, however small a slope is."""
     is_share = comparison.measure == "dwell"
     value = 100 * value if is_share else value
-    decimals = int(np.clip(1 - np.floor(np.log10(abs(value) or 1)), 0, 8))
-    return shown(value, f".{decimals}f") + (" percentage points" if is_share and with_unit else "")
+    decimals = int(np.nan_to_num(1 - np.floor(np.log10(abs(value) or 1))))
+    spec = f".{max(decimals, 0)}f" if abs(decimals) <= 8 else ".1e"
+    return shown(value, spec) + (" percentage points" if is_share and with_unit else "")
 
 
 def _unequal(comparison: Comparison) -> pd.DataFrame:
@@ -196,6 +204,8 @@ def _tests(comparison: Comparison) -> list[str]:
         tested.append(f"{term} ({', '.join(sizes)} {unit}s)")
     strata = f" within levels of {asked['strata']}" if asked["strata"] else ""
     sentences = [f"A linear model ({comparison.by}) was fitted to test {joined(tested)}."]
+    if asked.get("reference"):
+        sentences.insert(0, f"The other observers were those with {asked['reference']}.")
     if (terms["unit"] == "observer").any():
         sentences.append(
             "Scores were taken relative to the mean of their frame, so only clips seen under "

@@ -115,14 +115,18 @@ def _dwell(summaries: Summaries) -> list[tuple[str, str]]:
     if (table := summaries.dwell(["feature"])).empty:
         return []
     sentences = [
-        "Dwell is the share of gaze that falls inside an area; weight is the share that its map "
-        "explains, beside the other maps."
+        "Dwell is the share of gaze that falls inside an area while it shows; weight is the share "
+        "of all gaze that its map explains, beside the other maps."
     ]
     for row in table.nlargest(_MAX_MAPS, "dwell").to_dict("records"):
-        dwell, weight = (f"{v:.{int(v < 0.095)}%}" for v in (row["dwell"], row["weight"]))
-        weight = "" if pd.isna(row["weight"]) else f" and weight {weight}"
-        name = area_name(row["feature"], summaries.results.divides_face)
-        sentences.append(f"For {name}, dwell is {dwell}{weight}.")
+        dwell, weight, showing, of_all = (
+            f"{row[name]:.{int(row[name] < 0.095)}%}"
+            for name in ("dwell", "weight", "showing", "share_of_all_gaze")
+        )
+        text = f"For {area_name(row['feature'], summaries.results.divides_face)}, dwell is {dwell}"
+        if showing != "100%":
+            text += f"; it shows {showing} of the time, so its share of all gaze is {of_all}"
+        sentences.append(text + ("." if pd.isna(row["weight"]) else f" and its weight {weight}."))
     if len(table) > _MAX_MAPS:
         sentences.append(f"The table has {counted(len(table) - _MAX_MAPS, 'more area')}.")
     return [("Dwell and weight", " ".join(sentences))]

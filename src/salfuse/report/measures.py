@@ -24,7 +24,8 @@ FILES = (*analysis.FILES, PAGE)
 MEANINGS = {
     "weight": "A weight is the share of gaze that a map explains. Weights sum to 1, so when one "
     "rises others fall. These are not held between 0 and 1, which would bias their means.",
-    "dwell": "Dwell is the share of valid gaze that falls inside an area, for whatever reason.",
+    "dwell": "Dwell is the share of valid gaze that falls inside an area while it shows, for "
+    "whatever reason.",
     "synchrony": "Synchrony is the share of the other observers who are looking at the same place.",
 }
 QUALITY_NAMES = {
@@ -57,7 +58,8 @@ def measure_sentences(study: Dataset, plan: Plan, measures: Sequence[str]) -> li
         "weight": f"Every {TICK_MS} ms, each gaze position was scored by one Newton step of the "
         f"likelihood of a mixture of the maps, blurred by {MAP_BLUR_DEG2:g} deg², so that the mean "
         "score of any set of positions estimates its weights.",
-        "dwell": "Dwell was the share of valid gaze positions inside an area.",
+        "dwell": "Dwell was the share of valid gaze positions inside an area, in the frames "
+        "that had the area.",
         "synchrony": "Synchrony was the mean, over other observers, of a Gaussian of the distance "
         f"to their gaze, with a peak of 1 and a sigma of {np.sqrt(2) * sigma_deg:.1f}°.",
     }
@@ -138,10 +140,15 @@ def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:
     lines = []
     for (term, first, second), own in table.groupby(["term", "first", "second"], sort=False):
         about = "two equal groups" if term == HALVES else f"{first} and {second}"
-        lines.append(
-            f"With {counted(own['units'].iloc[0], own['unit'].iloc[0])}, these differences between "
-            f"{about} would be found {goal.power:.0%} of the time:"
-        )
+        size = counted(own["units"].iloc[0], own["unit"].iloc[0])
+        often = f"between {about} would be found {goal.power:.0%} of the time"
+        if own["smallest"].isna().all():
+            lines.append(
+                f"With {size}, no difference {often}, however large. Give a larger pilot: it takes "
+                "4 in each group, or 6 with both conditions, for any p to reach .05."
+            )
+            continue
+        lines.append(f"With {size}, these differences {often}:")
         for feature, rows in own.dropna(subset="smallest").groupby("feature", sort=False):
             whens = [
                 "if it lasts" if np.isnan(ms) else f"for {ms:,.0f} ms" for ms in rows["duration_ms"]
