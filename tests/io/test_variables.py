@@ -20,6 +20,7 @@ def tidy(cells, **others):
         (["asd", "ASD", "asd", "td"], ["asd", "asd", "asd", "td"]),
         (["high  risk", "High risk", "low"], ["High risk", "High risk", "low"]),
         (["0", "0.0", "1", "1,0", "-0"], ["0", "0", "1", "1", "0"]),
+        (["asd", "td.", "td"], ["asd", "td", "td"]),
         (["0", "0.0", "high"], ["0", "0", "high"]),
         (["1,400", "1400", "807"], ["1400", "1400", "807"]),
         (["asd", "td", "n/a", "N/A", "#N/A", "NaN"], ["asd", "td", "", "", "", ""]),

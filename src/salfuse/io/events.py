@@ -80,7 +80,7 @@ def _chosen(asked: str | None, events: pd.DataFrame) -> tuple[str, pd.DataFrame]
         raise InputError("The events table has no event within a clip of the study.")
     asked = kinds[0] if asked is None and len(kinds) == 1 else label(asked or "")
     for column, names in (("event", kinds), ("on_tier", tiers)):
-        alike = [name for name in names if _plainly(name) == _plainly(asked)]
+        alike = [name for name in names if asked and level_key(name) == level_key(asked)]
         if len(alike) > 1:  # half of the events would otherwise be lost without a word
             raise InputError(
                 f"The events have both {alike[0]!r} and {alike[1]!r}. Spell them alike."
@@ -92,10 +92,6 @@ def _chosen(asked: str | None, events: pd.DataFrame) -> tuple[str, pd.DataFrame]
         f"The events table has {some(kinds, 12)}. Under [analysis], name the one that time "
         f'counts from, as in event = "{kinds[0]}".{whole}'
     )
-
-
-def _plainly(name: str) -> object:
-    return level_key(name.rstrip("."))
 
 
 def _require_one_timing(event: str, rows: pd.DataFrame) -> None:

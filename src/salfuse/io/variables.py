@@ -45,10 +45,10 @@ def tidy_variables(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         columns[name] = cells.map(spellings).astype("str")
         if merged := [text for text, usual in spellings.items() if text != usual]:
             pairs = ", ".join(f"{text!r} as {spellings[text]!r}" for text in merged[:6])
-            notes.append(f"In {name}, values that differ only in spelling are one: {pairs}.")
+            notes.append(f"In {name!r}, values that differ only in spelling are one: {pairs}.")
         if unsure := [text for text in spellings if text.casefold() in _MISSING_AMONG_NUMBERS]:
             notes.append(
-                f"In {name}, {some(unsure)} is taken as a name. If it means missing, empty the "
+                f"In {name!r}, {some(unsure)} is taken as a name. If it means missing, empty the "
                 "cells."
             )
     return pd.DataFrame(columns, table.index), notes
@@ -62,7 +62,9 @@ def level_key(text: str) -> str | Decimal:
     """
     text = " ".join(unicodedata.normalize("NFKC", label(text)).casefold().split())
     number = None if _ZERO_PADDED.fullmatch(text) else _number(text)
-    return ("" if text in _MISSING else text) if number is None else number
+    if number is not None:
+        return number
+    return "" if text in _MISSING else text.removesuffix(".")
 
 
 def find_level(asked: str, levels: Iterable[str]) -> str | None:
