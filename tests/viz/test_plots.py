@@ -1,12 +1,14 @@
 import io
+import re
 import subprocess
 import sys
-import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 import salfuse
@@ -104,13 +106,28 @@ def test_drawing_needs_no_pandas_and_analysis_no_matplotlib():
         assert subprocess.run([sys.executable, "-c", code]).returncode == 0, module
 
 
-def test_saving_leaves_global_settings_alone_even_while_it_draws(written, tmp_path):
-    def settings():
-        return dict.copy(matplotlib.rcParams), list(warnings.filters)
+def test_saving_gives_the_same_editable_files_and_leaves_the_settings_as_they_were(
+    written, tmp_path
+):
+    figures = [salfuse.plot_scores(written[0]) for _ in range(2)]
+    with matplotlib.rc_context({"savefig.bbox": "tight"}), ThreadPoolExecutor(2) as threads:
+        before = dict.copy(matplotlib.rcParams)
+        list(threads.map(save_figure, figures, [tmp_path / "a", tmp_path / "b"]))
+        assert dict.copy(matplotlib.rcParams) == before
+    for kind in ("png", "svg"):
+        assert (tmp_path / f"a.{kind}").read_bytes() == (tmp_path / f"b.{kind}").read_bytes()
+    assert ">NSS</text>" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
-    figure, seen = salfuse.plot_scores(written[0]), []
-    figure.canvas.mpl_connect("draw_event", lambda _: seen.append(settings()))
-    before = settings()
-    save_figure(figure, tmp_path / "scores")
-    assert seen == [before, before]
-    assert ">NSS</text>" in (tmp_path / "scores.svg").read_text(encoding="utf-8")
+
+def test_wide_letters_stay_inside_the_figure_and_clear_of_each_other(blob_study):
+    names = [f"{n}{'W' * 40}" for n in range(6)]
+    study, maps = blob_study([f"{n} 顔 {'M' * 50}" for n in range(3)] * 2, names)
+    results = salfuse.run(study, features=names, maps=maps, jobs=1)
+    for figure in (salfuse.plot_weights(results), salfuse.plot_example(results)):
+        figure.draw_without_rendering()
+        texts = [text for text in figure.findobj(Text) if re.search("WW|MM", text.get_text())]
+        boxes = [text.get_window_extent() for text in texts]
+        assert len(boxes) >= 5
+        for box in boxes:
+            assert box.count_overlaps(boxes) == 1
+            assert 0 <= box.x0 < box.x1 <= figure.bbox.width

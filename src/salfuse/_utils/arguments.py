@@ -5,20 +5,26 @@ import os
 import reprlib
 from collections import abc
 from collections.abc import Callable
-from contextlib import suppress
-from functools import wraps
+from functools import cache, partial, wraps
 from numbers import Real
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
+from types import GenericAlias, NoneType, UnionType
+from typing import Annotated, Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
 import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    TypeAdapter,
+    ValidationError,
+)
 
 from salfuse._utils.errors import InputError
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-_LARGEST_INTEGER = 2**63
 _KINDS: dict[Any, str] = {
     NoneType: "None",
     bool: "True or False",
@@ -30,12 +36,16 @@ _KINDS: dict[Any, str] = {
     abc.Callable: "a function",
     abc.Mapping: "a dict",
 }
+_PLAIN = (Any, NoneType, bool, int, float, str, Path, abc.Callable)
+"""pydantic checks these. Of any other class, the instance is taken as it is."""
 
 
 def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Hand a function its arguments as the plain types that it declares, or raise `InputError`.
 
     numpy's numbers stand for Python's, arrays, series and generators for lists, and paths for text.
+    Unlike `pydantic.validate_call`, this leaves alone the `TypeError` of a misspelt argument, and
+    builds nothing until a function is called.
     """
     signature = inspect.signature(function)
 
@@ -46,77 +56,62 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
             if (hint := signature.parameters[name].annotation) is signature.empty:  # `self`
                 continue
             try:
-                bound.arguments[name] = _conformed(value, hint)
-            except TypeError:
+                bound.arguments[name] = _adapter(hint).validate_python(value)
+            except ValidationError:
                 raise InputError(f"{name} cannot be {_shown(value)}. Give {_kind(hint)}.") from None
         return function(*bound.args, **bound.kwargs)
 
     return call
 
 
-def _conformed(value: Any, hint: Any) -> Any:
-    """Return `value` as a `hint`, or raise `TypeError`."""
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(_schema(hint))
+
+
+def _schema(hint: Any) -> Any:
+    """Return the type that tells pydantic what may stand for a `hint`."""
     origin, parts = get_origin(hint) or hint, get_args(hint)
+    if origin in (Union, UnionType):
+        # A path is kept as one, and a number can be a name but not a file's.
+        file_name = Annotated[InstanceOf[str], AfterValidator(partial(_prepared, kind=str))]
+        choices = tuple(file_name if p is str and Path in parts else _schema(p) for p in parts)
+        return Annotated[Union[choices], Field(union_mode="left_to_right")]  # noqa: UP007
+    if origin in (abc.Sequence, tuple, abc.Mapping):
+        container = {abc.Sequence: list, abc.Mapping: dict}.get(origin, origin)
+        schema = GenericAlias(container, tuple(map(_schema, parts)))
+    else:
+        schema = origin if origin in _PLAIN else InstanceOf[origin]  # type: ignore[misc]
+    return Annotated[schema, BeforeValidator(partial(_prepared, kind=origin))]
+
+
+def _prepared(value: Any, kind: Any) -> Any:
+    """Convert what pydantic does not know, and refuse what it would convert by guessing."""
     if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
         value = value.item()
-    if origin in (Union, UnionType):
-        return _one_of(value, parts)
-    if origin in (Any, object) or (isinstance(origin, str) and type(value).__name__ == origin):
+    if kind is Any:
         return value
-    if origin is abc.Mapping:
-        if not hasattr(value, "items") or getattr(value, "ndim", 1) != 1:
-            raise TypeError
-        return {_conformed(k, parts[0]): _conformed(v, parts[1]) for k, v in value.items()}
-    if origin is abc.Sequence:
-        return [_conformed(item, parts[0]) for item in _items(value)]
-    if origin is tuple:
-        if len(items := _items(value)) != len(parts):
-            raise TypeError
-        return tuple(map(_conformed, items, parts))
-    return _single(value, origin)
-
-
-def _one_of(value: Any, hints: tuple[Any, ...]) -> Any:
-    if type(value) in hints and not isinstance(value, str | int | float):
-        return value
-    if Path in hints and isinstance(value, os.PathLike):
-        return _single(value, Path)
-    for hint in hints:
-        # A number can be a name, but not a file's.
-        if not (hint is str and Path in hints and not isinstance(value, str)):
-            with suppress(TypeError):
-                return _conformed(value, hint)
-    raise TypeError
-
-
-def _items(value: Any) -> list[Any]:
-    if isinstance(value, str | bytes | abc.Mapping) or hasattr(value, "columns"):
-        raise TypeError
-    return list(value)
-
-
-def _single(value: Any, kind: type) -> Any:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if isinstance(value, int) and abs(value) >= _LARGEST_INTEGER:
-        raise TypeError
-    if kind in (int, float):
-        if not is_number or (kind is int and not float(value).is_integer()):
-            raise TypeError
-        return kind(value)
-    if kind in (str, Path) and isinstance(value, str | os.PathLike):
-        if not os.fspath(value) or "\0" in os.fspath(value):
-            raise TypeError
-        return kind(os.fspath(value))
+    if (
+        _is_too_large(value)
+        or (kind in (int, float) and not is_number)
+        or (kind is bool and not isinstance(value, int))
+        or (kind in (abc.Sequence, tuple, abc.Mapping) and hasattr(value, "columns"))
+    ):
+        raise ValueError
+    if kind in (str, Path) and isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if kind is str and is_number and isinstance(value, int):
         return str(value)
-    if kind is bool and isinstance(value, int) and value in (0, 1):
-        return bool(value)
-    if kind is np.ndarray and isinstance(value, list | tuple):
-        with suppress(ValueError):  # rows of several lengths
-            return np.asarray(value)
-    if not isinstance(value, kind):
-        raise TypeError
-    return value
+    if kind in (str, Path) and (not isinstance(value, str) or not value or "\0" in value):
+        raise ValueError
+    if kind is abc.Mapping and hasattr(value, "items"):
+        return dict(value.items())
+    return np.asarray(value) if kind is np.ndarray and isinstance(value, list | tuple) else value
+
+
+def _is_too_large(value: Any) -> bool:
+    return isinstance(value, int) and abs(value) >= 2**63
 
 
 def _kind(hint: Any) -> str:
@@ -134,7 +129,7 @@ def _kind(hint: Any) -> str:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, int) and abs(value) >= _LARGEST_INTEGER:
+    if _is_too_large(value):
         return "so large"
     plain = isinstance(value, str | Real | list | tuple | dict | NoneType | os.PathLike)
     return reprlib.repr(value) if plain else f"a {type(value).__name__}"

@@ -11,8 +11,8 @@ from salfuse._utils.errors import InputError
 from salfuse.analysis.comparison import Comparison
 from salfuse.analysis.results import Results
 from salfuse.analysis.summaries import with_true_curves
-from salfuse.viz.chart import Places, draw_chart
-from salfuse.viz.comparison import Features, chosen_difference, draw_difference, draw_groups
+from salfuse.viz.chart import AxesLike, draw_chart
+from salfuse.viz.comparison import FeatureNames, chosen_difference, draw_difference, draw_groups
 from salfuse.viz.curves import chosen, example_drawing, recovery_chart, score_chart, weight_chart
 from salfuse.viz.example import draw_example
 
@@ -25,7 +25,7 @@ _ONLY_TABLES = (
 @checked
 def plot_weights(
     results: Results,
-    axes: Places = None,
+    axes: AxesLike = None,
     *,
     method: str = "lasso",
     category: str | Sequence[str] | None = None,
@@ -79,7 +79,7 @@ def plot_weights(
 @checked
 def plot_scores(
     results: Results,
-    axes: Places = None,
+    axes: AxesLike = None,
     *,
     category: str | None = None,
     until_ms: float | None = None,
@@ -166,7 +166,7 @@ def plot_example(
 
 
 @checked
-def plot_recovery(results: Results, true_weights: pd.DataFrame, axes: Places = None) -> Figure:
+def plot_recovery(results: Results, true_weights: pd.DataFrame, axes: AxesLike = None) -> Figure:
     """Plot recovered against true weights, in one axes for each method and category.
 
     Parameters
@@ -196,10 +196,10 @@ def plot_recovery(results: Results, true_weights: pd.DataFrame, axes: Places = N
 @checked
 def plot_groups(
     comparison: Comparison,
-    axes: Places = None,
+    axes: AxesLike = None,
     *,
     term: str | None = None,
-    features: Features = None,
+    features: FeatureNames = None,
 ) -> Figure:
     """Plot each group's curves with their 95% bands, in one axes for each feature.
 
@@ -233,11 +233,11 @@ def plot_groups(
 @checked
 def plot_difference(
     comparison: Comparison,
-    axes: Places = None,
+    axes: AxesLike = None,
     *,
     term: str | None = None,
     pair: tuple[str, str] | None = None,
-    features: Features = None,
+    features: FeatureNames = None,
 ) -> Figure:
     """Plot a difference with its 95% band and significant clusters, in one axes for each feature.
 

@@ -20,7 +20,8 @@ from salfuse.viz.curves import (
     score_chart,
     weight_chart,
 )
-from salfuse.viz.drawings import LEAST_CLIPS, Chart, ExampleDrawing, save_drawing
+from salfuse.viz.drawings import LEAST_CLIPS, Chart, ExampleDrawing
+from salfuse.viz.render import save_drawing
 
 _FIGURES = (
     "example",

@@ -11,28 +11,27 @@ from matplotlib.figure import Figure
 from salfuse._utils.errors import InputError
 from salfuse.analysis.comparison import Comparison
 from salfuse.analysis.term_tests import ALPHA
-from salfuse.viz.chart import Places, draw_chart
+from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
 from salfuse.viz.curves import chosen
-from salfuse.viz.drawings import Chart, Curve, Panel, rebinned
+from salfuse.viz.drawings import LEAST_CLIPS, Chart, Curve, Panel, rebinned
 from salfuse.viz.style import save_figure
 
-_MOST_POINTS = 64
-_LEAST_CLIPS = 0.2
-_MOST_FEATURES = 12
-_MARK = "#f5d98b"
-Features = str | Sequence[str] | None
-Difference = tuple[str, str, str]
+_MAX_POINTS = 64
+_MAX_FEATURES = 12
+_CLUSTER_COLOUR = "#f5d98b"
+FeatureNames = str | Sequence[str] | None
+ContrastKey = tuple[str, str, str]
 """A term, and the first and the second of what it compares."""
 
 
 def draw_groups(
-    comparison: Comparison, axes: Places, term: str | None, features: Features
+    comparison: Comparison, axes: AxesLike, term: str | None, features: FeatureNames
 ) -> Figure:
     curves = comparison.curves
     curves = curves[curves["term"] == chosen(term, curves["term"].unique().tolist(), "term")[0]]
     panels = []
-    for feature in _shown(comparison, features):
+    for feature in _shown_features(comparison, features):
         groups = curves[curves["feature"] == feature].groupby("group", sort=False)
         lines = [
             _curve(rows, "mean", str(name), PALETTE[index % len(PALETTE)])
@@ -40,28 +39,28 @@ def draw_groups(
         ]
         panels.append(_panel(comparison, feature, comparison.measure.capitalize(), lines))
     lowest = min(np.nanmin(curve.mean, initial=0) for panel in panels for curve in panel.curves)
-    return draw_chart(_chart(comparison, panels, (1.1 * lowest, _extent(panels))), axes)
+    return draw_chart(_chart(comparison, panels, (1.1 * lowest, _y_limit(panels))), axes)
 
 
 def draw_difference(
-    comparison: Comparison, axes: Places, difference: Difference, features: Features
+    comparison: Comparison, axes: AxesLike, difference: ContrastKey, features: FeatureNames
 ) -> Figure:
     differences, clusters = (
         table[(table[["term", "first", "second"]] == list(difference)).all(axis=1)]
         for table in (comparison.differences, comparison.clusters)
     )
-    names, panels = _shown(comparison, features), []
+    names, panels = _shown_features(comparison, features), []
     for name in names:
         rows = differences[differences["feature"] == name]
         curve = _curve(rows, "difference", difference_label(comparison, difference), INK)
         panels.append(_panel(comparison, name, f"Difference in {comparison.measure}", [curve]))
-    figure = draw_chart(_chart(comparison, panels, (-_extent(panels), _extent(panels))), axes)
-    places = figure.axes if axes is None else np.ravel(np.array(axes, object))
-    for name, place in zip(names, places, strict=True):
-        place.axhline(0, color=SOFT, linewidth=0.8)
+    figure = draw_chart(_chart(comparison, panels, (-_y_limit(panels), _y_limit(panels))), axes)
+    panel_axes = figure.axes if axes is None else np.ravel(np.array(axes, object))
+    for name, ax in zip(names, panel_axes, strict=True):
+        ax.axhline(0, color=SOFT, linewidth=0.8)
         significant = clusters[(clusters["feature"] == name) & (clusters["p"] <= ALPHA)]
         for start_s, end_s in significant[["start_ms", "end_ms"]].to_numpy() / 1000:
-            place.axvspan(start_s, end_s, 0.16, color=_MARK, zorder=0)
+            ax.axvspan(start_s, end_s, 0.16, color=_CLUSTER_COLOUR, zorder=0)
     return figure
 
 
@@ -69,7 +68,7 @@ def save_drawn(draw: Callable[[], Figure], stem: Path) -> None:
     save_figure(draw(), stem)
 
 
-def difference_label(comparison: Comparison, difference: Difference) -> str:
+def difference_label(comparison: Comparison, difference: ContrastKey) -> str:
     term, first, second = difference
     kind = comparison.terms["kind"][comparison.terms["term"] == term].iloc[0]
     if kind == "slope":
@@ -77,7 +76,7 @@ def difference_label(comparison: Comparison, difference: Difference) -> str:
     return f"{first} \N{MINUS SIGN} {second}" if kind == "groups" else f"{first} against {second}"
 
 
-def ranked_differences(comparison: Comparison) -> list[Difference]:
+def ranked_differences(comparison: Comparison) -> list[ContrastKey]:
     """Return what was compared: by term, and then in the order of the heaviest clusters."""
     found = pd.concat([comparison.clusters, comparison.overall])[["term", "first", "second"]]
     terms = comparison.terms["term"].tolist()
@@ -86,13 +85,13 @@ def ranked_differences(comparison: Comparison) -> list[Difference]:
 
 def chosen_difference(
     comparison: Comparison, term: str | None, pair: tuple[str, str] | None
-) -> Difference:
+) -> ContrastKey:
     known = ranked_differences(comparison)
     terms = chosen(term, comparison.terms["term"].unique().tolist(), "term")
-    known = [each for each in known if each[0] in terms]
-    if not (fitting := [each for each in known if pair in (None, each[1:])]):
-        raise InputError(f"pair cannot be {pair}. Choose from {[each[1:] for each in known]}.")
-    return fitting[0]
+    known = [key for key in known if key[0] in terms]
+    if not (matching := [key for key in known if pair in (None, key[1:])]):
+        raise InputError(f"pair cannot be {pair}. Choose from {[key[1:] for key in known]}.")
+    return matching[0]
 
 
 def drawn_bins(comparison: Comparison) -> tuple[int, int]:
@@ -100,24 +99,24 @@ def drawn_bins(comparison: Comparison) -> tuple[int, int]:
 
     A tail that rests on few of the clips is left off, unless something was found there.
     """
-    clips, clusters = _clips(comparison), comparison.clusters
+    clips, clusters = _clip_counts(comparison), comparison.clusters
     found_ms = clusters["end_ms"][clusters["p"] <= ALPHA].to_numpy(float).max(initial=-np.inf)
-    wanted = (clips >= _LEAST_CLIPS * clips.max()) | (clips.index < found_ms)
+    wanted = (clips >= LEAST_CLIPS * clips.max()) | (clips.index < found_ms)
     bins = int(np.flatnonzero(wanted)[-1]) + 1
-    return bins, -(-bins // _MOST_POINTS)
+    return bins, -(-bins // _MAX_POINTS)
 
 
-def _clips(comparison: Comparison) -> pd.Series:
+def _clip_counts(comparison: Comparison) -> pd.Series:
     return comparison.curves.groupby("time_ms")["n"].max()
 
 
-def _shown(comparison: Comparison, features: Features) -> list[str]:
+def _shown_features(comparison: Comparison, features: FeatureNames) -> list[str]:
     names = comparison.curves["feature"]
     if features is not None:
         return chosen(features, names.unique().tolist(), "features")
     present = names[comparison.curves["mean"].abs() > 1e-6].unique().tolist() or [names.iloc[0]]
-    if len(present) > _MOST_FEATURES:
-        return list(dict.fromkeys([*comparison.clusters["feature"], *present]))[:_MOST_FEATURES]
+    if len(present) > _MAX_FEATURES:
+        return list(dict.fromkeys([*comparison.clusters["feature"], *present]))[:_MAX_FEATURES]
     return present
 
 
@@ -130,12 +129,12 @@ def _curve(rows: pd.DataFrame, column: str, label: str, colour: str) -> Curve:
 def _panel(comparison: Comparison, feature: str, quantity: str, curves: list[Curve]) -> Panel:
     (bins, step), bin_ms = drawn_bins(comparison), comparison.bin_ms
     edges_ms = comparison.analysis.bin_starts_ms(bins + 1, bin_ms)
-    times_ms, clips = edges_ms[:-1] + bin_ms / 2, _clips(comparison).to_numpy(float)
+    times_ms, clips = edges_ms[:-1] + bin_ms / 2, _clip_counts(comparison).to_numpy(float)
     panel = Panel(feature, quantity, times_ms, clips, curves, edges_ms[-1], start_ms=edges_ms[0])
     return rebinned(panel, step)
 
 
-def _extent(panels: list[Panel]) -> float:
+def _y_limit(panels: list[Panel]) -> float:
     """Return a limit that holds the curves and most of their bands."""
     sizes = [np.abs(c.mean) + np.nan_to_num(c.sem) / 2 for panel in panels for c in panel.curves]
     return 1.1 * float(np.nanmax(np.concatenate([[1e-3], *sizes])))

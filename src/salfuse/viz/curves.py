@@ -24,7 +24,7 @@ _SCHEME_NAMES = METHOD_NAMES | {
     "center_prior": "Centre prior (floor)",
     "human": "Other observers",
 }
-_MAX_FEATURES, _MAX_PANELS, _MAX_OWN_SCHEMES = 8, 24, 4
+_MAX_FEATURES, _MAX_PANELS, _MAX_SINGLE_MAP_SCHEMES = 8, 24, 4
 _SCHEME_LOOKS = {
     "lasso": (PALETTE[0], "solid"),
     "em": (PALETTE[3], "solid"),
@@ -74,8 +74,8 @@ def weight_chart(
 ) -> Chart:
     """Give each category of `curves` a panel."""
     groups = {}
-    for name, own in by_label(curves, "category").items():
-        methods = by_label(own, "method")
+    for name, category_rows in by_label(curves, "category").items():
+        methods = by_label(category_rows, "method")
         table = _until(methods[chosen(method, methods, "method")[0]], until_ms)
         groups[name] = by_label(table, "feature")
     names, thinned = chosen(categories, groups, "category"), {}
@@ -83,7 +83,7 @@ def weight_chart(
         names = sorted(names, key=lambda name: -groups[name]["uniform"]["n"].max())[:_MAX_PANELS]
         thinned["categories"] = len(names), len(groups)
     ranked = results.ranked_features
-    exists = {name for own in groups.values() for name in own if own[name]["present"].any()}
+    exists = {name for rows in groups.values() for name in rows if rows[name]["present"].any()}
     shown = chosen(features, [name for name in ranked if name in exists] or ranked, "features")
     if features is None and len(shown) > _MAX_FEATURES:
         thinned["maps"] = _MAX_FEATURES, len(shown)
@@ -92,11 +92,11 @@ def weight_chart(
     looks, panels, quantity = feature_looks(ranked), [], "Share of gaze" if shares else "Weight"
     for name in names:
         rows = groups[name]
-        running = rows["uniform"]["n"].to_numpy(float)
+        clip_counts = rows["uniform"]["n"].to_numpy(float)
         lines = []
-        for feature in (each for each in rows if each in shown and rows[each]["present"].any()):
+        for feature in (key for key in rows if key in shown and rows[key]["present"].any()):
             present = rows[feature]["present"].fillna(1).to_numpy()
-            clips = running * present if present.mean() < 0.98 else None
+            clips = clip_counts * present if present.mean() < 0.98 else None
             lines.append(replace(_curve(rows[feature], feature, *looks[feature]), clips=clips))
         panels.append(_panel(results, name, quantity, rows["uniform"], lines))
     return _chart(results, panels, thinned, every_bin)
@@ -110,18 +110,18 @@ def score_chart(
 ) -> Chart:
     tables = by_label(results.score_curves, "category")
     name = "" if category is None else chosen(category, [*filter(None, tables)], "category")[0]
-    schemes = {s: by_label(own, "metric") for s, own in by_label(tables[name], "scheme").items()}
-    nss = {s: _until(own["nss"], until_ms)["mean"].mean() for s, own in schemes.items()}
+    schemes = {s: by_label(rows, "metric") for s, rows in by_label(tables[name], "scheme").items()}
+    nss = {s: _until(metrics["nss"], until_ms)["mean"].mean() for s, metrics in schemes.items()}
     ranked = (
         pd.Series(nss).drop(list(_SCHEME_LOOKS), errors="ignore").sort_values(ascending=False).index
     )
     thinned = {}
-    if len(ranked) > _MAX_OWN_SCHEMES:
-        thinned["schemes"] = _MAX_OWN_SCHEMES, len(ranked)
-    dotted = [(colour, "dotted") for colour in PALETTE[:_MAX_OWN_SCHEMES]]
+    if len(ranked) > _MAX_SINGLE_MAP_SCHEMES:
+        thinned["schemes"] = _MAX_SINGLE_MAP_SCHEMES, len(ranked)
+    dotted = [(colour, "dotted") for colour in PALETTE[:_MAX_SINGLE_MAP_SCHEMES]]
     looks, panels = _SCHEME_LOOKS | dict(zip(ranked, dotted, strict=False)), []
     for metric, (title, quantity) in _METRICS.items():
-        rows = {scheme: _until(own[metric], until_ms) for scheme, own in schemes.items()}
+        rows = {scheme: _until(metrics[metric], until_ms) for scheme, metrics in schemes.items()}
         lines = [_curve(rows[s], scheme_name(s), *looks[s]) for s in rows if s in looks]
         panels.append(_panel(results, title, quantity, rows["lasso"], lines))
     return _chart(results, panels, thinned, every_bin)

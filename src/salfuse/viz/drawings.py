@@ -5,7 +5,6 @@ tail that rests on few clips. This module needs neither pandas nor matplotlib.
 """
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -78,21 +77,21 @@ class ExampleDrawing:
 
 def condensed(chart: Chart, bin_ms: float) -> Chart:
     panels, onset_ms = chart.panels, 1000 * np.ceil(chart.early_ms / 1000)
-    done, widest_ms = [], 0.0
+    pooled, widest_ms = [], 0.0
     for panel in panels:
         bins = int(np.flatnonzero(panel.clips >= LEAST_CLIPS * panel.clips.max())[-1]) + 1
         stretch = bins * bin_ms > 4 * onset_ms and bin_ms < onset_ms and not panel.start_ms
         onset = int(np.ceil(onset_ms / bin_ms)) if stretch else 0
         step = -(-(bins - onset) // (_MAX_LATER_POINTS if stretch and panels[1:] else _MAX_POINTS))
         first = np.arange(0, onset, max(-(-onset // _MAX_ONSET_POINTS), 1))
-        starts = np.r_[first, onset + _starts(panel, bins - onset, step)]
+        starts = np.r_[first, onset + _pool_starts(panel, bins - onset, step)]
         averaged, end_ms = _averaged(panel, starts, bins), panel.start_ms + bins * bin_ms
-        done.append(replace(averaged, end_ms=end_ms, stretched_ms=onset_ms if stretch else 0))
+        pooled.append(replace(averaged, end_ms=end_ms, stretched_ms=onset_ms if stretch else 0))
         widest_ms = max(widest_ms, step * bin_ms)
-    pairs = zip(done, panels, strict=True)
+    pairs = zip(pooled, panels, strict=True)
     return replace(
         chart,
-        panels=done,
+        panels=pooled,
         averaged_ms=widest_ms if widest_ms > bin_ms else 0,
         shortened=any(new.end_ms < old.end_ms - bin_ms / 2 for new, old in pairs),
     )
@@ -100,10 +99,10 @@ def condensed(chart: Chart, bin_ms: float) -> Chart:
 
 def rebinned(panel: Panel, step: int) -> Panel:
     """Average every `step` bins."""
-    return _averaged(panel, _starts(panel, len(panel.times_ms), step), len(panel.times_ms))
+    return _averaged(panel, _pool_starts(panel, len(panel.times_ms), step), len(panel.times_ms))
 
 
-def _starts(panel: Panel, bins: int, step: int) -> np.ndarray:
+def _pool_starts(panel: Panel, bins: int, step: int) -> np.ndarray:
     """One point must not stand for times on both sides of an event."""
     return np.union1d(0, np.arange(np.count_nonzero(panel.times_ms < 0) % step, bins, step))
 
@@ -128,16 +127,3 @@ def _averaged(panel: Panel, starts: np.ndarray, stop: int) -> Panel:
     ]
     times_ms, clips = average(panel.times_ms), average(panel.clips)
     return replace(panel, times_ms=times_ms, clips=clips, curves=curves)
-
-
-def save_drawing(drawing: Chart | ExampleDrawing, stem: Path, stamp: str = "") -> None:
-    """Draw and save a figure, with `stamp` in its corner."""
-    # Only the processes that draw pay for importing matplotlib.
-    from salfuse.viz.chart import draw_chart
-    from salfuse.viz.example import draw_example
-    from salfuse.viz.style import save_figure
-
-    figure = draw_chart(drawing) if isinstance(drawing, Chart) else draw_example(drawing)
-    if stamp:
-        figure.text(0.997, 0.008, stamp, ha="right", fontsize=7.5, color="#a35200")
-    save_figure(figure, stem)

@@ -6,11 +6,12 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 
 from salfuse.features.geometry import Rect, fit_shape
 from salfuse.viz.colours import INK, RULE
 from salfuse.viz.drawings import ExampleDrawing
-from salfuse.viz.style import WIDTH_IN, figure_of, literal, new_figure
+from salfuse.viz.style import WIDTH_IN, figure_of, fit_text, new_figure
 
 _MAP_PX = 192
 _NO_VIDEO = np.full((1, 1, 3), 170, np.uint8)
@@ -26,7 +27,7 @@ def draw_example(drawing: ExampleDrawing, axes: Axes | None = None) -> Figure:
     lower = _row(example.aspect, len(shown), top_in, 1.3)
     height_in = top_in + lower[0].height + 0.34
     if axes is None:
-        axes = new_figure(WIDTH_IN, height_in, laid_out=False).add_axes((0, 0, 1, 1))
+        axes = new_figure(WIDTH_IN, height_in, layout="none").add_axes((0, 0, 1, 1))
     axes.set(xlim=(0, WIDTH_IN), ylim=(height_in, 0), aspect="equal")
     axes.set_axis_off()
 
@@ -37,17 +38,20 @@ def draw_example(drawing: ExampleDrawing, axes: Axes | None = None) -> Figure:
     _tile(axes, upper[1], _heat(example.density), "Gaze density")
     _tile(axes, upper[2], _heat(example.fitted), "Weighted sum of the maps")
     _sign(axes, upper[2], "\N{ALMOST EQUAL TO}")
-    letters = int(13 * (lower[-1].x - lower[0].x) / (len(shown) - 1)) - 2 if shown[1:] else 40
-    parting = "\n" if max(map(len, shown)) + 7 > letters else " "
-    for place, name in zip(lower, shown, strict=True):
+    headings = []
+    for rect, name in zip(lower, shown, strict=True):
         weight = example.weights[name]
-        heading = f"{weight:.2f} {_TIMES}{parting}{literal(name, letters)}"
-        _tile(axes, place, _heat(example.maps[name]), heading)
-        corner = (place.x, place.y + place.height + 0.06)
+        heading = _tile(axes, rect, _heat(example.maps[name]), "")
+        headings.append((heading, name, f"{weight:.2f} {_TIMES}"))
+        corner = (rect.x, rect.y + rect.height + 0.06)
         for share, colour in ((1, RULE), (np.clip(weight, 0, 1), drawing.colours[name])):
-            axes.add_artist(Rectangle(corner, place.width * share, 0.08, color=colour, lw=0))
-        if place != lower[0]:
-            _sign(axes, place, "+")
+            axes.add_artist(Rectangle(corner, rect.width * share, 0.08, color=colour, lw=0))
+        if rect != lower[0]:
+            _sign(axes, rect, "+")
+    room_in = lower[1].x - lower[0].x - 0.1 if shown[1:] else WIDTH_IN
+    if not all(fit_text(text, name, room_in, f"{lead} ") for text, name, lead in headings):
+        for text, name, lead in headings:
+            fit_text(text, name, room_in, f"{lead}\n")
     return figure_of(axes)
 
 
@@ -68,10 +72,10 @@ def _heat(values: np.ndarray) -> np.ndarray:
     return colormaps["magma"](cv2.resize(scaled, (columns, rows)), bytes=True)
 
 
-def _tile(axes: Axes, place: Rect, pixels: np.ndarray, heading: str) -> None:
-    x, y, width, height = place
+def _tile(axes: Axes, rect: Rect, pixels: np.ndarray, heading: str) -> Text:
+    x, y, width, height = rect
     axes.imshow(pixels, extent=(x, x + width, y + height, y), origin="upper", interpolation="none")
-    axes.text(x + width / 2, y - 0.08, heading, ha="center", fontsize=10, color=INK)
+    return axes.text(x + width / 2, y - 0.08, heading, ha="center", fontsize=10, color=INK)
 
 
 def _sign(axes: Axes, before: Rect, sign: str) -> None:

@@ -19,7 +19,8 @@ from salfuse.features.video import read_frames
 from salfuse.fusion.moved import LAGS_MS, SHIFTS_DEG, Profile
 from salfuse.io.dataset import Clip, Gaze
 from salfuse.io.movie import write_movie
-from salfuse.viz.style import PALETTE, WIDTH_IN, new_figure, tidy
+from salfuse.viz.colours import PALETTE
+from salfuse.viz.style import WIDTH_IN, new_figure, tidy
 
 OVERLAY_MS = 60_000
 _OVERLAY_PX = 640
@@ -39,11 +40,11 @@ def drawn_frames(
     scale = np.array([shape[1] / clip.width, shape[0] / clip.height])
     pictures: Iterator[np.ndarray] = (np.full((*shape, 3), 128, np.uint8) for _ in frames)
     if clip.video:
-        pictures = read_frames(clip.video, [clip.first_frame + each for each in frames], shape)
+        pictures = read_frames(clip.video, [clip.first_frame + frame for frame in frames], shape)
     cropped = [] if clip.picture == (0, 0, clip.width, clip.height) else [clip.picture]
     radius = max(3, long_side_px // 110)
     shown, order = np.unique(frames, return_inverse=True)
-    outlines = {name: each.outlines(shown) for name, each in areas.items()}
+    outlines = {name: area.outlines(shown) for name, area in areas.items()}
     corner, size = np.reshape(clip.picture, (2, 2)) * scale
     for frame, index, picture in zip(frames, order, pictures, strict=True):
         canvas = picture.copy()
@@ -57,8 +58,8 @@ def drawn_frames(
             colour = _COLOURS[viewing % len(_COLOURS)]
             for extra, fill in ((2, _BLACK), (1, _WHITE), (0, colour)):
                 cv2.circle(canvas, centre, radius + extra, fill, cv2.FILLED, cv2.LINE_AA)
-        for number, (name, own) in enumerate(outlines.items()):
-            for polygon in own.polygons(index):
+        for number, (name, outline) in enumerate(outlines.items()):
+            for polygon in outline.polygons(index):
                 _draw_area(canvas, corner + polygon * size, name, _COLOURS[number % len(_COLOURS)])
         yield canvas
 
@@ -108,8 +109,8 @@ def still_frames(clip: Clip) -> list[int]:
 def _missed_frames(clip: Clip, areas: Mapping[str, Areas], chosen: list[int]) -> list[int]:
     """Return a frame from the middle of each area that the chosen frames lack."""
     added: list[int] = []
-    for each in areas.values():
-        showing = np.flatnonzero(each.outlines(np.arange(clip.frames)).showing)
+    for area in areas.values():
+        showing = np.flatnonzero(area.outlines(np.arange(clip.frames)).showing)
         if len(showing) and not np.isin(showing, chosen + added).any():
             added.append(int(showing[len(showing) // 2]))
     return sorted(added[: 2 * _STILLS])
@@ -155,8 +156,9 @@ def write_overlay(clip: Clip, gaze: Gaze, areas: Mapping[str, Areas], path: Path
 def plot_profile(profile: Profile) -> Figure:
     figure = new_figure(WIDTH_IN, 3.6)
     shift, lag = figure.subplots(1, 2)
-    reach = SHIFTS_DEG[-1] + 0.25
-    image = shift.imshow(profile.by_shift, extent=(-reach, reach, reach, -reach), cmap="magma")
+    half_width = SHIFTS_DEG[-1] + 0.25
+    extent = (-half_width, half_width, half_width, -half_width)
+    image = shift.imshow(profile.by_shift, extent=extent, cmap="magma")
     shift.plot(0, 0, "+", color=PALETTE[0], markersize=12, markeredgewidth=2)
     shift.set(xlabel="Gaze too far right (degrees)", ylabel="Gaze too low (degrees)")
     figure.colorbar(image, ax=shift, label="NSS")

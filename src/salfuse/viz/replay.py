@@ -31,7 +31,7 @@ NO_GROUP = "#8a94a3"
 _PANEL_PX, _MOVIE_PX, _LEGEND_PX = 1280, 1920, 36
 _BACKDROP, _WHITE, _SHIFT = (58, 63, 71), (255, 255, 255), 4
 
-Overlay = tuple[np.ndarray | None, list[np.ndarray]]
+FrameOverlay = tuple[np.ndarray | None, list[np.ndarray]]
 """A frame's map, and its outlines."""
 
 
@@ -46,7 +46,8 @@ def write_movies(
     for clip in clips:
         groups = replay.groupings.get(by, ["everyone"]), replay.groups(clip, by)
         drawn = {
-            map_name(name): replace(own[clip.name], margin=(0, 0)) for name, own in areas.items()
+            map_name(name): replace(by_clip[clip.name], margin=(0, 0))
+            for name, by_clip in areas.items()
         }
         parts = replay.plan.parts[clip.name] if replay.plan else []
         movie = _Movie(clip, replay.gaze(clip), *groups, Grid(*replay.grid(clip)), drawn, layers)
@@ -82,7 +83,7 @@ class _Movie:
             pictures = read_frames(clip.video, frames, shape)
         legend = self._legend(shape[1] * columns)
 
-        def paint(frame: int, picture: np.ndarray, overlay: Overlay) -> np.ndarray:
+        def paint(frame: int, picture: np.ndarray, overlay: FrameOverlay) -> np.ndarray:
             tiles = [self._panel(picture, frame, overlay, group) for group in panels]
             tiles += [np.zeros_like(picture)] * (rows * columns - len(tiles))
             lines = [np.hstack(tiles[n * columns : (n + 1) * columns]) for n in range(rows)]
@@ -91,7 +92,7 @@ class _Movie:
         painted = map(paint, range(clip.frames), pictures, self._overlays(parts, weights))
         write_movie(path, painted, clip.times_ms, 1000 * clip.frames / clip.duration_ms)
 
-    def _overlays(self, parts: list[Part], weights: np.ndarray | None) -> Iterator[Overlay]:
+    def _overlays(self, parts: list[Part], weights: np.ndarray | None) -> Iterator[FrameOverlay]:
         if not parts:
             yield from repeat((None, []))
         for part in parts:
@@ -99,7 +100,7 @@ class _Movie:
                 yield from zip(maps.get(self.layers.map, repeat(None)), outlines, strict=False)
 
     def _panel(
-        self, picture: np.ndarray, frame: int, overlay: Overlay, group: int | None
+        self, picture: np.ndarray, frame: int, overlay: FrameOverlay, group: int | None
     ) -> np.ndarray:
         canvas, (shown, polygons) = picture.copy(), overlay
         if self.layers.heat == "difference":  # its colours must not be taken for a group's
@@ -113,7 +114,7 @@ class _Movie:
             return np.rint((corner + points * size - 0.5) * 2**_SHIFT).astype(np.int32)
 
         if self.layers.areas:
-            drawn = (each.outlines(np.array([frame])).polygons(0) for each in self.drawn.values())
+            drawn = (area.outlines(np.array([frame])).polygons(0) for area in self.drawn.values())
             outlines = list(map(placed, chain(polygons, *drawn)))
             for ink, width in ((_BACKDROP, 3), (_WHITE, 1)):
                 cv2.polylines(canvas, outlines, True, ink, width, cv2.LINE_AA, _SHIFT)
@@ -127,22 +128,22 @@ class _Movie:
         gaze = self.gaze.between(start, frame + 1)
         points, radius = placed(np.column_stack([gaze.x, gaze.y])), max(canvas.shape) // 180 + 1
         for viewing in np.sort(gaze.viewing[gaze.frame == frame - start]):
-            if group in (None, own := self.groups[viewing]):
+            if group in (None, member_of := self.groups[viewing]):
                 trail = points[gaze.viewing == viewing]
-                colour = ImageColor.getrgb(GROUP_COLOURS[own] if own >= 0 else NO_GROUP)
+                colour = ImageColor.getrgb(GROUP_COLOURS[member_of] if member_of >= 0 else NO_GROUP)
                 cv2.polylines(canvas, [trail], False, colour, 1, cv2.LINE_AA, _SHIFT)
                 for extra, fill in ((1, _WHITE), (0, colour)):
-                    reach = (radius + extra) << _SHIFT
-                    cv2.circle(canvas, trail[-1].tolist(), reach, fill, -1, cv2.LINE_AA, _SHIFT)
+                    dot = trail[-1].tolist(), (radius + extra) << _SHIFT
+                    cv2.circle(canvas, *dot, fill, cv2.FILLED, cv2.LINE_AA, _SHIFT)
         return canvas
 
     def _heat(self, frame: int, shown: np.ndarray | None, group: int | None) -> np.ndarray | None:
         """Colour a map. Groups share one scale, and a difference is on that scale too."""
         if self.layers.heat:
             gaze = self.gaze.between(frame, frame + 1)
-            own, cells = self.groups[gaze.viewing], self.grid.cells(gaze.x, gaze.y)
-            order = np.argsort(own, kind="stable")[np.sum(own < 0) :]
-            points = Points.of(own[order], cells[order], len(self.names))
+            groups, cells = self.groups[gaze.viewing], self.grid.cells(gaze.x, gaze.y)
+            order = np.argsort(groups, kind="stable")[np.sum(groups < 0) :]
+            points = Points.of(groups[order], cells[order], len(self.names))
             densities = self.grid.unflatten(self.grid.densities(points))
             if group is None:
                 densities = densities[:2] if points.counts[:2].all() else np.zeros_like(densities)

@@ -1,46 +1,34 @@
 """What every figure shares: its look, and how it is saved."""
 
-import hashlib
 import io
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_mixed import MixedModeRenderer
-from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 from matplotlib.text import Text
 
-from salfuse.viz.colours import INK as INK
-from salfuse.viz.colours import PALETTE as PALETTE
-from salfuse.viz.colours import RULE as RULE
-from salfuse.viz.colours import SOFT as SOFT
-from salfuse.viz.colours import feature_looks as feature_looks
-
 WIDTH_IN = 9.6
 _DPI = 130
-_POINTS_PER_INCH = 72
+_SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "salfuse", "savefig.bbox": "standard"}
+"""Text stays text, ids are not random, and nothing is cropped."""
+_SETTINGS_LOCK = Lock()
+"""matplotlib's settings are global, so two threads could restore each other's."""
 _BOXES = "Last Resort High-Efficiency"
-"""matplotlib's font for letters that others lack. Asked for, it draws without warning."""
+"""matplotlib's font for letters that others lack. Asked for, it does not warn. It has no bold."""
 
 
-def _lacks_letters(text: Text) -> bool:
-    return not text.get_text().isascii() and not all(
-        get_font(findfont(text.get_fontproperties())).get_char_index(ord(letter))
-        for letter in text.get_text().replace("\n", "")
-    )
+def box_missing_glyphs(*texts: Text) -> None:
+    for text in texts:
+        font = get_font(findfont(text.get_fontproperties()))
+        if not all(font.get_char_index(ord(letter)) for letter in text.get_text() if letter > "~"):
+            text.set(fontfamily=[*text.get_fontfamily(), _BOXES], fontweight="normal")
 
 
 class _Figure(Figure):
-    def draw(self, renderer: RendererBase) -> None:
-        for text in self.findobj(Text):
-            if _lacks_letters(text):
-                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), _BOXES])))
-                text.set_fontweight("normal")  # the only one that the boxes come in
-        super().draw(renderer)
-
     def _repr_png_(self) -> bytes:
         """Notebooks show only pyplot's figures unless a figure can show itself."""
         with io.BytesIO() as stream:
@@ -48,12 +36,9 @@ class _Figure(Figure):
             return stream.getvalue()
 
 
-def new_figure(width_in: float, height_in: float, *, laid_out: bool = True) -> Figure:
-    """Return a figure that needs no screen and leaves pyplot's state alone.
-
-    One that is not `laid_out` draws twice as fast, but its axes must be placed by hand.
-    """
-    return _Figure(figsize=(width_in, height_in), layout="constrained" if laid_out else None)
+def new_figure(width_in: float, height_in: float, layout: Any = "constrained") -> Figure:
+    """Return a figure that needs no screen and leaves pyplot's state alone."""
+    return _Figure(figsize=(width_in, height_in), layout=layout)
 
 
 def figure_of(axes: Axes) -> Figure:
@@ -71,28 +56,26 @@ def literal(text: str, limit: int = 60) -> str:
     return text.replace("$", r"\$")
 
 
+def fit_text(text: Text, words: str, width_in: float, prefix: str = "") -> bool:
+    """Show `prefix`, and as much of a user's `words` as fits. Return whether that is all."""
+    limit = len(words)
+    while True:
+        text.set_text(prefix + literal(words, limit))
+        box_missing_glyphs(text)
+        excess = text.get_window_extent().width / text.figure.dpi / width_in
+        if excess <= 1 or limit <= 4:
+            return excess <= 1 and limit == len(words)
+        limit = max(int(limit / excess), 4)
+
+
 def save_figure(figure: Figure, stem: Path) -> None:
     """Write `stem` as PNG and as SVG with editable text. The same figure gives the same bytes."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     png, svg = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
-    figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 2})
-    (width_in, height_in), dpi = figure.get_size_inches(), figure.dpi
-    figure.set_dpi(_POINTS_PER_INCH)
-    with svg.open("w", encoding="utf-8", newline="\n") as stream:
-        vectors = _EditableSVG(*figure.bbox.size, stream, image_dpi=_DPI, metadata={"Date": None})
-        figure.draw(MixedModeRenderer(figure, width_in, height_in, _DPI, vectors))  # type: ignore[arg-type]
-        vectors.finalize()
-    figure.set_dpi(dpi)
-
-
-class _EditableSVG(RendererSVG):
-    """Keeps text as text and names its parts by their content.
-
-    matplotlib offers both only as global settings, which a user's other threads would see.
-    """
-
-    def _draw_text_as_path(self, *arguments: Any) -> None:
-        self._draw_text_as_text(*arguments)  # type: ignore[attr-defined]
-
-    def _make_id(self, kind: str, content: object) -> str:
-        return kind + hashlib.sha256(f"salfuse{content}".encode()).hexdigest()[:10]
+    with _SETTINGS_LOCK, rc_context(_SAVING):
+        # Left to itself, each `savefig` would lay the figure out again, in a draw of its own.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(png, dpi=_DPI, pil_kwargs={"compress_level": 2})
+        figure.savefig(svg, dpi=_DPI, metadata={"Date": None})

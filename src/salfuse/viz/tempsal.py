@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from salfuse._utils.errors import InputError
 from salfuse.analysis.tempsal.patterns import Analysis
 from salfuse.analysis.tempsal.prediction import Prediction
-from salfuse.viz.style import PALETTE, new_figure, tidy
+from salfuse.viz.colours import PALETTE
+from salfuse.viz.style import new_figure, tidy
 
 _STAGES = {"decoders": "Stage 1: decoders", "mixer": "Stage 2: mixing module"}
 

@@ -1,0 +1,17 @@
+"""The task that turns a drawing into files. Only the processes that run it import matplotlib."""
+
+from pathlib import Path
+
+from salfuse.viz.drawings import Chart, ExampleDrawing
+
+
+def save_drawing(drawing: Chart | ExampleDrawing, stem: Path, stamp: str = "") -> None:
+    """Draw and save a figure, with `stamp` in its corner."""
+    from salfuse.viz.chart import draw_chart
+    from salfuse.viz.example import draw_example
+    from salfuse.viz.style import save_figure
+
+    figure = draw_chart(drawing) if isinstance(drawing, Chart) else draw_example(drawing)
+    if stamp:
+        figure.supxlabel(stamp, x=0.997, ha="right", fontsize=7.5, color="#a35200")
+    save_figure(figure, stem)
