@@ -1,12 +1,15 @@
 """The text of a polygon's corners."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
 _NO_CORNERS = np.zeros((0, 2))
 _NUMBER = r"[-+]?\d+(?:,\d+)?"
 _BETWEEN = r"[\s;()\[\]]+"
+_PLAIN_PAIRS = re.compile(r"(?:-?\d+,-?\d+ )+-?\d+,-?\d+")
+_WHOLE_PAIRS = re.compile(rf"(?:{_BETWEEN})?(?:-?\d+,\d+(?:{_BETWEEN}|$)){{6,}}")
 _DECIMAL_PAIRS = [
     re.compile(rf"(?:[(\[]?{_NUMBER}{within}{_NUMBER}[)\]]?(?:{between}|$)){{3,}}")
     for within, between in ((r";\s*", r",?\s+"), (r"\s+", r"\s*;\s*"), (r",\s+", r"\s*;\s*"))
@@ -34,11 +37,12 @@ def with_decimal_points(points: str) -> str:
     >>> with_decimal_points("1,5;2 9,5;2 5;8,25"), with_decimal_points("1,2; 9,2; 5,8")
     ('1.5;2 9.5;2 5;8.25', '1,2; 9,2; 5,8')
     """
-    words = re.split(_BETWEEN, points.strip("()[]; "))
-    with_comma = ["," in word for word in words]
-    if "." in points or not any(with_comma):
+    if "." in points or "," not in points or _PLAIN_PAIRS.fullmatch(points):
         return points
-    mixed = not all(with_comma) and all(re.fullmatch(_NUMBER, word) for word in words)
+    words = re.split(_BETWEEN, points.strip("()[]; "))
+    mixed = any("," not in word for word in words) and all(
+        re.fullmatch(_NUMBER, word) for word in words
+    )
     if mixed or any(form.fullmatch(points) for form in _DECIMAL_PAIRS):
         return re.sub(r"(?<=\d),(?=\d)", ".", points)
     return points
@@ -49,18 +53,15 @@ def may_have_decimal_commas(points: str) -> bool:
 
     Such numbers, taken for pairs, zigzag between the x and the y of each true corner.
     """
-    pairs = [word.split(",") for word in re.split(_BETWEEN, points.strip("()[]; "))]
-    if len(pairs) < 6 or len(pairs) % 2 or "." in points or len(corners(points)) != len(pairs):
+    if points.count(",") % 2 or not _WHOLE_PAIRS.fullmatch(points):
         return False
-    if any(re.match(r"0\d", pair[-1]) for pair in pairs):
+    numbers = list(map(int, re.findall(r"-?\d+", points)))
+    across, lowest = numbers[::2], max(numbers[1::2])
+    rightward = [b > a for a, b in pairwise([*across, across[0]]) if a != b]
+    reversals = sum(a != b for a, b in pairwise(rightward + rightward[:1]))
+    if re.search(r",0\d", points) or lowest < 10 or (lowest < 100 and reversals > 2):
         return True
-    outline = corners(points)
-    steps = np.sign(np.roll(outline[:, 0], -1) - outline[:, 0])
-    reversals = np.count_nonzero(steps[steps != 0] != np.roll(steps[steps != 0], 1))
-    lowest = outline[:, 1].max()
-    if lowest < 10 or (lowest < 100 and reversals > 2):
-        return True
-    return bool(reversals > len(pairs) / 2) and _crosses_itself(outline)
+    return reversals > len(across) / 2 and _crosses_itself(corners(points))
 
 
 def _crosses_itself(outline: np.ndarray) -> bool:

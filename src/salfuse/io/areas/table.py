@@ -55,7 +55,7 @@ def read_rows(file: Table, keyframes: bool) -> Rows:
 def _with_plain_points(rows: Rows, is_saved: bool) -> Rows:
     points = rows.table["points"].map(with_decimal_points)
     rows.refuse(
-        points.map(may_have_decimal_commas) & (not is_saved),
+        points.map(lambda text: not is_saved and may_have_decimal_commas(text)),
         "the points seem to have decimal commas. Write them as in 10.5,20 90,20 50,80.5; if they "
         "are right as they are, add .0 to one number.",
     )

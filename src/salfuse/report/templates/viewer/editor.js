@@ -94,7 +94,8 @@
     ({ clip, frame } = moment);
     if (listed.all !== areas.all || listed.clip !== clip) {
       listed = { all: areas.all, clip };
-      own = [...areas.all].filter(([, area]) => area.clip === clip.name);
+      const isHere = (area) => area.clip === clip.name && area.rows[0].shape !== "none";
+      own = [...areas.all].filter(([, area]) => isHere(area));
       setOptions(
         byId("area-list"),
         own.map(([key, { name, id }]) => [key, id ? `${name} (${id})` : name]),
