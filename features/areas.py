@@ -8,7 +8,7 @@ import numpy as np
 from salfuse.features.extractor import Extractor, Maps, Outlined
 from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
-from salfuse.features.outlines import Outlines, Shapes, boxes, ellipses, gather, polygons
+from salfuse.features.outlines import Outlines, Shapes, boxes, ellipses, gather, polygons, widened
 
 
 class Spans(NamedTuple):
@@ -22,9 +22,13 @@ class Spans(NamedTuple):
     values: np.ndarray
     """(spans, 2, numbers): their x, y, width, height and angle, or their corners, in pixels."""
 
+    def showing(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each shape in some ascending frames, its span and the place of its frame."""
+        return runs(*np.searchsorted(frames, [self.first, self.stop]))
+
     def at(self, frames: np.ndarray, times_ms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the shapes in some ascending frames: the place of each one's frame, and values."""
-        spans, places = _runs(*np.searchsorted(frames, [self.first, self.stop]))
+        spans, places = self.showing(frames)
         (start_ms, end_ms), (old, new) = self.times_ms[spans].T, self.values[spans].swapaxes(0, 1)
         progress = np.clip((times_ms[frames[places]] - start_ms) / (end_ms - start_ms), 0, 1)
         return places, old + progress[:, None] * (new - old)
@@ -32,15 +36,15 @@ class Spans(NamedTuple):
     def changes(self) -> np.ndarray:
         """Return the frames that may differ from the one before."""
         moving = (self.values[:, 0] != self.values[:, 1]).any(axis=1)
-        during = _runs(self.first[moving], self.stop[moving])[1]
+        during = runs(self.first[moving], self.stop[moving])[1]
         return np.concatenate([self.first, self.stop, during])
 
 
-def _runs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return, for every number from each `first` to before its `stop`, its run and itself."""
     counts = np.maximum(stop - first, 0)
-    runs = np.arange(len(counts)).repeat(counts)
-    return runs, np.arange(len(runs)) + (first - np.cumsum(counts) + counts)[runs]
+    run = np.arange(len(counts)).repeat(counts)
+    return run, np.arange(len(run)) + (first - np.cumsum(counts) + counts)[run]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +72,29 @@ class Areas(Outlined):
             dealt.append((places, self._shapes(each.shape, values)))
         return gather(len(frames), dealt)
 
-    def bounding_boxes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return ascending frames, and the x, y, width and height in pixels of a shape in each."""
-        every_frame = np.arange(len(self.times_ms))
-        outlines = replace(self, margin=(0, 0)).outlines(every_frame)
+    def boxes(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the boxes in some ascending frames, like `Spans.at`, and which are keyframes."""
+        for each in self.spans:
+            if each.shape == "box":
+                spans, places = each.showing(frames)
+                return *each.at(frames, self.times_ms), frames[places] == each.first[spans]
+        return np.zeros(0, int), np.zeros((0, 5)), np.zeros(0, bool)
+
+    def bounding_boxes(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each shape's place among some frames, and its x, y, width and height in pixels."""
+        outlines = replace(self, margin=(0, 0)).outlines(frames)
         low, high = np.hsplit(outlines.bounds.astype(float), 2)
         corner, size = self.picture[:2], self.picture[2:]
         rects = np.hstack([corner + low * size, (high - low) * size])
-        return every_frame.repeat(np.diff(outlines.sets)), rects
+        return np.arange(len(frames)).repeat(np.diff(outlines.sets)), rects
 
     def _shapes(self, shape: str, values: np.ndarray) -> Shapes:
-        corner, size, margin = self.picture[:2], self.picture[2:], np.array(self.margin)
+        corner, size = self.picture[:2], self.picture[2:]
         if shape == "polygon":
             corners = values.reshape(len(values), values.shape[1] // 2, 2)
             return polygons((corners - corner) / size, self.margin)
         places, sizes = (values[:, :2] - corner) / size, values[:, 2:4] / size
-        rects = np.hstack([places - margin, sizes + 2 * margin])
+        rects = widened(np.hstack([places, sizes]), self.margin)
         return (boxes if shape == "box" else ellipses)(rects, values[:, 4], size[0] / size[1])
 
 

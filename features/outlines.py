@@ -107,6 +107,11 @@ def boxes(rects: np.ndarray, angle_deg: np.ndarray | float = 0, aspect: float = 
     return polygons((corners + sizes / 2)[:, None] + _CORNERS @ _axes(sizes, angle_deg, aspect))
 
 
+def widened(rects: np.ndarray, margin: tuple[float, float]) -> np.ndarray:
+    """Move each side of some rectangles outwards by `margin` (across, down)."""
+    return rects + np.outer((-1, 2), margin).ravel()
+
+
 def ellipses(rects: np.ndarray, angle_deg: np.ndarray | float = 0, aspect: float = 1) -> Shapes:
     """Make the ellipses that fill those `boxes`."""
     corners, sizes = np.hsplit(rects, 2)

@@ -46,6 +46,11 @@ class Source:
         x, y, width, height = self.picture
         return (np.asarray(boxes, float) - (x, y, 0, 0)) / (width, height, width, height)
 
+    def is_in_sight(self, boxes: np.ndarray) -> np.ndarray:
+        """Whether each box, in pixels of the frame, reaches a pixel into the picture."""
+        low, size = boxes[:, :2] - self.picture[:2], np.array(self.picture[2:])
+        return ((low < size - 1) & (low + boxes[:, 2:4] > 1)).all(axis=1)
+
     def excluded_slices(self, shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
         """Return the rows and columns that the excluded regions cover in a picture of `shape`."""
         slices = []

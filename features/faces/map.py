@@ -1,10 +1,11 @@
 """The face map: a Gaussian on each face."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from salfuse.features.extractor import Maps, Outlined
+from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
 from salfuse.features.faces.detectors import (
     CONFIDENCE,
     HITS_AT_EVEN_ODDS,
@@ -16,7 +17,8 @@ from salfuse.features.faces.detectors import (
 from salfuse.features.faces.tracking import PRESENCE, landmarks, track
 from salfuse.features.footage import Footage
 from salfuse.features.given import ArrayMaps, ImageMaps, VideoMaps, by_frame
-from salfuse.features.outlines import boxes, gather
+from salfuse.features.outlines import boxes, gather, widened
+from salfuse.features.source import Source
 
 SIGMA_FACES = 0.13
 """In widths and heights of the face."""
@@ -35,7 +37,24 @@ class DetectedFaces(Outlined):
         return f"face 5 {self.detector.key}"
 
     def __call__(self, footage: Footage) -> Maps:
-        return _draw(footage.frames, track(footage, self.detector.load()), footage.shape)
+        return draw_faces(footage.frames, track(footage, self.detector.load()), footage.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class WidenedFaces(Derived, Outlined):
+    """Detected faces, outlined with the margin that other clips' drawn ones have."""
+
+    sources: tuple[Extractor]
+    margin: tuple[float, float]
+
+    @property
+    def method(self) -> str:
+        return f"widened by {self.margin}"
+
+    def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
+        owners, faces = showing(maps[0].scalars["tracks"])
+        shapes = boxes(widened(face_rects(faces), self.margin))
+        return replace(maps[0], outlines=gather(len(maps[0].frames), [(owners, shapes)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +66,9 @@ class GivenFaces(Outlined):
     key = None
 
     def __call__(self, footage: Footage) -> Maps:
-        rects = footage.source.fractions(self.boxes)
-        faces = np.ones((len(rects), PRESENCE + 1))
-        faces[:, MIDDLE] = rects[:, :2] + rects[:, 2:] / 2
-        faces[:, SIZE], faces[:, LANDMARKS] = rects[:, 2:], 0
+        faces = given_rows(footage.source, self.boxes)
         frames = np.arange(footage.start, footage.stop)
-        return _draw(frames, by_frame(footage, self.frames, faces), footage.shape)
+        return draw_faces(frames, by_frame(footage, self.frames, faces), footage.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +86,21 @@ class FaceMasks(Outlined):
         return replace(maps, scalars={"confidence": _hits(np.ones(len(maps.frames)))})
 
 
+def given_rows(source: Source, boxes: np.ndarray) -> np.ndarray:
+    """Turn boxes in pixels into rows of `track`: sure faces, with all landmarks in the middle."""
+    rects, faces = source.fractions(boxes), np.ones((len(boxes), PRESENCE + 1))
+    faces[:, MIDDLE] = rects[:, :2] + rects[:, 2:] / 2
+    faces[:, SIZE], faces[:, LANDMARKS] = rects[:, 2:], 0
+    return faces
+
+
 def _hits(confidence: np.ndarray) -> np.ndarray:
     """Marat's fusion expects confidence on the scale of Viola-Jones: a number of hits."""
     return HITS_AT_EVEN_ODDS * confidence / np.maximum(1 - confidence, 0.05)
 
 
-def _draw(frames: np.ndarray, faces: list[np.ndarray], shape: tuple[int, int]) -> Maps:
+def draw_faces(frames: np.ndarray, faces: list[np.ndarray], shape: tuple[int, int]) -> Maps:
+    """Draw and outline the faces of each frame: rows of `track`, whether found or given."""
     counts = np.array([len(found) for found in faces])
     tracks = padded(np.concatenate(faces), counts)
     # People look between the eyes and the mouth, which is not the middle of the box.
@@ -96,9 +121,20 @@ def padded(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return dealt
 
 
+def present(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return all faces, however faint, after the number of the map that has each."""
+    there = tracks[..., PRESENCE] > 0
+    return np.nonzero(there)[0], tracks[there]
+
+
+def is_shown(faces: np.ndarray) -> np.ndarray:
+    """Whether each face is more there than not, and so has an outline."""
+    return faces[..., PRESENCE] > 0.5
+
+
 def showing(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the faces that are more there than not, after the number of the map that has each."""
-    shown = tracks[..., PRESENCE] > 0.5
+    """Return the faces that are shown, after the number of the map that has each."""
+    shown = is_shown(tracks)
     return np.nonzero(shown)[0], tracks[shown]
 
 

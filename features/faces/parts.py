@@ -8,10 +8,11 @@ import numpy as np
 
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
 from salfuse.features.faces.detectors import MIDDLE
-from salfuse.features.faces.map import SIGMA_FLOOR, gaussians, padded, showing
+from salfuse.features.faces.map import SIGMA_FLOOR, face_rects, gaussians, padded, showing
 from salfuse.features.faces.tracking import landmarks, tilts
 from salfuse.features.footage import Footage
-from salfuse.features.outlines import Outlines, boxes, gather
+from salfuse.features.outlines import Outlines, boxes, gather, widened
+from salfuse.features.source import Source
 
 SIGMA_PARTS = 0.1
 """In widths and heights of the eyes' or the mouth's outline."""
@@ -26,10 +27,11 @@ class FacePart(Derived, Outlined):
 
     sources: tuple[Extractor, ...]
     name: str
+    margin: tuple[float, float] = (0, 0)
 
     @property
     def method(self) -> str:
-        return f"{self.name} 2"
+        return f"{self.name} 2" + (f" widened by {self.margin}" if any(self.margin) else "")
 
     def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
         frames, (detected, *given) = _changes(footage, maps), maps
@@ -39,7 +41,8 @@ class FacePart(Derived, Outlined):
             kept = _outlines(each).inside(each.rows(frames)[owners], *places.T)
             owners, faces = owners[kept], faces[kept]
         size_px = footage.source.picture[2:]
-        shapes = boxes(*part_boxes(faces, self.name, size_px), size_px[0] / size_px[1])
+        rects, angles_deg = part_boxes(faces, self.name, size_px)
+        shapes = boxes(widened(rects, self.margin), angles_deg, size_px[0] / size_px[1])
         return _peaked(frames, gather(len(frames), [(owners, shapes)]), footage.shape)
 
 
@@ -86,6 +89,14 @@ def part_boxes(
     sizes = np.column_stack([apart + wider * unit, height * unit]) / size_px
     rects = np.hstack([points[:, pair].mean(axis=1) - sizes / 2, sizes])
     return rects, np.degrees(tilts(faces, size_px))
+
+
+def pixel_boxes(faces: np.ndarray, name: str, source: Source) -> np.ndarray:
+    """Return the x, y, width, height and angle_deg of each `face`, `eyes` or `mouth` in a table."""
+    corner, size_px = source.picture[:2], source.picture[2:]
+    upright = face_rects(faces), np.zeros(len(faces))
+    rects, angles_deg = upright if name == "face" else part_boxes(faces, name, size_px)
+    return np.column_stack([rects * (*size_px, *size_px) + (*corner, 0, 0), angles_deg])
 
 
 def eyes_to_mouth(

@@ -19,7 +19,7 @@ _SMALL_PX, _BLUR_ALLOWANCE = 24, 0.07
 _MOST_LOOKS, _SEARCH_EVERY = 12, 4
 _UPRIGHT, _TURNED, _MOST_TURNS = np.radians(15), np.radians(10), 2
 """A detector underrates any more tilt, so the picture is turned until the face is upright."""
-_SAME_PLACE, _SAME_TRACK = 0.5, 1.5
+SAME_PLACE, _SAME_TRACK = 0.5, 1.5
 """Distances in sizes of the face."""
 
 
@@ -44,16 +44,6 @@ def track(footage: Footage, search: Search) -> list[np.ndarray]:
             faces.extend(_bridge(footage, first, last, found[first], found[last])[:-1])
         faces.append(found[shot[-1]])
     return faces
-
-
-def identities(owners: np.ndarray, faces: np.ndarray, opens_shot: np.ndarray) -> np.ndarray:
-    """Give one number to a face for as long as it shows. `owners` are their ascending frames."""
-    numbers, edges = np.arange(len(faces)), np.searchsorted(owners, range(len(opens_shot) + 1))
-    for frame in np.flatnonzero(~opens_shot[1:]):
-        old, new, stop = edges[frame : frame + 3]
-        for one, other in _pairs(faces[old:new], faces[new:stop], _SAME_PLACE):
-            numbers[new + other] = numbers[old + one]
-    return numbers
 
 
 def _is_glance(footage: Footage, at: int, shot: range) -> bool:
@@ -84,7 +74,7 @@ def _add(
 ) -> np.ndarray:
     """Add the faces that a closer look finds at those guesses that are not yet among them."""
     for guess in guesses[:, None]:
-        if (_distances(guess, faces) < _SAME_PLACE).any():
+        if (distances(guess, faces) < SAME_PLACE).any():
             continue
         best = seen = _look_closer(guess, faces, picture, search)
         for _ in range(_MOST_TURNS):
@@ -131,21 +121,21 @@ def _look_closer(
     faces[:, SIZE] = np.sqrt(faces[:, SIZE] ** 2 @ back.T**2)
     faces[:, LANDMARKS] = (landmarks(faces) @ back.T).reshape(-1, 8)
     faces = _in_fractions(faces, picture)
-    new = (_distances(faces, known) >= _SAME_PLACE).all(axis=1)
-    return _surest(faces[new & (_distances(faces, guess)[:, 0] < 2 * _SAME_PLACE)])
+    new = (distances(faces, known) >= SAME_PLACE).all(axis=1)
+    return _surest(faces[new & (distances(faces, guess)[:, 0] < 2 * SAME_PLACE)])
 
 
-def _distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+def distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return (some, others), in sizes of the larger face of each pair."""
     sizes = np.maximum(some[:, None, SIZE], others[:, SIZE])
     return np.linalg.norm((some[:, None, MIDDLE] - others[:, MIDDLE]) / sizes, axis=2)
 
 
-def _pairs(old: np.ndarray, new: np.ndarray, within: float) -> list[tuple[int, int]]:
-    """Match faces one to one, the nearest first."""
-    distance, pairs = _distances(old, new), []
+def nearest_pairs(distance: np.ndarray, within: float) -> list[tuple[int, int]]:
+    """Match rows and columns one to one, the nearest first. This overwrites `distance`."""
+    pairs = []
     while distance.size and distance.min() < within:
-        pairs.append(pair := divmod(int(distance.argmin()), len(new)))
+        pairs.append(pair := divmod(int(distance.argmin()), distance.shape[1]))
         distance[pair[0]], distance[:, pair[1]] = np.inf, np.inf
     return pairs
 
@@ -170,7 +160,7 @@ def _bridge(
     ends = path[-1].copy()
     ends[:, CONFIDENCE:] = 0
     unmatched = np.ones(len(new), bool)
-    for one, other in _pairs(ends, new, _SAME_TRACK):
+    for one, other in nearest_pairs(distances(ends, new), _SAME_TRACK):
         ends[one], unmatched[other] = new[other], False
     progress = np.linspace(0, 1, len(path))[:, None]
     arrivals = _ride(footage, new[unmatched], last, first)[::-1]

@@ -9,7 +9,7 @@ from salfuse.features.bars import find_picture
 from salfuse.features.detail import _corners
 from salfuse.features.dynamic import Dynamic
 from salfuse.features.extractor import Maps
-from salfuse.features.faces.map import GivenFaces, _draw, _hits
+from salfuse.features.faces.map import GivenFaces, _hits, draw_faces
 from salfuse.features.flicker import Flicker
 from salfuse.features.flow import Flow, _dominant_affine, optical_flow
 from salfuse.features.footage import Footage
@@ -144,7 +144,7 @@ def test_the_border_fades_with_the_eighth_power():
 
 def test_a_face_counts_by_the_cube_of_its_confidence():
     faces = [np.array([[0.5, 0.5, 0.2, 0.2, *[0] * 8, confidence, 1]]) for confidence in (1, 0.5)]
-    sure, doubtful = _draw(np.arange(2), faces, (36, 64)).values
+    sure, doubtful = draw_faces(np.arange(2), faces, (36, 64)).values
     assert sure.sum() / doubtful.sum() == pytest.approx(8)
     assert _hits(np.array([0.5, 0.8, 1])) == pytest.approx([3, 12, 60])
 

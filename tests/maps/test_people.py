@@ -127,14 +127,13 @@ def test_small_faces_are_named_with_their_share_of_the_time(study_of):
     assert any("For 100% of the time with a face, even the largest" in note for note in notes)
 
 
-def test_the_found_faces_can_be_corrected_and_given_back(study_of, tmp_path, monkeypatch):
+def test_the_found_faces_can_be_corrected_and_given_back(study_of, tmp_path):
     features, path = "face,eyes,mouth", tmp_path / "faces.csv"
     salfuse.run(study_of(), tmp_path / "out", features=features, jobs=1)
     shutil.copy(tmp_path / "out/faces.csv", path)
     table, found = pd.read_csv(path), dwell(study_of(), features)
     assert set(table["id"]) == {1}
     assert len(table) < FRAMES
-    monkeypatch.delattr("salfuse.maps.plan.choose_detector")
     assert dwell(study_of(areas=path), features).tolist() == pytest.approx(found.tolist(), abs=0.01)
     table.loc[table["name"] == "mouth", "x"] += 150
     assert dwell(study_of(areas=table), features)["mouth"] < 0.02

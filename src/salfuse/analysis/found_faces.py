@@ -1,28 +1,44 @@
-"""The faces that a detector found, as a table of areas with few enough keyframes to correct."""
+"""A study's faces as a table of areas with few enough keyframes to correct, and their origin."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
-from salfuse.features.faces.map import DetectedFaces, face_rects, showing
-from salfuse.features.faces.parts import FacePart, part_boxes
-from salfuse.features.faces.tracking import identities
+from salfuse.features.faces.corrections import agreement
+from salfuse.features.faces.map import is_shown
+from salfuse.features.faces.parts import FacePart, pixel_boxes
 from salfuse.features.source import Source
-from salfuse.maps.catalogue import WHOLE_FACE
+from salfuse.io.areas.rows import ABSENT
+from salfuse.io.dataset import Dataset
+from salfuse.maps.catalogue import FACIAL, WHOLE_FACE
+from salfuse.maps.face_tracks import detected_maps, face_tracks
+from salfuse.maps.people import FaceSources
 from salfuse.maps.plan import Plan
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.stack import Part
 
 FILE = "faces.csv"
+Origin = Literal["detected", "corrected", "given"]
 _COLUMNS = ["name", "clip", "id", "time_ms", "x", "y", "width", "height", "angle_deg"]
 _TOLERANCE = 0.02
 """How far a box may be from the line between two keyframes, in heights of its face."""
 
 
 def has_found_faces(plan: Plan) -> bool:
-    """Whether the faces of every clip are the detector's."""
-    return all(isinstance(p.extractors.get(_whole(p)), DetectedFaces) for p in plan.all_parts)
+    """Whether the faces of every clip are the detector's, with the same parts."""
+    names = {tuple(_found_names(plan, clip)) for clip in plan.parts}
+    return len(names) == 1 and "face" in names.pop()
+
+
+def has_faces_file(plan: Plan) -> bool:
+    """Whether the detector has a say in the faces of any clip."""
+    return any(each.detected and not each.in_clips_table for each in plan.faces.values()) and any(
+        name in plan.all_parts[0].extractors for name in ("face", WHOLE_FACE)
+    )
 
 
 def found_parts(part: Part) -> list[str]:
@@ -30,71 +46,111 @@ def found_parts(part: Part) -> list[str]:
     return [name for name, each in part.extractors.items() if isinstance(each, FacePart)]
 
 
+def origin(plan: Plan, clip: str, name: str) -> Origin:
+    """Say where a clip's `face`, `eyes` or `mouth` came from."""
+    sources = plan.faces[clip]
+    if name not in sources.drawn:
+        return "given" if name == "face" and sources.in_clips_table else "detected"
+    if not (sources.detected and sources.may_be_copied):
+        return "given"
+    compare = partial(agreement, sources.drawn[name], name)
+    is_copied, is_unchanged = np.transpose(
+        [
+            compare(detected_maps(part, sources)[0], part.source, range(part.start, part.stop))
+            for part in plan.parts[clip]
+        ]
+    )
+    return "detected" if is_unchanged.all() else "corrected" if is_copied.any() else "given"
+
+
 def faces_table(plan: Plan, workers: Workers) -> pd.DataFrame:
-    """Return the keyframes of every face, and of those of its parts that are among the maps."""
-    tasks = [Task(part.about, partial(_keyframes, part), part.frames) for part in plan.all_parts]
-    rows: list[tuple] = []
-    numbers = dict.fromkeys(plan.parts, 0)
-    for part, faces in zip(plan.all_parts, workers.run("Faces", tasks), strict=True):
-        clip = part.source.name
-        for face in faces:
-            numbers[clip] += 1
-            rows += [(name, clip, numbers[clip], *row) for name in face for row in face[name]]
+    """Return the detector's faces, and their parts among the maps, in clips that are given none."""
+    tasks = [
+        Task(parts[0].about, partial(_keyframes, parts, plan.faces[clip], names), parts[-1].stop)
+        for clip, parts in plan.parts.items()
+        if "face" in (names := _found_names(plan, clip))
+    ]
+    rows = [row for clip_rows in workers.run("Faces", tasks) for row in clip_rows]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _whole(part: Part) -> str:
-    return WHOLE_FACE if WHOLE_FACE in part.extractors else "face"
+def faces_file(study: Dataset, plan: Plan, workers: Workers) -> pd.DataFrame:
+    """Return the faces that were used, found or given, as a table that gives the same results."""
+    found = faces_table(plan, workers)
+    listed = set(zip(found["name"], found["clip"], strict=True))
+    absent = [
+        (name, clip)
+        for clip in plan.parts
+        if "face" in (names := _found_names(plan, clip))
+        for name in names
+        if (name, clip) not in listed
+    ]
+    tables = [found.astype({"id": "str"}), pd.DataFrame(absent, columns=["name", "clip"])]
+    if study.areas is not None:
+        given = study.areas[study.areas["name"].str.casefold().isin(FACIAL)]
+        given = given.replace({"shape": dict.fromkeys(["box", ABSENT], "")})
+        tables.append(given.loc[:, (given.notna() & (given != "")).any()])
+    table = pd.concat([each for each in tables if len(each)])
+    return table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *table.columns])))
 
 
-def _keyframes(part: Part) -> list[dict[str, list]]:
-    """Return, for each face and by name, rows of time, box and angle."""
-    stack, source = Stack(part.only([_whole(part)])), part.source
-    maps, size_px = stack.maps_of(_whole(part)), source.picture[2:]
-    owners, faces = showing(maps.scalars["tracks"])
-    boxes = {"face": (face_rects(faces), np.zeros(len(faces)))}
-    boxes |= {name: part_boxes(faces, name, size_px) for name in found_parts(part)}
-    # In pixels, (faces, names, 5).
-    values = np.stack([np.column_stack(each) for each in boxes.values()], axis=1)
-    values = values * (*size_px, *size_px, 1) + (*source.picture[:2], 0, 0, 0)
-    starts, stops = np.maximum(maps.frames, part.start), np.append(maps.frames[1:], part.stop)
-    ids, found = identities(owners, faces, np.isin(starts, stack.cuts)), []
-    for own in pd.Series(ids).groupby(ids).indices.values():
+def _found_names(plan: Plan, clip: str) -> list[str]:
+    """Return which of a clip's faces, eyes and mouths are the detector's alone."""
+    sources, part = plan.faces[clip], plan.parts[clip][0]
+    has_face = not {"face", WHOLE_FACE}.isdisjoint(part.extractors)
+    is_found = sources.detected and "face" not in sources.given
+    return [*(["face"] if has_face and is_found else []), *found_parts(part)]
+
+
+def _keyframes(parts: Sequence[Part], sources: FaceSources, names: list[str]) -> list[tuple]:
+    """Return a clip's rows. One without a box hides a face until it comes back."""
+    source, tracks, rows = parts[0].source, face_tracks(parts, sources), []
+    tracks = tracks.take(is_shown(tracks.faces))
+    boxes = np.stack([pixel_boxes(tracks.faces, name, source) for name in names], axis=1)
+    for number, steps in pd.Series(tracks.ids).groupby(tracks.ids).indices.items():
+        starts, stops = tracks.starts[steps], tracks.stops[steps]
+        frames, paths = zip(*_stretches(source, starts, stops, boxes[steps]), strict=True)
+        times_ms = source.times_ms[np.concatenate(frames)]
+        for name, path in zip(names, np.concatenate(paths).swapaxes(0, 1), strict=True):
+            # A table is refused for an area that never reaches a pixel into the picture.
+            if source.is_in_sight(path).any():
+                values = np.column_stack([times_ms, path]).round(1).tolist()
+                rows += [(name, source.name, number, *each) for each in values]
+    return rows
+
+
+def _stretches(
+    source: Source, starts: np.ndarray, stops: np.ndarray, boxes: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the keyframes and boxes of one face, with a box of NaN where it is lost."""
+    # Each part of the clip gets keyframes, by which it will know the table for the detector's.
+    breaks = (starts[1:] > stops[:-1]) | np.isin(starts[1:], source.parts)
+    for first, stop in pairwise([0, *(np.flatnonzero(breaks) + 1), len(starts)]):
         # A map holds until the next, so the last box is given again for the last frame.
-        frames, first = np.unique(
-            np.append(starts[owners[own]], stops[owners[own[-1]]] - 1), return_index=True
-        )
-        path = values[np.append(own, own[-1])[first]]
-        times_ms = source.times_ms[frames]
-        kept = _corners(times_ms, path)
-        found.append(
-            {
-                name: np.column_stack([times_ms[kept], each]).round(1).tolist()
-                for name, each in zip(boxes, path[kept].swapaxes(0, 1), strict=True)
-                if _is_ever_seen(each, source)
-            }
-        )
-    return found
+        frames = np.union1d(starts[first:stop], stops[stop - 1] - 1)
+        path = boxes[np.minimum(first + np.arange(len(frames)), stop - 1)]
+        kept = _corners(source.times_ms[frames], path)
+        yield frames[kept], path[kept]
+        if stop < len(starts) and starts[stop] > stops[stop - 1]:
+            yield stops[stop - 1 : stop], np.full_like(path[:1], np.nan)
 
 
 def _corners(times_ms: np.ndarray, path: np.ndarray) -> list[int]:
     """Return the steps between which a path is straight enough, by Douglas and Peucker's rule."""
-    scaled = path / path[:, 0, 3].mean()
-    scaled[..., 4] = np.unwrap(np.radians(path[..., 4]), axis=0) / 4  # as a corner moves by it
-    scaled, last = scaled.reshape(len(path), -1), len(path) - 1
+    heights, last = path[:, 0, 3], len(path) - 1
+    path = path.copy()
+    path[..., 4] = np.unwrap(np.radians(path[..., 4]), axis=0)
     kept, stretches = {0, last}, [(0, last)] if last else []
     while stretches:
         start, end = stretches.pop()
         progress = (times_ms[start:end] - times_ms[start]) / (times_ms[end] - times_ms[start])
-        line = scaled[start] + progress[:, None] * (scaled[end] - scaled[start])
-        errors = abs(scaled[start:end] - line).max(axis=1)
+        steps = abs(
+            path[start:end] - path[start] - progress[:, None, None] * (path[end] - path[start])
+        )
+        steps[..., :4] /= heights[start:end, None, None]
+        steps[..., 4] /= 4  # as a corner moves by it
+        errors = steps.max(axis=(1, 2))
         if errors.max() > _TOLERANCE:
             kept.add(worst := start + int(errors.argmax()))
             stretches += [(start, worst), (worst, end)]
     return sorted(kept)
-
-
-def _is_ever_seen(boxes: np.ndarray, source: Source) -> bool:
-    """A table is refused for an area that never reaches a pixel into the picture."""
-    low, size = boxes[:, :2] - source.picture[:2], np.array(source.picture[2:])
-    return bool(((low < size - 1) & (low + boxes[:, 2:4] > 1)).all(axis=1).any())

@@ -82,7 +82,9 @@ def run(
     require_enough_gaze(study)
     plan = plan_study(study, features, maps, cache, device)
     names = [*FILES, *(chain(*saved_maps(plan).values()) if save_maps else ())]
-    names += [found_faces.FILE] if found_faces.has_found_faces(plan) else []
+    # A study may name the table where it was written, and keeps that one.
+    is_input = out and Path(out, found_faces.FILE).resolve() in map(Path.resolve, study.inputs)
+    names += [found_faces.FILE] if found_faces.has_faces_file(plan) and not is_input else []
     with running("run", out, names, study, plan) as folder:
         if folder and save_maps:
             require_space(folder.parents[1], saved_maps_bytes(plan), "Saved maps")
@@ -96,7 +98,7 @@ def run(
         if folder:
             write_run(results, folder, workers)
             if found_faces.FILE in names:
-                faces = found_faces.faces_table(plan, workers)
+                faces = found_faces.faces_file(study, plan, workers)
                 write_table(faces, folder / found_faces.FILE, marked=True)
     return results
 

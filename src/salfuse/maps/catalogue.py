@@ -18,6 +18,7 @@ from salfuse.maps.networks import segments_extractor, tempsal_extractor
 
 PREVIOUS_SHOT = "previous_shot"
 WHOLE_FACE, FACE_PARTS = "whole_face", ("eyes", "mouth")
+FACIAL = ("face", *FACE_PARTS)
 REPLACEABLE = (*FACE_PARTS, "body", "text")
 """A map of the user's may have one of these names, and then stands in the built-in one's place."""
 PAPER = ("static", "dynamic", "center", "uniform", "face")
@@ -77,7 +78,7 @@ def factors(feature: str) -> list[str]:
 
 def is_facial(feature: str) -> bool:
     """Whether a feature is, or is a product with, the face or a part of it."""
-    return not {"face", WHOLE_FACE, *FACE_PARTS}.isdisjoint(factors(feature))
+    return not {WHOLE_FACE, *FACIAL}.isdisjoint(factors(feature))
 
 
 def divides_face(features: Collection[str], own: Collection[str] = ()) -> bool:

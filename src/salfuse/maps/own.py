@@ -80,7 +80,7 @@ class OwnMaps:
 
 def drawn_faces(areas: Areas) -> Extractor:
     """Draw the user's faces as detected ones are drawn, within their own outlines."""
-    return OutlinedBy(GivenFaces(*areas.bounding_boxes()), areas)
+    return OutlinedBy(GivenFaces(*areas.bounding_boxes(np.arange(len(areas.times_ms)))), areas)
 
 
 def _digest(path: Path, files: list[Path]) -> str:

@@ -1,10 +1,59 @@
-"""Dividing people among the maps that a study asks for: eyes, mouth, face and body."""
+"""Where faces come from, and dividing people among the maps: eyes, mouth, face and body."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
+from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
+from salfuse.features.faces.corrections import looks_copied
+from salfuse.features.faces.map import WidenedFaces
 from salfuse.features.faces.parts import FacePart, GivenPart, Rest
-from salfuse.maps.catalogue import FACE_PARTS, WHOLE_FACE, is_facial
+from salfuse.io.dataset import Clip
+from salfuse.maps.catalogue import FACE_PARTS, FACIAL, WHOLE_FACE, is_facial
+
+
+class FaceSources(NamedTuple):
+    """What one clip's faces, eyes and mouths are made from."""
+
+    drawn: dict[str, Areas]
+    """Those that the study's areas give for this clip, if only to say that it has none."""
+    in_clips_table: bool
+    may_be_copied: bool
+    """Whether the drawn ones may be the detector's, given back. They are then compared with it."""
+    detected: Extractor | None = None
+
+    @property
+    def given(self) -> list[str]:
+        return [*self.drawn, *(["face"] if self.in_clips_table else [])]
+
+
+def face_sources(
+    clips: Sequence[Clip],
+    areas: Mapping[str, Mapping[str, Areas]],
+    listed: Collection[tuple[str, str]],
+    has_facial_maps: bool,
+) -> dict[str, FaceSources]:
+    """Give each clip the facial areas that are `listed` with it. The detector does the rest."""
+    drawn = {
+        clip.name: {
+            name: areas[name][clip.name]
+            for name in FACIAL
+            if name in areas
+            and ((name, clip.name) in listed or not (clip.video or (name == "face" and clip.faces)))
+        }
+        for clip in clips
+    }
+    copied = {clip for clip in drawn if any(map(looks_copied, drawn[clip].values()))}
+    if copied:  # that a clip has no faces may then be the detector's finding too
+        copied |= {c for c in drawn if drawn[c] and not any(a.spans for a in drawn[c].values())}
+    return {
+        clip.name: FaceSources(
+            drawn[clip.name],
+            in_clips_table=bool(clip.faces),
+            may_be_copied=has_facial_maps and clip.name in copied and bool(clip.video),
+        )
+        for clip in clips
+    }
 
 
 def needs_detector(names: Collection[str], given: Collection[str]) -> bool:
@@ -18,17 +67,24 @@ def people_maps(
     features: Collection[str],
     given: Mapping[str, Extractor],
     detected: Extractor | None,
+    margins: Mapping[str, tuple[float, float]] | None = None,
 ) -> dict[str, Extractor]:
     """Return the facial maps among `names`, and `body`, each less its parts among `features`.
 
     `given` has the whole outlines that are not the detector's. A divided face brings `whole_face`.
+    `margins` widen the detector's outlines.
     """
+    margins = margins or {}
     faces = tuple(each for each in (detected, given.get("face")) if each)
     parts: dict[str, Extractor] = {
-        name: GivenPart((given[name],)) if name in given else FacePart(faces, name)
+        name: GivenPart((given[name],))
+        if name in given
+        else FacePart(faces, name, margins.get(name, (0, 0)))
         for name in FACE_PARTS
         if name in names
     }
+    if detected and "face" not in given and any(margins.get("face", ())):
+        faces = (WidenedFaces((detected,), margins["face"]),)
     made, holes = dict(parts), [part for name, part in parts.items() if name in features]
     if "face" in names:
         made["face"] = Rest((faces[-1], *holes), is_face=True) if holes else faces[-1]

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache as remembered
 from functools import cached_property
@@ -16,10 +16,12 @@ import numpy as np
 
 from salfuse._utils.errors import DiskError, InputError, as_input_error
 from salfuse._utils.files import file_digest
+from salfuse._utils.wording import some
 from salfuse._utils.workers import one_thread
 from salfuse.features import footage
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
+from salfuse.features.faces.corrections import CorrectedFaces
 from salfuse.features.faces.detectors import Detector, ViolaJones
 from salfuse.features.faces.map import DetectedFaces
 from salfuse.features.source import Source
@@ -29,10 +31,11 @@ from salfuse.io.settings import Analysis, Settings
 from salfuse.maps.cache import Cache
 from salfuse.maps.catalogue import (
     CATALOGUE,
+    FACE_PARTS,
+    FACIAL,
     REPLACEABLE,
     SETS,
     WHOLE_FACE,
-    divides_face,
     factors,
     is_facial,
     listed,
@@ -41,7 +44,7 @@ from salfuse.maps.catalogue import (
 from salfuse.maps.face_detector import choose_detector
 from salfuse.maps.networks import segmenter_obstacle
 from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces
-from salfuse.maps.people import needs_detector, people_maps
+from salfuse.maps.people import FaceSources, face_sources, needs_detector, people_maps
 from salfuse.maps.stack import Part, Stack
 
 logger = logging.getLogger("salfuse")
@@ -59,6 +62,8 @@ class Plan:
     """The SHA-256 of every video and map file."""
     notes: tuple[str, ...]
     device: str
+    faces: dict[str, FaceSources]
+    """By clip name."""
 
     @property
     def all_parts(self) -> list[Part]:
@@ -106,8 +111,20 @@ def plan_study(
     device: str = "auto",
 ) -> Plan:
     boxes = BoxTables(study.stimuli, study.design.recording.ignore, study.settings.encoding)
+    rows = study.areas
+    listed_areas = (
+        () if rows is None else set(zip(rows["name"].str.casefold(), rows["clip"], strict=True))
+    )
     return plan_maps(
-        study.clips, study.settings, boxes, features, maps, cache, device, areas=study_areas(study)
+        study.clips,
+        study.settings,
+        boxes,
+        features,
+        maps,
+        cache,
+        device,
+        areas=study_areas(study),
+        listed_areas=listed_areas,
     )
 
 
@@ -121,8 +138,12 @@ def plan_maps(
     device: str = "auto",
     detector: Detector | None = None,
     areas: Mapping[str, Mapping[str, Areas]] | None = None,
+    listed_areas: Collection[tuple[str, str]] = (),
 ) -> Plan:
-    """Check every map of every clip. A `detector` replaces the one that `settings` lead to."""
+    """Check every map of every clip. A `detector` replaces the one that `settings` lead to.
+
+    `listed_areas` holds the name, in lower case, and the clip of every row of the `areas`.
+    """
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise InputError(f"There is no device {device!r}. Choose auto, cpu, cuda, cuda:N or mps.")
     own: dict[str, OwnMap] = {**settings.maps, **(maps or {})}
@@ -144,14 +165,28 @@ def plan_maps(
         if old.casefold() != new.casefold()
     ]
 
+    facial_areas = [name for name in FACIAL if name in areas]
+    faces = face_sources(clips, areas, listed_areas, any(map(is_facial, named)))
+    for name in facial_areas:
+        if unlisted := [clip for clip, each in faces.items() if name not in each.given]:
+            notes.append(
+                f"The areas have no row for {name} in {some(unlisted)}, so the detector is used "
+                "there. To say that a clip has none, give it a row with only the name and the clip."
+            )
+
     def detects(clip: Clip) -> bool:
-        return needs_detector(named, [*areas, "face"] if clip.faces else areas)
+        sources = faces[clip.name]
+        return sources.may_be_copied or needs_detector([*named, *facial_areas], sources.given)
 
     if detector is None and any(clip.video and detects(clip) for clip in clips):
         detector, stand_in = choose_detector(settings.faces)
         notes += stand_in
     detected = DetectedFaces(detector) if detector else None
-    if isinstance(detector, ViolaJones) and divides_face(names, own=[*own, *areas]):
+    faces |= {c.name: faces[c.name]._replace(detected=detected) for c in clips if detects(c)}
+    divided = [name for name in FACE_PARTS if name in names and name not in own]
+    if isinstance(detector, ViolaJones) and any(
+        needs_detector(divided, each.given) for each in faces.values()
+    ):
         notes.append("Viola-Jones sees no eyes or mouth: they are where an upright face has them.")
 
     files, store, digest = OwnMaps(boxes), Cache(cache), remembered(file_digest)
@@ -159,11 +194,15 @@ def plan_maps(
     def extractor(name: str, clip: Clip) -> Extractor | None:
         """Return None for a map that comes from the face detector, or from another map."""
         with as_input_error(InputError, where=f"Clip {clip.name!r}, map {name!r}"):
-            if name in areas:
-                shapes = areas[name][clip.name]
-                if name == "face" and clip.faces:
+            sources = faces[clip.name]
+            if name == "face" and (shapes := sources.drawn.get(name)):
+                if clip.faces:
                     raise InputError("both `areas` and the clips table give faces. Keep one.")
-                return drawn_faces(shapes) if name == "face" else shapes
+                if sources.detected and sources.may_be_copied:
+                    return CorrectedFaces((sources.detected,), shapes, drawn_faces(shapes))
+                return drawn_faces(shapes)
+            if name in sources.drawn or (name in areas and name not in FACIAL):
+                return areas[name][clip.name]
             if name == "face" and clip.faces:
                 return files.faces(clip.faces, clip)
             if not clip.video and (
@@ -177,7 +216,11 @@ def plan_maps(
         if clip.faces and any(map(is_facial, named)):
             wanted["face"] = None
         given = {name: each for name in wanted if (each := extractor(name, clip))}
-        people = people_maps(named, names, given, detected if detects(clip) else None)
+        found = faces[clip.name].detected
+        margins = {name: areas[name][clip.name].margin for name in facial_areas}
+        people = people_maps(named, names, given, found, margins)
+        unlisted = [name for name in facial_areas if name not in given]
+        given |= people_maps(unlisted, (), given, found, margins)
         # An area that is not among the features still has a dwell.
         return {name: people.get(name) or given[name] for name in [*needed, *areas]} | people
 
@@ -195,7 +238,7 @@ def plan_maps(
         ]
     videos = {clip.video.path: digest(clip.video.path) for clip in clips if clip.video}
     digests = videos | files.digests
-    return Plan(names, parts, store, detector, digests, (*notes, *boxes.notes()), device)
+    return Plan(names, parts, store, detector, digests, (*notes, *boxes.notes()), device, faces)
 
 
 def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:

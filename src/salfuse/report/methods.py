@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import salfuse
 from salfuse._utils.wording import counted, joined
+from salfuse.analysis.found_faces import origin
 from salfuse.analysis.provenance import segmenter_provenance, write_methods
 from salfuse.analysis.schemes import scheme_names
 from salfuse.features.faces.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
 from salfuse.io.dataset import Dataset
 from salfuse.io.settings import Analysis
-from salfuse.maps.catalogue import FACE_PARTS, WHOLE_FACE, divides_face, factors, is_facial, meaning
+from salfuse.maps.catalogue import FACIAL, WHOLE_FACE, divides_face, factors, is_facial, meaning
 from salfuse.maps.networks import tempsal_provenance
 from salfuse.maps.plan import Plan
 
@@ -51,7 +52,7 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
         f"the longer side: {joined(maps)}.",
         *_network(plan),
         *_segmenter(plan),
-        *_areas(study),
+        *_areas(study, plan),
     ]
 
 
@@ -142,19 +143,28 @@ def _short(name: str, study: Dataset, plan: Plan) -> str:
     if name in plan.own:
         return f"{'an area' if name in plan.areas else 'a map'} supplied by the authors"
     what = meaning(name, divides_face(plan.features, plan.own))
-    drawn = set() if study.areas is None else set(study.areas["name"].str.casefold())
-    if ("face" if name == WHOLE_FACE else name) in drawn:
+    if is_facial(name):
+        return f"{what} {_face_origins('face' if name == WHOLE_FACE else name, plan)}"
+    if study.areas is not None and name in set(study.areas["name"].str.casefold()):
         return f"{what}, annotated by the authors"
-    if not is_facial(name):
-        return what + _SOURCES.get(name, "")
-    given = [bool(clip.faces) and name not in FACE_PARTS for clip in study.clips]
-    origins = ["annotated by the authors"] if any(given) else []
-    if not all(given):
-        cascade = "the cascade of Viola & Jones, 2001"
-        origins.append(
-            f"found by {'YuNet, Wu et al., 2023' if isinstance(plan.detector, YuNet) else cascade}"
-        )
-    return f"{what} {' or '.join(origins)}"
+    return what + _SOURCES.get(name, "")
+
+
+def _face_origins(name: str, plan: Plan) -> str:
+    """Say where faces, eyes or mouths came from, naming the clips if they differ in that."""
+    cascade = "the cascade of Viola & Jones, 2001"
+    found = f"found by {'YuNet, Wu et al., 2023' if isinstance(plan.detector, YuNet) else cascade}"
+    phrases = {
+        "detected": found,
+        "corrected": f"{found}, and corrected by the authors",
+        "given": "annotated by the authors",
+    }
+    clips: dict[str, list[str]] = {}
+    for clip in plan.parts:
+        clips.setdefault(phrases[origin(plan, clip, name)], []).append(clip)
+    *fewer, commonest = sorted(clips, key=lambda phrase: len(clips[phrase]))
+    named = [f"{phrase} in {joined(clips[phrase])}" for phrase in fewer]
+    return "; ".join([*named, f"otherwise {commonest}"]) if named else commonest
 
 
 def _segmenter(plan: Plan) -> list[str]:
@@ -166,14 +176,18 @@ def _segmenter(plan: Plan) -> list[str]:
     ]
 
 
-def _areas(study: Dataset) -> list[str]:
+def _areas(study: Dataset, plan: Plan) -> list[str]:
     if study.areas is None or study.areas.empty:
         return []
     margin_deg, moving = study.design.area_margin_deg, study.areas["time_ms"].notna().any()
+    # The maps' descriptions say who made these.
+    described = {factor for feature in plan.features for factor in factors(feature)} & {*FACIAL}
+    supplied = set(study.areas["name"].str.casefold()) - described
+    source = "supplied by the authors" if supplied else "read from a table"
     how = ["interpolated linearly between keyframes"] if moving else []
     how += [f"widened by {margin_deg:g}° on every side"] if margin_deg else []
     return [
-        f"Areas of interest were {joined(['supplied by the authors', *how])}; a gaze position in "
+        f"Areas of interest were {joined([source, *how])}; a gaze position in "
         "overlapping areas counted towards the dwell on each."
     ]
 

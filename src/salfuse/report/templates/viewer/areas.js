@@ -3,6 +3,7 @@
 {
   const { load, range } = salfuse;
   const STORE = `salfuse areas ${location.pathname}`;
+  const FACIAL = ["face", "eyes", "mouth"];
   const keyOf = ({ clip, name, id }, repeat = 0) => JSON.stringify([clip, name, id, repeat]);
   const lower = (area) => area.name.toLowerCase();
 
@@ -14,6 +15,7 @@
         columns.map((column, n) => [column, cells[n]]),
       );
       if (points) row.points = points.split(" ").map((point) => point.split(",").map(Number));
+      else if (row.x === null && row.shape !== "none") row.shape = ""; // it hides the area
       const area = { name, clip, id, rows: [] };
       let key = keyOf(area);
       if (row.time_ms === null) {
@@ -108,13 +110,20 @@
     }
 
     /**
-     * Return the table's text, which then counts as saved. Faces in it replace the detector, so it
-     * has either all of them or, while none is corrected, none.
+     * Return the table's text, which then counts as saved. It has all the detected faces or, while
+     * none is corrected, none. A clip without a row of faces would be left to the detector.
      */
     save() {
       const touched = Object.entries(this.#edits).flatMap(([key, now]) => [now, this.#given[key]]);
       const isCorrected = touched.some((area) => area && this.isDetected(area));
       const areas = [...this.all.values()].filter((area) => isCorrected || !this.isDetected(area));
+      const placeOf = (area) => JSON.stringify([area.clip, lower(area)]);
+      const listed = new Set(areas.map(placeOf));
+      const emptied = Object.values(this.#given)
+        .filter((area) => FACIAL.includes(lower(area)) && (isCorrected || !this.isDetected(area)))
+        .filter((area) => !listed.has(placeOf(area)))
+        .map(({ name, clip }) => [placeOf({ name, clip }), { name, clip, rows: [{}] }]);
+      areas.push(...new Map(emptied).values());
       this.#keep(this.#edits, true);
       return asTable(this.#table.columns, areas, this.#table.formulaStart);
     }
