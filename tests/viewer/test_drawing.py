@@ -1,5 +1,7 @@
 """Areas that are drawn in a real browser are the areas that Python measures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,3 +208,37 @@ def test_a_detected_face_is_corrected_and_the_others_stay(open_viewer, tmp_path,
     dwell = rows.query("clip == 'a' and period == 'all' and measure == 'dwell'")
     inside = gaze["x"].between(30, 70) & gaze["y"].between(25, 75) & (gaze["frame"] <= 9)
     assert dwell.query("feature == 'face'")["value"].mean() == pytest.approx(inside.mean())
+
+
+class Covered(TwoFaces):
+    """Sees no face in a black picture."""
+
+    name = key = "covered"
+
+    def load(self):
+        search = super().load()
+        return lambda picture: search(picture)[: 2 * (picture.max() > 50)]
+
+
+def test_a_clip_whose_faces_are_all_deleted_has_none(open_viewer, tmp_path, monkeypatch):
+    monkeypatch.setattr("salfuse.maps.plan.choose_detector", lambda _: (Covered(), []))
+    film = np.full((FRAMES, 100, 160, 3), 60, np.uint8)
+    film[7:14] = 40
+    write_movie(tmp_path / "a.mp4", film, rate=10)
+    study, _ = make_study(video=tmp_path / "a.mp4")
+    study = replace(study, clips=tuple(replace(clip, cuts_ms=()) for clip in study.clips))
+    page = salfuse.view(study, tmp_path, features="face", clips="a", jobs=1)
+    viewer = open_viewer(page, "frame=2")
+    pen = Pen(viewer)
+    for x in (40, 120):
+        pen.mouse.click(*pen.at((x, 70)))
+        viewer.press("Delete")
+    saved = viewer.download("#save", tmp_path / "areas.csv")
+    rows = pd.read_csv(saved)
+    assert rows.query("clip == 'a'")["name"].tolist() == ["face"]
+    hidden = rows.query("clip != 'a' and x.isna()")
+    assert len(hidden) == 2
+    assert hidden["shape"].isna().all()
+    again, _ = make_study(saved, video=tmp_path / "a.mp4")
+    rows = salfuse.measure(again, measures="dwell", features="face", jobs=1).observations
+    assert not (rows.query("clip == 'a' and measure == 'dwell'")["value"] > 0).any()

@@ -91,7 +91,12 @@ def faces_file(study: Dataset, plan: Plan, workers: Workers) -> pd.DataFrame:
         given = given.replace({"shape": dict.fromkeys(["box", ABSENT], "")})
         tables.append(given.loc[:, (given.notna() & (given != "")).any()])
     table = pd.concat([each for each in tables if len(each)])
-    return table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *table.columns])))
+    table = table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *table.columns])))
+    # A face's rows, and its parts', stay together.
+    faces = table.groupby(["clip", "id"], sort=False, dropna=False).ngroup()
+    return table.take(
+        np.lexsort((faces, pd.Index(list(plan.parts)).get_indexer(table["clip"].tolist())))
+    )
 
 
 def _found_names(plan: Plan, clip: str) -> list[str]:

@@ -38,7 +38,7 @@ def detected_maps(part: Part, sources: FaceSources) -> tuple[Maps, np.ndarray]:
 
 def face_tracks(parts: Sequence[Part], sources: FaceSources) -> FaceTracks:
     """Follow the faces through all the parts of one clip."""
-    frames, owners, faces, cuts = [], [], [], []
+    frames, owners, faces, cuts = (list[np.ndarray]() for _ in range(4))
     for part in parts:
         maps, part_cuts = detected_maps(part, sources)
         part_owners, part_faces = present(maps.scalars["tracks"])
