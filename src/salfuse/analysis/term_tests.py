@@ -245,9 +245,9 @@ class TermTests:
         totals = np.zeros((*shape, clips[0].sums.totals.shape[-1]))
         points = np.zeros((*shape, clips[0].points.shape[-1]))
         for clip in clips:
-            own = audiences.observers[clip.viewings], slice(len(clip.frames))
-            np.add.at(totals, own, clip.sums.totals.mean(axis=1))
-            np.add.at(points, own, clip.points)
+            observers, bins = audiences.observers[clip.viewings], len(clip.frames)
+            np.add.at(totals[:, :bins], observers, clip.sums.totals.mean(axis=1))
+            np.add.at(points[:, :bins], observers, clip.points)
         shifts = np.tensordot(audiences.shifts, np.nan_to_num(ratio(totals, points)), 1)
         return [
             means._replace(totals=means.totals - shown * shift[: len(shown)])
