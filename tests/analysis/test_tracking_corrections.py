@@ -1,0 +1,88 @@
+"""People who look alike get the same values, though their trackers are late or inaccurate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import salfuse
+
+PEOPLE, FRAMES, CLIPS = 24, 120, ["c0", "c1"]
+IN_B = np.arange(PEOPLE) >= PEOPLE // 2
+
+
+def chase(error_deg=0.0, lag_frames=0):
+    """Everyone gives 80% of their gaze to a target that jumps every 600 ms; a pixel is 0.1°."""
+    rng, maps, tables = np.random.default_rng(0), {}, []
+    observers = np.char.mod("p%02d", range(PEOPLE))
+    x, y = np.meshgrid(np.arange(5, 320, 10), np.arange(5, 240, 10))
+    for clip in CLIPS:
+        target = rng.uniform((60, 60), (260, 180), (FRAMES // 6, 2)).repeat(6, axis=0)
+        across, down = target.T[..., None, None]
+        maps[clip] = np.exp(-0.5 * ((x - across) ** 2 + (y - down) ** 2) / 5**2)
+        lags, errors = (np.broadcast_to(each, PEOPLE) for each in (lag_frames, error_deg))
+        for observer, lag, error in zip(observers, lags, errors, strict=True):
+            strays = rng.permutation(FRAMES)[:, None] < 0.2 * FRAMES
+            points = np.where(strays, rng.uniform(0, (320, 240), target.shape), target)
+            points = np.roll(rng.normal(points, 10 * np.hypot(0.8, error)), lag, axis=0)
+            labels = {"observer": observer, "clip": clip, "frame": range(FRAMES)}
+            tables.append(pd.DataFrame(labels | {"x": points[:, 0], "y": points[:, 1]}))
+    study = salfuse.make_study(
+        pd.DataFrame({"clip": CLIPS, "width": 320, "height": 240, "frames": FRAMES, "fps": 10}),
+        pd.concat(tables),
+        observers=pd.DataFrame({"observer": observers, "group": np.where(IN_B, "b", "a")}),
+        video_width_deg=32,
+        analysis={"grid_cells": 32},
+    )
+    return {"study": study, "features": "target", "maps": {"target": maps}, "jobs": 1}
+
+
+def compared(options, measure="weight"):
+    found = salfuse.compare(by="group", measure=measure, permutations=99, resamples=3, **options)
+    return found.overall.iloc[0], found.quality.set_index(["measure", "group"])["value"]
+
+
+def measured(options, measure="weight"):
+    found = salfuse.measure(measures=measure, **options)
+    whole = found.observations.query("period == 'all' and feature != 'uniform'")
+    return whole.groupby("observer")["value"].mean().to_numpy(), found.tracking
+
+
+@pytest.mark.parametrize("measure", ["weight", "synchrony"])
+def test_a_late_group_is_advanced_before_it_is_compared(measure):
+    row, quality = compared(chase(lag_frames=3 * IN_B), measure)
+    assert quality["advanced_ms"].tolist() == pytest.approx([0, 300], abs=30)
+    assert abs(row["difference"]) < 0.03
+    if measure == "weight":
+        assert row["recorded_difference"] > 0.3
+
+
+def test_a_late_observer_is_advanced_before_being_measured():
+    lag_frames = np.resize([0, 0, 3, 0, 0, -2], PEOPLE)
+    weights, tracking = measured(chase(lag_frames=lag_frames))
+    assert tracking["lag_ms"].to_numpy() == pytest.approx(100 * lag_frames, abs=30)
+    for lag in (3, -2):
+        assert weights[lag_frames == lag].mean() == pytest.approx(0.8, abs=0.06)
+
+
+def test_an_inaccurate_group_keeps_its_weight_in_a_comparison():
+    row, quality = compared(chase(error_deg=1.5 * IN_B))
+    assert quality["added_error_deg"].tolist() == pytest.approx([1.5, 0], abs=0.2)
+    assert row["recorded_difference"] > 0.12
+    assert abs(row["difference"]) < 0.04
+
+
+def test_inaccurate_observers_get_the_weights_of_the_others():
+    is_poor = np.arange(PEOPLE) % 3 == 0
+    weights, tracking = measured(chase(error_deg=1.2 * is_poor))
+    assert weights[is_poor].mean() == pytest.approx(weights[~is_poor].mean(), abs=0.06)
+    assert tracking["error_deg"][is_poor].mean() == pytest.approx(1.2, abs=0.2)
+    assert tracking["error_deg"][~is_poor].mean() < 0.4
+
+
+def test_unequal_tracking_within_groups_does_not_widen_a_comparison_s_interval():
+    options = chase(error_deg=np.resize([0, 1.0], PEOPLE))
+    row, _ = compared(options, "synchrony")
+    recorded, _ = measured(options, "synchrony")
+    low, high = stats.ttest_ind(recorded[IN_B], recorded[~IN_B]).confidence_interval()
+    assert row["high"] - row["low"] < 0.6 * (high - low)
