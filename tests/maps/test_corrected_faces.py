@@ -166,3 +166,12 @@ def test_a_margin_widens_found_and_given_faces_alike(study_of):
     for name in ("whole_face", "eyes"):
         expected = np.array(given.polygons(name, 0))
         assert np.array(found.polygons(name, 0)) == pytest.approx(expected, abs=0.002)
+
+
+def test_a_face_that_is_given_back_fades_as_it_did(study_of):
+    found, given = (
+        maps(each)["face"][..., 40:].sum(axis=(1, 2))
+        for each in (study_of(), study_of(areas=written(study_of())))
+    )
+    assert 0 < found[found > 0].min() < found.max() / 8
+    assert given == pytest.approx(found, rel=0.1, abs=1e-4)
