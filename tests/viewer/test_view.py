@@ -170,13 +170,13 @@ def test_results_that_no_longer_fit_are_named(analysed, tmp_path, caplog):
         "another clock": replace(
             study, settings=study.settings.model_copy(update={"analysis": analysis})
         ),
-        "have changed since": replace(study, inputs=(tmp_path / "new.csv",)),
+        "files have changed since": replace(study, inputs=(tmp_path / "new.csv",)),
     }
     for words, other in cases.items():
         page = salfuse.view(other, out, features="none", jobs=1)
         assert page.read_text(encoding="utf-8").count(words) == caplog.text.count(words) == 3
         charts = (out / "viewer" / "study.js").read_text(encoding="utf-8")
-        assert ("by group" in charts) == (words == "have changed since")
+        assert ("by group" in charts) == ("changed since" in words)
 
 
 def test_a_movie_shows_the_overlay_and_outlives_the_next_viewer(analysed, cli, tmp_path):

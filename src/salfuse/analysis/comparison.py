@@ -43,6 +43,7 @@ _TABLES = {
     "overall_matched.csv": "overall_matched",
 }
 _METHODS, _PROVENANCE = "comparison_methods.txt", "comparison_provenance.json"
+_NEEDED = (*list(_TABLES)[:5], _METHODS, _PROVENANCE)
 FILES = (*_TABLES, _METHODS, _PROVENANCE, data_file("compare"))
 _SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str}
 _CLUSTERS = (
@@ -282,16 +283,21 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
 
 def read_saved(folder: Path) -> Comparison | None:
     """Open what `write_comparison` wrote, or return None if the folder has no data file."""
-    if (values := read_data(folder, "compare", FORMAT_VERSION)) is None:
-        return None
+    return read_data(folder, "compare", FORMAT_VERSION, _from_values)
+
+
+def _from_values(values: dict[str, Any]) -> Comparison:
     values["notes"] = tuple(values["notes"])
     return Comparison(**values)
 
 
+def missing_tables(folder: Path) -> list[str]:
+    return [name for name in _NEEDED if not (folder / name).is_file()]
+
+
 def read_tables(folder: Path) -> Comparison:
     """Open a folder from its readable files alone, which are all that version 0.1 wrote."""
-    needed = [*list(_TABLES)[:5], _METHODS, _PROVENANCE]
-    if missing := [name for name in needed if not (folder / name).is_file()]:
+    if missing := missing_tables(folder):
         raise InputError(
             f"{folder} does not hold the results of salfuse compare: it lacks {some(missing, 3)}. "
             "Give the folder that was the comparison's --out."
@@ -311,6 +317,7 @@ def read_tables(folder: Path) -> Comparison:
         )
         if "term" in tables["overall"]:
             raise KeyError(data_file("compare"))
+        groups = tables["curves"]["group"].unique()
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"The files in {folder} are not as salfuse wrote them ({error!r}). Put back the "
@@ -319,7 +326,6 @@ def read_tables(folder: Path) -> Comparison:
     tables |= {
         name: own.assign(term=by) for name, own in tables.items() if name != "observer_weights"
     }
-    groups = tables["curves"]["group"].unique()
     unit = "scene" if "resamples of scenes" in methods else "observer"
     terms = pd.DataFrame(
         {"term": by, "kind": "groups", "unit": unit, "group": groups, "size": np.nan}

@@ -1,6 +1,6 @@
 """What `measure` returns: tidy tables of each observer's own values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from salfuse.io.tables import write_table
 
 FORMAT_VERSION = 1
 _TABLES = ("observations", "observer_curves", "reliability", "tracking")
+_COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "category")
 _METHODS, _PROVENANCE = "measure_methods.txt", "measure_provenance.json"
 FILES = (*(f"{name}.csv" for name in _TABLES), _METHODS, _PROVENANCE, data_file("measure"))
 
@@ -29,7 +30,8 @@ class Measures:
     ----------
     observations : DataFrame
         `observer, clip, viewing, period, measure, feature, value, points`, and then the columns of
-        the observers and conditions.
+        the observers and conditions, and the clip's `category`. A column of yours that has one of
+        these names gets `observer_` before it.
     observer_curves : DataFrame
         The same with `time_ms`, the start of a bin, in place of `period`. Text is categorical.
     reliability : DataFrame
@@ -60,11 +62,11 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
     observations = Observations(gaze, gaze.observers)
     measured = [observations.measured(name) for name in measures]
     about = gaze.viewings.reset_index(drop=True)
-    if "category" not in about:
-        about["category"] = about["clip"].map(
-            {clip.name: clip.category for clip in gaze.study.clips}
-        )
-
+    categories = about["clip"].map({clip.name: clip.category for clip in gaze.study.clips})
+    if "category" in about and (about["category"] == categories).all():
+        about = about.drop(columns="category")
+    renamed = _free_names(about.columns)
+    about = about.rename(columns=renamed).assign(category=categories)
     rank = by_observer(about.reset_index(names="\0"))["\0"].argsort().to_numpy()
 
     def labelled(tables: Iterable[pd.DataFrame], about: pd.DataFrame) -> pd.DataFrame:
@@ -73,10 +75,7 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
         for name in table:  # one at a time, as the whole may fill much of the memory
             table[name] = table[name].array.take(order)
         who = about.take(table.pop("viewing")).reset_index(drop=True)
-        others = who.drop(columns=LABELS).rename(
-            columns={name: f"observer_{name}" for name in table}
-        )
-        return pd.concat([who[LABELS], table, others], axis=1)
+        return pd.concat([who[LABELS], table, who.drop(columns=LABELS)], axis=1)
 
     # Curves have millions of rows in a large study, most of whose memory would be repeated text.
     kinds = {
@@ -93,7 +92,25 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
         reliability=pd.concat(map(observations.reliability, measured), ignore_index=True),
         tracking=observer_quality(viewing_quality(observations), gaze.viewings[["observer"]]),
         provenance=provenance,
+        notes=tuple(
+            f"Your column {old!r} is {new!r} in the tables, which have their own {old!r}."
+            for old, new in renamed.items()
+        ),
     )
+
+
+def _free_names(columns: Collection[str]) -> dict[str, str]:
+    """Rename the user's columns that are named like a result's.
+
+    >>> _free_names(["age", "category", "points", "observer_points"])
+    {'category': 'observer_category', 'points': 'observer_observer_points'}
+    """
+    renamed = {}
+    for name in filter(_COLUMNS.__contains__, columns):
+        renamed[name] = name
+        while renamed[name] in columns:
+            renamed[name] = f"observer_{renamed[name]}"
+    return renamed
 
 
 def write_measures(measures: Measures, folder: Path) -> None:
@@ -107,7 +124,9 @@ def write_measures(measures: Measures, folder: Path) -> None:
 
 def read_saved(folder: Path) -> Measures | None:
     """Open what `write_measures` wrote, or return None if the folder has no data file."""
-    if (values := read_data(folder, "measure", FORMAT_VERSION)) is None:
-        return None
+    return read_data(folder, "measure", FORMAT_VERSION, _from_values)
+
+
+def _from_values(values: dict[str, Any]) -> Measures:
     values["notes"] = tuple(values["notes"])
     return Measures(**values)

@@ -10,12 +10,14 @@ from typing import Any
 
 import av
 import cv2
+import pandas as pd
 
 import salfuse
 from salfuse._utils.files import file_digest
 from salfuse.features.faces.detectors import YuNet
 from salfuse.features.segments import Segments
 from salfuse.io.dataset import Clip, Dataset
+from salfuse.io.pseudonyms import AnonymousDataset
 from salfuse.io.study_file import Correction
 from salfuse.maps.networks import tempsal_provenance
 from salfuse.maps.plan import Plan
@@ -26,11 +28,12 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas")
 
 def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
     """Return plain values that name no folder of this computer, and no time."""
-    tables = [(path.name, file_digest(path)) for path in study.inputs if path.is_file()]
-    if anonymous:  # gaze files are often named after their observer
-        hashes = sorted(digest for _, digest in tables)
-        tables = [(f"input {number}", digest) for number, digest in enumerate(hashes, 1)]
-    media = [(path.name, digest) for path, digest in plan.digests.items()]
+    files = [(path.name, file_digest(path)) for path in study.inputs if path.is_file()]
+    files += [(path.name, digest) for path, digest in plan.digests.items()]
+    if anonymous:  # files are often named after somebody
+        hashes = sorted(digest for _, digest in files)
+        files = [(f"input {number}", digest) for number, digest in enumerate(hashes, 1)]
+    original = study.pseudonyms.original if isinstance(study, AnonymousDataset) else study
     faces = plan.detector and {"detector": "viola-jones"}
     if isinstance(plan.detector, YuNet):
         faces = {"detector": "yunet", "sha256": plan.detector.sha256}
@@ -54,12 +57,15 @@ def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
             "segmenter": segmenter_provenance(plan),
             "display": study.design.display.model_dump(mode="json", exclude_none=True),
         },
-        "geometry": {clip.name: _geometry(clip) for clip in study.clips},
+        "geometry": {clip.name: geometry(clip) for clip in study.clips},
         "corrections": _corrections(study),
-        "inputs": [{"file": name, "sha256": digest} for name, digest in tables + media],
+        "inputs": [{"file": name, "sha256": digest} for name, digest in files],
         "gaze_sha256": gaze_digest(study),
         "anonymous": anonymous,
-        "areas": _areas(study),
+        "areas": areas_record(original),
+        "observers_sha256": observers_digest(original),
+        "clips_sha256": {clip.name: clip_digest(clip, plan.digests) for clip in study.clips},
+        "pseudonyms_sha256": pseudonyms_digest(original) if anonymous else None,
     }
 
 
@@ -79,7 +85,7 @@ def write_methods(text: str, references: Sequence[str], path: Path) -> None:
     path.write_text("\n".join([text, "", "References", *references, ""]), encoding="utf-8")
 
 
-def _geometry(clip: Clip) -> dict[str, Any]:
+def geometry(clip: Clip) -> dict[str, Any]:
     return {
         "frame_px": [clip.width, clip.height],
         "picture_px": [float(value) for value in clip.picture],
@@ -97,12 +103,35 @@ def _corrections(study: Dataset) -> list[dict[str, Any]]:
     ]
 
 
-def _areas(study: Dataset) -> dict[str, Any] | None:
+def areas_record(study: Dataset) -> dict[str, Any] | None:
     if study.areas is None:
         return None
-    understood = study.areas.to_csv(index=False, lineterminator="\n").encode()
-    margin_deg = study.design.area_margin_deg
-    return {"sha256": hashlib.sha256(understood).hexdigest(), "margin_deg": margin_deg}
+    return {"sha256": _table_digest(study.areas), "margin_deg": study.design.area_margin_deg}
+
+
+def observers_digest(study: Dataset) -> str:
+    """Hash who saw what, with their groups and conditions."""
+    return _table_digest(study.viewings)
+
+
+def pseudonyms_digest(study: Dataset) -> str:
+    """Hash all that decides who gets which number, which includes gaze that is not analysed."""
+    digest = hashlib.sha256(study.viewings["observer"].factorize()[0].astype("<i8").tobytes())
+    for gaze in study.gaze.values():
+        digest.update(gaze.viewing.tobytes() + gaze.x.tobytes())
+    return digest.hexdigest()
+
+
+def clip_digest(clip: Clip, digests: Mapping[Path, str]) -> str:
+    """Hash which frames a clip shows, and what the tables say of it. `digests` has its video."""
+    video = clip.video and digests[clip.video.path]
+    about = [video, clip.first_frame, clip.frames, clip.category, clip.scene, bool(clip.faces)]
+    text = json.dumps([*about, clip.cuts_ms, clip.events_ms], default=float)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _table_digest(table: pd.DataFrame) -> str:
+    return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
 
 def gaze_digest(study: Dataset) -> str:

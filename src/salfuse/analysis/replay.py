@@ -13,9 +13,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.analysis.clock import Clock
-from salfuse.analysis.comparison import Comparison
 from salfuse.analysis.found_faces import faces_table, found_parts, has_found_faces
-from salfuse.analysis.measures import Measures
 from salfuse.analysis.results import Results
 from salfuse.analysis.saved_results import Saved
 from salfuse.analysis.tracking_quality import by_observer
@@ -159,29 +157,10 @@ class Replay:
     def own_viewings(self, clip: Clip) -> pd.DataFrame:
         return self.viewings[self.viewings["clip"] == clip.name]
 
-    def knows_observers(self, result: Comparison | Measures) -> bool:
-        """A pseudonym on one side could be somebody else's real name on the other."""
-        return result.provenance.get("anonymous") == self.anonymous
-
-    @property
-    def notes(self) -> list[str]:
-        _, compared, measured, _ = self.saved
-        has_own = compared and compared.observer_quality is not None
-        results = {"compare": compared if has_own else None, "measure": measured}
-        apart = [name for name, each in results.items() if each and not self.knows_observers(each)]
-        remedy = "with" if self.anonymous else "without"
-        return self.saved.notes + [
-            f"Each observer's own values from salfuse {name} are not shown. For those, repeat it "
-            f"{remedy} --anonymous."
-            for name in apart
-        ]
-
     @cached_property
     def groupings(self) -> dict[str, list[str]]:
         """The values of each column that makes a few groups, rather than telling people apart."""
         found, columns = {}, self.viewings.columns.drop(LABELS)
-        if self.anonymous:  # any other column could help to tell who someone is
-            columns = columns.intersection([self.by, *self._compared, "group"], sort=False)
         for name in columns:
             values = _labels(self.viewings[name])
             sizes = self.viewings["observer"].groupby(values).nunique().drop("", errors="ignore")
@@ -194,14 +173,10 @@ class Replay:
                     found[str(term)] = list(dict.fromkeys([*own, *found[str(term)]]))
         return found
 
-    @property
-    def _compared(self) -> list[str]:
-        return self.saved.compared.terms["term"].tolist() if self.saved.compared else []
-
     def grouping(self) -> str:
         """Check `by` or, without it, choose what was compared, or else the first column."""
         if self.by is None:
-            usual = [*self._compared, "group", *self.groupings]
+            usual = [*self.saved.terms, "group", *self.groupings]
             return next((name for name in usual if name in self.groupings), "")
         if self.by not in self.groupings:
             remedy = f"Choose from {some(self.groupings)}" if self.groupings else "Leave it out"
@@ -223,10 +198,10 @@ class Replay:
         """A row for each of `viewings`, with the tracking that results have found."""
         table = self.study.quality.reset_index(drop=True).take(self.viewings.index)
         table = table[["observer", "viewing", "dropped", "data_loss", "off_frame"]]
-        _, compared, measured, _ = self.saved
-        if measured and self.knows_observers(measured):
+        compared, measured = self.saved.compared, self.saved.measured
+        if measured and "measure" in self.saved.same_observers:
             tracking = measured.tracking
-        elif compared and self.knows_observers(compared):
+        elif compared and "compare" in self.saved.same_observers:
             tracking = pd.DataFrame(compared.observer_quality)
         else:
             return table

@@ -34,7 +34,7 @@ class Curves(NamedTuple):
 
 def all_curves(replay: Replay) -> Iterator[Curves]:
     """Yield the most telling first."""
-    run, compared, measured, _ = replay.saved
+    run, compared, measured, _, same_observers = replay.saved
     clips = replay.study.clips
     if compared:
         whole = compared.overall.groupby(["term", "feature"])["p"].min()
@@ -48,7 +48,7 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
         by_clip = dict(iter(measured.observer_curves.groupby("clip", sort=False)))
         for clip in clips:
             if clip.name in by_clip:
-                viewings = replay.own_viewings(clip) if replay.knows_observers(measured) else None
+                viewings = replay.own_viewings(clip) if "measure" in same_observers else None
                 yield from _measured(by_clip[clip.name], clip, viewings)
     for clip in clips:
         counts = np.bincount(replay.study.gaze[clip.name].frame, minlength=clip.frames)

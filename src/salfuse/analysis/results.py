@@ -226,17 +226,23 @@ def write_results(results: Results, folder: Path) -> None:
 
 def read_saved(folder: Path) -> Results | None:
     """Open what `write_results` wrote, or return None if the folder has no data file."""
-    if (values := read_data(folder, "run", FORMAT_VERSION)) is None:
-        return None
+    return read_data(folder, "run", FORMAT_VERSION, _from_values)
+
+
+def _from_values(values: dict[str, Any]) -> Results:
     values["model"] = Model.model_validate(values["model"])
     values["examples"] = {name: ExampleFrame(**each) for name, each in values["examples"].items()}
     values["notes"], values["trust_notes"] = tuple(values["notes"]), tuple(values["trust_notes"])
     return Results(**values)
 
 
+def missing_tables(folder: Path) -> list[str]:
+    return [name for name in _READABLE if not (folder / name).is_file()]
+
+
 def read_tables(folder: Path) -> Results:
     """Open a folder from its readable files alone, which are all that version 0.1 wrote."""
-    if missing := [name for name in _READABLE if not (folder / name).is_file()]:
+    if missing := missing_tables(folder):
         raise InputError(
             f"{folder} does not hold the results of salfuse run: it lacks {some(missing, 3)}. "
             "Give the folder that was the run's --out."

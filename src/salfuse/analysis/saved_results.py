@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from salfuse._utils.files import file_digest
+from salfuse._utils.wording import joined
 from salfuse.analysis import comparison, measures, results
+from salfuse.analysis.staleness import Staleness
 from salfuse.io.dataset import Dataset
 from salfuse.io.pseudonyms import Pseudonyms
 
@@ -14,6 +15,12 @@ class Saved(NamedTuple):
     compared: comparison.Comparison | None
     measured: measures.Measures | None
     notes: list[str]
+    same_observers: set[str]
+    """The commands in whose results each observer is the one who has that label in the study."""
+
+    @property
+    def terms(self) -> list[str]:
+        return self.compared.terms["term"].tolist() if self.compared else []
 
     @property
     def features(self) -> list[str]:
@@ -25,22 +32,51 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
     """Open a folder's results, but for those that cannot be shown. The study has its real names."""
     readers = {"run": results, "compare": comparison, "measure": measures}
     found: dict[str, Any] = {name: each.read_saved(folder) for name, each in readers.items()}
-    if found["run"] is None and (folder / "weights.csv").is_file():
-        found["run"] = results.read_tables(folder)
-    if found["compare"] is None and (folder / "clusters.csv").is_file():
-        found["compare"] = comparison.read_tables(folder)
+    for command, reader in {"run": results, "compare": comparison}.items():
+        if found[command] is None and not reader.missing_tables(folder):
+            found[command] = reader.read_tables(folder)
     found = {command: result for command, result in found.items() if result}
-    inputs, notes = {file_digest(path) for path in study.inputs if found and path.is_file()}, []
+    staleness, notes, same_observers = Staleness(study), [], set()
     for command, result in list(found.items()):
         if obstacle := _obstacle(result, study, anonymous):
             del found[command]
             notes.append(f"The results of salfuse {command} {obstacle}, and are not shown.")
-        elif not inputs <= {each["sha256"] for each in result.provenance["inputs"]}:
+            continue
+        record = result.provenance
+        if changes := staleness.changes(record):
             notes.append(
-                f"The study's files have changed since salfuse {command} wrote its results, so "
-                "they may not match what is shown. Repeat it."
+                f"The study's {joined(changes)} {'has' if changes == ['gaze'] else 'have'} changed "
+                f"since salfuse {command} wrote its results, so they may not match what is shown. "
+                "Repeat it."
             )
-    return Saved(found.get("run"), found.get("compare"), found.get("measure"), notes)
+        if command == "run" or (command == "compare" and result.observer_quality is None):
+            continue
+        # Version 0.2 did not record the observers, so any change may have renamed them.
+        doubts = {"gaze", "observers"} if "observers_sha256" in record else set(changes)
+        # A pseudonym may be another observer's number now, or somebody else's real name.
+        if (
+            record.get("anonymous") == anonymous
+            and doubts.isdisjoint(changes)
+            and (not anonymous or staleness.has_same_pseudonyms(record))
+        ):
+            same_observers.add(command)
+        else:
+            notes.append(
+                f"Each observer's own values from salfuse {command} are not shown. For those, "
+                f"repeat it {'with' if anonymous else 'without'} --anonymous."
+            )
+    return Saved(
+        found.get("run"), found.get("compare"), found.get("measure"), notes, same_observers
+    )
+
+
+def _features(result: Any) -> set[str]:
+    """Name a result's maps, and the areas that have only a dwell."""
+    names = set(result.provenance["settings"]["features"])
+    if isinstance(result, results.Results):
+        return names
+    table = result.reliability if isinstance(result, measures.Measures) else result.overall
+    return names.union(table["feature"])
 
 
 def _obstacle(result: Any, study: Dataset, anonymous: bool) -> str:
@@ -51,12 +87,17 @@ def _obstacle(result: Any, study: Dataset, anonymous: bool) -> str:
         same_clips = set(result.provenance.get("geometry", ())) <= set(frames)
     if not same_clips:
         return "are of other clips"
-    then, now = result.provenance["settings"]["analysis"], study.settings.analysis.model_dump()
-    if any(then.get(name) != now.get(name) for name in ("clock", "event")):
+    pseudonyms = Pseudonyms(study)
+    then, now = result.provenance["settings"]["analysis"], study.settings.analysis
+    is_renamed = now.event and result.provenance.get("anonymous")
+    events = {now.event, pseudonyms.event(now.event or "") if is_renamed else now.event}
+    if then.get("clock") != now.clock or then.get("event") not in events:
         return "count time on another clock"
+    if anonymous and any(map(pseudonyms.identifies, _features(result))):
+        return "have an observer's name in a map's"
     if anonymous and isinstance(result, comparison.Comparison):
         tables = result.terms[["term", "group"]], result.overall[["first", "second"]]
         labels = tuple({str(label) for table in tables for label in table.to_numpy().flat})
-        if Pseudonyms(study).sentences(labels) != labels:
+        if pseudonyms.sentences(labels) != labels:
             return "have an observer's name in a group's"
     return ""

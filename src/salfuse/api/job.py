@@ -6,11 +6,13 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from salfuse._utils.files import result_folder
+from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.analysis.alignment import alignment_on_the_side
 from salfuse.analysis.face_sizes import face_sizes
+from salfuse.io.anonymous_files import not_anonymous, record_anonymous
 from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import pseudonymised
+from salfuse.io.pseudonyms import AnonymousDataset, pseudonymised
 from salfuse.io.study import read_study
 from salfuse.maps.plan import Plan
 from salfuse.report.faces import size_note
@@ -22,10 +24,13 @@ logger = logging.getLogger("salfuse")
 def open_study(
     study: Dataset | str | Path, anonymous: bool, jobs: int | None, scheduler: str | None
 ) -> tuple[Dataset, Workers]:
-    """Return the study, under pseudonyms if it is to be `anonymous`, and the workers for it."""
+    """Return the study, under pseudonyms if it is to be `anonymous`, and the workers for it.
+
+    All columns remain, so this serves commands that write only those that their user names.
+    """
     workers = Workers(jobs, scheduler)
     study = study if isinstance(study, Dataset) else read_study(study)
-    return pseudonymised(study) if anonymous else study, workers
+    return pseudonymised(study, columns=None) if anonymous else study, workers
 
 
 @contextmanager
@@ -42,12 +47,38 @@ def running(
     Before any long work, it refuses to replace what is not this command's, tells the user the
     notes, and checks the disk. Afterwards it moves the files to `out` and trims the cache.
     """
-    inputs = (*study.inputs, *plan.digests)
     folder = (
-        nullcontext() if out is None else result_folder(Path(out), command, files, inputs=inputs)
+        nullcontext() if out is None else staged(Path(out), command, files, study, plan.digests)
     )
     with folder as staging, using_maps(plan, (*study.notes, *notes)):
         yield staging
+    if out is not None:
+        warn_of_other_files(Path(out), study)
+
+
+@contextmanager
+def staged(
+    out: Path,
+    command: str,
+    files: Iterable[str],
+    study: Dataset,
+    media: Iterable[Path] = (),
+    keep_earlier: bool = False,
+) -> Iterator[Path]:
+    """Yield a study's `result_folder`, and note its files as anonymous if the study is."""
+    inputs = (*study.inputs, *media)
+    with result_folder(out, command, files, inputs=inputs, keep_earlier=keep_earlier) as staging:
+        yield staging
+        if isinstance(study, AnonymousDataset):
+            record_anonymous(out, command, staging)
+
+
+def warn_of_other_files(out: Path, study: Dataset) -> None:
+    if isinstance(study, AnonymousDataset) and (others := not_anonymous(out)):
+        logger.warning(
+            f"{out} also holds files that were not written anonymously, and may have names or "
+            f"footage: {some(others, 12)}. To have a folder that you can share, give a new one."
+        )
 
 
 def alignment_notes(study: Dataset, plan: Plan, workers: Workers) -> list[str]:

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import comma_separated
+from salfuse.analysis.formula import known_column
 from salfuse.analysis.gaze_scores import MEASURES
 from salfuse.analysis.measures import Measures, measure_gaze
 from salfuse.analysis.provenance import provenance
 from salfuse.analysis.scored_study import StudyGaze
-from salfuse.api.job import alignment_notes, open_study, running
+from salfuse.api.job import alignment_notes, logger, open_study, running
 from salfuse.io.dataset import Dataset
+from salfuse.io.pseudonyms import LABELS, pseudonymised
+from salfuse.io.tables import column_key
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
 from salfuse.report import measures as measures_report
@@ -26,6 +29,7 @@ def measure(
     features: str | Sequence[str] = "paper",
     maps: Mapping[str, OwnMap] | None = None,
     anonymous: bool = False,
+    keep: str | Sequence[str] = (),
     cache: str | Path | None = None,
     device: str = "auto",
     jobs: int | None = None,
@@ -43,7 +47,12 @@ def measure(
         Some of `weight`, `dwell` and `synchrony`. By default, all that the features allow.
     reference : str, optional
         Whom synchrony is measured against, as in `"group=control"`. By default, everyone else.
-    features, maps, anonymous, cache, device, jobs, scheduler
+    anonymous : bool
+        As in `run`. Of the observers' and conditions' columns, only `group`, that of `reference`
+        and those in `keep` are written.
+    keep : str or list of str
+        Further columns that anonymous tables may hold.
+    features, maps, cache, device, jobs, scheduler
         As in `run`.
 
     Returns
@@ -58,7 +67,11 @@ def measure(
     >>> salfuse.measure(made.path, jobs=1).observations["measure"].unique().tolist()
     ['weight', 'dwell', 'first_look_ms', 'synchrony']
     """
-    study, workers = open_study(study, anonymous, jobs, scheduler)
+    study, workers = open_study(study, False, jobs, scheduler)
+    columns = list(study.viewings.columns.drop(LABELS))
+    kept = [known_column(name, columns, "keep") for name in comma_separated(keep) if name]
+    kept += ["group", column_key((reference or "").partition("=")[0])]
+    study = pseudonymised(study, kept) if anonymous else study
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
     names = (
         [name for name in MEASURES if gaze.features(name)]
@@ -70,7 +83,9 @@ def measure(
     record["settings"]["measure"] = {"measures": names, "reference": reference}
     with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
         found, notes = measure_gaze(gaze, names, record), alignment_notes(study, gaze.plan, workers)
-        found = measures_report.in_words(found, study, gaze.plan, notes)
+        for note in found.notes:
+            logger.warning(note)
+        found = measures_report.in_words(found, study, gaze.plan, (*found.notes, *notes))
         if folder:
             measures_report.write_report(found, folder)
     return found

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
-from salfuse._utils.files import result_folder
+from salfuse._utils.wording import some
 from salfuse.analysis.replay import Replay, choose_clips, choose_layers, plan_replay
 from salfuse.analysis.saved_results import read_folder
-from salfuse.api.job import logger, open_study, using_maps
+from salfuse.api.job import logger, open_study, staged, using_maps, warn_of_other_files
+from salfuse.io.anonymous_files import not_anonymous
 from salfuse.io.dataset import Dataset
 from salfuse.io.pseudonyms import pseudonymised
 from salfuse.maps.own import OwnMap
@@ -53,7 +54,8 @@ def view(
     features : str or list of str, optional
         The maps to include, as in `run`, or `none`. By default, those of the results.
     anonymous : bool
-        Keep footage and observers' names out of the viewer and the movies.
+        Keep footage and observers' names out of the viewer and the movies. Earlier movies that
+        were not anonymous are removed.
     maps, cache, device, jobs
         As in `run`.
 
@@ -71,24 +73,30 @@ def view(
     """
     study, workers = open_study(study, False, jobs, None)
     out, saved = Path(out), read_folder(Path(out), study, anonymous)
-    study = pseudonymised(study) if anonymous else study
+    study = pseudonymised(study, [by or "", "group", *saved.terms]) if anonymous else study
     shown = choose_clips(study, [clips] if isinstance(clips, str) else clips)
     plan = plan_replay(study, saved, features, maps, cache, device)
     replay = Replay(study, saved, plan, anonymous, by)
     by = replay.grouping()
     show = [name.strip() for name in (show.split(",") if isinstance(show, str) else show) if name]
     layers = choose_layers(show, replay.maps, len(replay.groupings.get(by, ())))
-    for note in replay.notes:
+    for note in saved.notes:
         logger.warning(note)
+    with_footage = not_anonymous(out, "movies/*.mp4") if anonymous else []
     with ExitStack() as stack:
-        folder = stack.enter_context(result_folder(out, "view", [PAGE], inputs=study.inputs))
+        folder = stack.enter_context(staged(out, "view", [PAGE], study))
         if replay.plan:
             stack.enter_context(using_maps(replay.plan))
-        if movie:  # movies have a record of their own, so that a later viewer does not remove them
-            names = map(movie_name, shown)
+        # Movies have a record of their own, so that they outlive a later viewer.
+        if movie or with_footage:
+            names = map(movie_name, shown if movie else ())
             movies = stack.enter_context(
-                result_folder(out, "view --movie", names, inputs=study.inputs, keep_earlier=True)
+                staged(out, "view --movie", names, study, keep_earlier=not with_footage)
             )
-            write_movies(replay, shown, by, layers, movies, workers)
+            if movie:
+                write_movies(replay, shown, by, layers, movies, workers)
         write_viewer(replay, shown, by, layers, folder, workers)
+    if removed := [name for name in with_footage if not (out / "movies" / name).exists()]:
+        logger.warning(f"Earlier movies could show footage, and are removed: {some(removed)}.")
+    warn_of_other_files(out, study)
     return out / PAGE

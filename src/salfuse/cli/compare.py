@@ -62,6 +62,9 @@ def measure(
     reference: Reference = None,
     features: Features = "paper",
     anonymous: Anonymous = False,
+    keep: Annotated[
+        str, Option(metavar="COLUMNS", help="With --anonymous, the columns to write besides group.")
+    ] = "",
     cache: CacheFolder = None,
     device: Device = "auto",
     jobs: Jobs = None,

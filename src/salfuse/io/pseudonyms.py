@@ -1,15 +1,20 @@
-"""Taking observers' names out of a study, so that nothing made from it can hold one."""
+"""A study reduced to what anonymous results may hold. `docs/running.md` has the list.
+
+Any other text of the user's is dropped or numbered here, so that nothing made later can write it.
+"""
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
-from salfuse._utils.wording import some
+from salfuse._utils.wording import natural_order, some
 from salfuse.io.dataset import Dataset
 
 LABELS = ["observer", "clip", "viewing"]
@@ -18,13 +23,20 @@ _FILE = "an input file"
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"[^"']*'[^"]*")(?!\w)""")
 _LETTER = r"[^\W\d_]"
 _SHORTEST_NAME = 3
+_MOST_LEVELS = 6
+"""A column with no more values than this describes groups, even in a study of few observers."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AnonymousDataset(Dataset):
+    pseudonyms: "Pseudonyms"
 
 
 class Pseudonyms:
     """A study's observers by number, and the hiding of their names in any text about it."""
 
     def __init__(self, study: Dataset) -> None:
-        self._study = study
+        self.original = study
         observers, names = study.viewings["observer"].factorize()
         # Numbers in the order of the names would give those away, so they follow the gaze instead.
         key = np.zeros(len(names))
@@ -33,40 +45,64 @@ class Pseudonyms:
         numbers = np.argsort(np.argsort(np.mod(key, 1), kind="stable")) + 1
         width = len(str(len(names)))
         self._of = {name: f"observer-{n:0{width}}" for name, n in zip(names, numbers, strict=True)}
-        # Within other text, a name such as 7 or AB cannot be told from a count or a word.
-        telling = (n for n in names if len(n) >= _SHORTEST_NAME and re.search(_LETTER, n))
-        self._telling = sorted(telling, key=len, reverse=True)
+        self._telling = _telling(names)
         patterns = "|".join(f"({_pattern(name)})" for name in self._telling)
         self._names = re.compile(patterns or "(?!)")
 
-    def study(self) -> Dataset:
-        """Return the study without names. Rows keep their order, so results stay the same."""
+    def study(self, columns: Collection[str] | None = ()) -> AnonymousDataset:
+        """Return the study without names. Rows keep their order, so results stay the same.
+
+        Of the observers' and conditions' columns only `columns` remain. None keeps all, for a
+        command that writes only those that its user names.
+        """
         self._refuse_named_stimuli()
-        viewings, quality = self._study.viewings, self._study.quality
-        # A label that several observers share is a condition; any other could be a name.
-        shared = viewings.groupby("viewing")["observer"].transform("nunique") > 1
-        repeats = viewings.groupby(["observer", "clip"]).cumcount() + 1
-        labels = {
-            "observer": viewings["observer"].map(self._of),
-            "viewing": self._cells(viewings["viewing"]).where(
-                shared, "viewing-" + repeats.astype(str)
+        study = self.original
+        viewings, analysis = study.viewings, study.settings.analysis
+        labels = {"observer": viewings["observer"].map(self._of), "viewing": self._viewings()}
+        kept = [n for n in viewings.columns.drop(LABELS) if columns is None or n in columns]
+        events = _numbered((name for clip in study.clips for _, name in clip.events), "event")
+        notes = study.notes
+        if analysis.event:
+            event = events[analysis.event] = self.event(analysis.event)
+            notes = tuple(note.replace(f"“{analysis.event}”", f"“{event}”") for note in notes)
+            analysis = analysis.model_copy(update={"event": event})
+        areas, remarks = self._areas()
+        reasons = {each: self._reason(each) for each in study.quality["dropped"].unique()}
+        hidden = replace(
+            study,
+            clips=tuple(
+                replace(clip, events=tuple((ms, events[name]) for ms, name in clip.events))
+                for clip in study.clips
             ),
-        }
-        others = {name: self._cells(viewings[name]) for name in viewings if name not in LABELS}
-        return replace(
-            self._study,
-            viewings=viewings.assign(**labels, **others),
-            quality=quality.assign(**labels, dropped=self._cells(quality["dropped"])),
-            notes=self.sentences(self._study.notes),
+            viewings=viewings[LABELS].assign(
+                **labels, **{name: self._cells(viewings[name]) for name in kept}
+            ),
+            quality=study.quality.assign(**labels, dropped=study.quality["dropped"].map(reasons)),
+            settings=study.settings.model_copy(update={"analysis": analysis}),
+            areas=areas,
+            notes=(*self.sentences(notes), *remarks),
             corrections={
                 (level, self._of[name] if level == "observer" else name): correction
-                for (level, name), correction in self._study.corrections.items()
+                for (level, name), correction in study.corrections.items()
             },
         )
+        parts = {each.name: getattr(hidden, each.name) for each in fields(Dataset)}
+        return AnonymousDataset(**parts, pseudonyms=self)
+
+    def identifies(self, text: str) -> bool:
+        """Whether a text holds an observer's name, or a cell that tells who one is."""
+        return bool(self._names.search(text) or self._identifiers.search(text))
+
+    def event(self, name: str) -> str:
+        """Return what the event is called that the clock counts from."""
+        return "event" if self.identifies(name) else name
 
     def sentences(self, texts: Iterable[str]) -> tuple[str, ...]:
         """Hide, whatever the wording, the input files, the names, and all quotes but of clips."""
-        inputs, clips = self._study.inputs, set(self._study.viewings["clip"])
+        study = self.original
+        clips = set(study.viewings["clip"])
+        inputs = [*study.inputs, *map(Path, study.settings.maps.values())]
+        inputs += [clip.faces for clip in study.clips if clip.faces]
         files = {str(path) for path in inputs} | {path.name for path in inputs}
         # A folder can be named after somebody too.
         folders = {str(folder) for path in inputs for folder in path.parents[:-1]}
@@ -86,6 +122,44 @@ class Pseudonyms:
         hidden = (self._hide(_QUOTED.sub(quote, paths.sub(_FILE, text))) for text in texts)
         return tuple(dict.fromkeys(hidden))
 
+    @cached_property
+    def _identifiers(self) -> re.Pattern[str]:
+        """Match the cells of columns that tell most observers apart, such as their full names."""
+        viewings, cells = self.original.viewings, list[str]()
+        for name in viewings.columns.drop(LABELS):
+            pairs = viewings[["observer", name]].drop_duplicates()
+            unique = pairs[name].drop_duplicates(keep=False).dropna()
+            if len(unique) > max(len(pairs) / 2, _MOST_LEVELS):
+                cells += map(str, unique)
+        return re.compile("|".join(map(_pattern, _telling(cells))) or "(?!)")
+
+    def _viewings(self) -> pd.Series:
+        """Keep labels that half the observers have. Others could be a date, or siblings' name."""
+        viewings = self.original.viewings
+        labels = viewings["viewing"]
+        sharing = viewings.groupby("viewing")["observer"].transform("nunique")
+        repeats = viewings.groupby(["observer", "clip"]).cumcount() + 1
+        is_rare = sharing < len(self._of) / 2
+        numbered = labels.map(_numbered(labels[is_rare & (sharing > 1)], "label"))
+        shared = self._cells(labels).mask(is_rare, numbered)
+        return shared.where(sharing > 1, "viewing-" + repeats.astype(str))
+
+    def _areas(self) -> tuple[pd.DataFrame | None, list[str]]:
+        """Number all ids, and the names that tell who someone is. Returns notes too."""
+        if (areas := self.original.areas) is None:
+            return None, []
+        names = areas["name"].unique()
+        renamed = _numbered(filter(self.identifies, names), "area", taken=set(names))
+        ids = _numbered(filter(None, areas["id"].dropna()), "id")
+        note = f"Areas whose names could tell who an observer is are now {some(renamed.values())}."
+        return areas.replace({"name": renamed, "id": ids}), [note] if renamed else []
+
+    def _reason(self, dropped: str) -> str:
+        """Word why a viewing is left out without the name of a column."""
+        if dropped.removesuffix(" not selected") in self.original.viewings.columns.drop(LABELS):
+            return "not selected"
+        return self.sentences([dropped])[0]
+
     def _hide(self, text: str) -> str:
         return self._names.sub(lambda m: self._of[self._telling[(m.lastindex or 0) - 1]], text)
 
@@ -95,10 +169,10 @@ class Pseudonyms:
 
     def _refuse_named_stimuli(self) -> None:
         """Clips cannot be renamed here: the user's maps and boxes are found by their names."""
-        texts = list(self._study.viewings["clip"].unique())
-        for name, pattern in self._study.settings.maps.items():
+        texts = list(self.original.viewings["clip"].unique())
+        for name, pattern in self.original.settings.maps.items():
             texts += [name, Path(pattern).name]
-        for clip in self._study.clips:
+        for clip in self.original.clips:
             texts += [clip.category, clip.scene]
             texts += [clip.video.path.name] if clip.video else []
             texts += [clip.faces.name] if clip.faces else []
@@ -107,6 +181,22 @@ class Pseudonyms:
                 "Anonymous results name the clips, with their categories, scenes and maps, but "
                 f"an observer's name is in {some(named)}. Rename these, or the observers."
             )
+
+
+def _numbered(texts: Iterable[str], kind: str, taken: Collection[str] = ()) -> dict[str, str]:
+    """Name each text by a number.
+
+    >>> _numbered(["b", "a", "b"], "area", taken={"area-1"})
+    {'a': 'area-2', 'b': 'area-3'}
+    """
+    free = (name for number in count(1) if (name := f"{kind}-{number}") not in taken)
+    return dict(zip(sorted(dict.fromkeys(texts), key=natural_order), free, strict=False))
+
+
+def _telling(names: Iterable[str]) -> list[str]:
+    """Within other text, a name such as 7 or AB cannot be told from a count or a word."""
+    telling = (n for n in names if len(n) >= _SHORTEST_NAME and re.search(_LETTER, n))
+    return sorted(telling, key=len, reverse=True)
 
 
 def _pattern(name: str) -> str:
@@ -123,8 +213,8 @@ def _pattern(name: str) -> str:
     return before + "(?i:" + r"[\W_]*".join(words) + ")" + after
 
 
-def pseudonymised(study: Dataset) -> Dataset:
-    return Pseudonyms(study).study()
+def pseudonymised(study: Dataset, columns: Collection[str] | None = ()) -> AnonymousDataset:
+    return Pseudonyms(study).study(columns)
 
 
 def listed(table: pd.DataFrame) -> pd.DataFrame:

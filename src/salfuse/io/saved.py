@@ -9,9 +9,9 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ _INDEX = "index.json"
 _GROUP_ROWS = 100_000
 _MEMBER = "\0"
 """The key that stands for a table or an array in the index. No user's name can be this."""
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+"""A changed byte can also make a member seem encrypted, cut short, or beyond the file's end."""
+Result = TypeVar("Result")
 
 
 def data_file(command: str) -> str:
@@ -36,7 +39,7 @@ def save_data(folder: Path, command: str, version: int, values: Mapping[str, Any
     The same values give the same bytes.
 
     >>> save_data(Path("out"), "run", 1, {"clips": pd.DataFrame({"clip": ["011", "NA"]})})
-    >>> read_data(Path("out"), "run", 1)["clips"]["clip"].tolist()
+    >>> read_data(Path("out"), "run", 1, dict)["clips"]["clip"].tolist()
     ['011', 'NA']
     """
     with atomic_file(folder / data_file(command)) as path, zipfile.ZipFile(path, "w") as archive:
@@ -60,8 +63,10 @@ def save_data(folder: Path, command: str, version: int, values: Mapping[str, Any
         archive.writestr(zipfile.ZipInfo(_INDEX), index, zipfile.ZIP_DEFLATED)
 
 
-def read_data(folder: Path, command: str, newest: int) -> dict[str, Any] | None:
-    """Return what `save_data` saved, or None if the folder has no such file, as in version 0.1."""
+def read_data(
+    folder: Path, command: str, newest: int, build: Callable[[dict[str, Any]], Result]
+) -> Result | None:
+    """Build a result from what `save_data` saved. None means no such file, as in version 0.1."""
     path = folder / data_file(command)
     if not path.is_file():
         return None
@@ -74,14 +79,19 @@ def read_data(folder: Path, command: str, newest: int) -> dict[str, Any] | None:
             return pd.read_parquet(stream)
         return np.load(stream, allow_pickle=False)
 
+    remedy = f"Copy it again, or repeat salfuse {command}."
     try:
         with zipfile.ZipFile(path) as archive:
             index = archive.read(_INDEX)
             if (version := json.loads(index)["format_version"]) <= newest:
-                return json.loads(index, object_hook=from_member)["values"]
-    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError) as error:
+                return build(json.loads(index, object_hook=from_member)["values"])
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Allow reading it.") from error
+    except _DAMAGED as error:
+        raise InputError(f"{path} is damaged ({error}). {remedy}") from error
+    except (KeyError, TypeError) as error:
         raise InputError(
-            f"{path} is damaged ({error}). Copy it again, or repeat salfuse {command}."
+            f"{path} is damaged, or does not hold the results of salfuse {command}. {remedy}"
         ) from error
     raise InputError(
         f"{path} has format {version}, and this salfuse reads formats up to {newest}. "

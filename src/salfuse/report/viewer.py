@@ -107,7 +107,7 @@ def write_viewer(
     for name in (*(f"{script}.js" for script in _SCRIPTS), "viewer.css"):
         source = files("salfuse.report") / "templates" / "viewer" / name
         (assets / name).write_bytes(source.read_bytes())
-    notes = [*replay.notes, *replay.study.notes]
+    notes = [*replay.saved.notes, *replay.study.notes]
     write_page("viewer.html", folder / PAGE, {"scripts": _SCRIPTS, "notes": notes})
 
 
