@@ -97,7 +97,8 @@ def test_measure_and_compare_take_dwell_on_every_area_with_its_margin():
 
     plain, widened = dwell(), dwell(area_margin_deg=4)
     assert plain["toy"].tolist() == [1] * 4 + [0] * 8
-    assert plain["Door"].tolist() == [0] * 4 + [0.5] * 2 + [0] * 6
+    assert plain["Door"].tolist() == [0] * 4 + [1] * 2 + [0] * 6
+    assert plain["center area"].isna().all()
     assert widened["toy"].iloc[6:].mean() > 0.02
     compared = salfuse.compare(study(), "group", features="center", measure="dwell", jobs=1)
     assert set(compared.overall["feature"]) == {"toy", "Door", "center area"}

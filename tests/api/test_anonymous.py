@@ -76,9 +76,11 @@ def named(small_study, tmp_path_factory):
             new = path.rename(path.with_name(f"marker-{path.name}"))
             clips[column] = clips[column].replace(old, new.relative_to(folder).as_posix())
     faces = pd.read_csv(folder / "marker-faces.csv")
-    faces.assign(id="marker " + faces.index.astype(str), name="Marker").to_csv(
-        folder / "marker-faces.csv", index=False
-    )
+    faces.assign(
+        id="marker " + faces.index.astype(str),
+        name=np.resize(["face", "Marker"], len(faces)),
+        marker_note="marker",
+    ).to_csv(folder / "marker-faces.csv", index=False)
     clips.assign(marker_remark="marker").to_csv(folder / "clips.csv", index=False)
     top = 'areas = "marker-a.csv"\nevents = "marker-e.csv"\n'
     select = "\n[select]\nexclude = ['Ptolemy']\nwhere = {met_wystan = ['yes']}\n"

@@ -17,7 +17,6 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import counted, joined, some
 from salfuse.analysis.formula import (
-    MOST_GROUPS,
     Names,
     Predictor,
     among,
@@ -28,6 +27,7 @@ from salfuse.analysis.formula import (
 from salfuse.fusion.linear_model import Contrast, Model, Responses, clip_effects, estimate
 from salfuse.fusion.tracking import Balance, group_means
 from salfuse.io.dataset import Dataset
+from salfuse.io.variables import MOST_GROUPS
 
 _FEW_ORDERS, _LEAST_ORDERS = 100, 20
 """With fewer than the second, no p can reach .05."""

@@ -5,16 +5,14 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
-from salfuse._utils.wording import natural_order, some
+from salfuse._utils.wording import some
 from salfuse.io.tables import column_key
+from salfuse.io.variables import covariate_values, factor_levels, find_level
 
-MOST_GROUPS = 6
 _MOST_LEVELS, _MOST_TERMS, _LONGEST = 50, 16, 300
-_MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", ".")
 _KIND = re.compile(r"(C|factor|number|square)\(\s*`?([^()`]+?)`?\s*\)")
 _COLUMN = r"(`[^`]+`|[\w.]+)"
 _POWER = re.compile(rf"(?:(\w*)\(\s*{_COLUMN}\s*\)|{_COLUMN})\s*(?:\*\*|\^)\s*([\d.]+)")
@@ -110,9 +108,10 @@ def known_column(name: str, columns: Collection[str], setting: str) -> str:
 
 
 def among(asked: Sequence[str], values: pd.Series, what: str) -> list[str]:
-    if unknown := [name for name in asked if name not in set(values)]:
+    levels = {name: find_level(name, values) for name in asked}
+    if unknown := [name for name, level in levels.items() if level is None]:
         raise InputError(f"{what} is never {some(unknown)}. Choose from {some(values, 12)}.")
-    return list(dict.fromkeys(asked))
+    return list(dict.fromkeys(level for level in levels.values() if level is not None))
 
 
 class Predictor(NamedTuple):
@@ -127,21 +126,12 @@ class Predictor(NamedTuple):
 
 def read_predictor(cells: pd.Series, kind: str, groups: Sequence[str] | None) -> Predictor:
     """A column of more than six different numbers is a measure, unless `kind` or `groups` say."""
-    name, given = str(cells.name), cells[~cells.isin(_MISSING)]
-    numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")
-    numbers = numbers.where(np.isfinite(numbers))
-    if kind == "number" or (not kind and groups is None and numbers.nunique() > MOST_GROUPS):
-        if len(odd := given[numbers.isna()]):
-            raise InputError(
-                f"{name} holds numbers, but also {some(odd)}. Correct those cells or empty them; "
-                f"if the numbers only name groups, write factor({name})."
-            )
+    name, may_measure = str(cells.name), kind == "number" or (not kind and groups is None)
+    if may_measure and (numbers := covariate_values(cells, kind == "number")) is not None:
         if numbers.nunique() < 2:
             raise InputError(f"{name} has only one value, so it can explain nothing.")
-        return Predictor(name, numbers.reindex(cells.index).astype(float), ())
-    # Among numbers NA is a missing one; among words it may be North America.
-    named = given if len(given) and numbers.notna().all() else cells[cells != ""]
-    levels = sorted(set(named), key=natural_order) if groups is None else among(groups, named, name)
+        return Predictor(name, numbers, ())
+    levels = factor_levels(cells) if groups is None else among(groups, cells[cells != ""], name)
     if len(levels) < 2:
         raise InputError(f"A comparison needs two groups, but {name} gives {some(levels)}.")
     if len(levels) > _MOST_LEVELS:

@@ -1,6 +1,6 @@
 """What `measure` returns: tidy tables of each observer's own values."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from salfuse.analysis.tracking_quality import by_observer, observer_quality, vie
 from salfuse.io.pseudonyms import LABELS
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
+from salfuse.io.variables import free_names
 
 FORMAT_VERSION = 1
 _TABLES = ("observations", "observer_curves", "reliability", "tracking")
@@ -65,7 +66,7 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
     categories = about["clip"].map({clip.name: clip.category for clip in gaze.study.clips})
     if "category" in about and (about["category"] == categories).all():
         about = about.drop(columns="category")
-    renamed = _free_names(about.columns)
+    renamed = free_names(about.columns, _COLUMNS)
     about = about.rename(columns=renamed).assign(category=categories)
     rank = by_observer(about.reset_index(names="\0"))["\0"].argsort().to_numpy()
 
@@ -97,20 +98,6 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
             for old, new in renamed.items()
         ),
     )
-
-
-def _free_names(columns: Collection[str]) -> dict[str, str]:
-    """Rename the user's columns that are named like a result's.
-
-    >>> _free_names(["age", "category", "points", "observer_points"])
-    {'category': 'observer_category', 'points': 'observer_observer_points'}
-    """
-    renamed = {}
-    for name in filter(_COLUMNS.__contains__, columns):
-        renamed[name] = name
-        while renamed[name] in columns:
-            renamed[name] = f"observer_{renamed[name]}"
-    return renamed
 
 
 def write_measures(measures: Measures, folder: Path) -> None:

@@ -102,33 +102,31 @@ class Observations:
         gaze, bins = self.gaze, slice(self._first_bin, None)
         count = max(clip.sums.counts[..., bins].shape[2] for clip in measured.clips)
         starts_ms = gaze.first_bin_ms + np.arange(count) * gaze.bin_ms
-        return _long(measured, bins, "time_ms", starts_ms, least_points=1)
+        table = _long(measured, bins, "time_ms", starts_ms, least_points=1)
+        return table if table["points"].all() else table[table["points"] > 0]
 
     def reliability(self, measured: Measured) -> pd.DataFrame:
         """Correlate the observers' two halves, and step up to the whole by Spearman and Brown."""
         features, observers = len(measured.features), self.gaze.observers
-        totals, counts = (
-            np.zeros((observers.max() + 1, 2, features)),
-            np.zeros((observers.max() + 1, 2, 1)),
-        )
+        totals, counts = np.zeros((2, observers.max() + 1, 2, features))
         for clip in measured.clips:
-            seen = clip.sums.counts[:, 0, _HALVES, None]
+            seen = clip.points[:, _HALVES]
             own = clip.sums.totals[:, 0, _HALVES, :features]
             # Less the clip's mean, or seeing the same clips in both halves would look like a trait.
             own = own - seen * own.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
             np.add.at(totals, observers[clip.viewings], own)
             np.add.at(counts, observers[clip.viewings], seen)
-        halves = ratio(totals, counts)[counts.min(axis=(1, 2)) > 0]
-        r = np.full((3, features), np.nan)
-        if len(halves) >= _LEAST_OBSERVERS:
-            first, second = (halves - halves.mean(axis=0)).swapaxes(0, 1)
-            spread = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
-            found = ratio((first * second).sum(axis=0), np.where(spread > 1e-9, spread, 0))
-            reach = np.array([[0], [-1.96], [1.96]]) / np.sqrt(len(halves) - 3)
-            r = np.tanh(np.arctanh(found.clip(-0.9999, 0.9999)) + reach)
+        has_both = counts.min(axis=1, keepdims=True) > 0
+        halves, n = np.where(has_both, ratio(totals, counts), 0), has_both.sum(axis=(0, 1))
+        first, second = (has_both * (halves - halves.sum(axis=0) / np.maximum(n, 1))).swapaxes(0, 1)
+        spread = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+        is_known = (spread > 1e-9) & (n >= _LEAST_OBSERVERS)
+        found = ratio((first * second).sum(axis=0), np.where(is_known, spread, 0))
+        reach = np.array([[0], [-1.96], [1.96]]) / np.sqrt(np.maximum(n - 3, 1))
+        r = np.tanh(np.arctanh(found.clip(-0.9999, 0.9999)) + reach)
         reliability, low, high = 2 * r / (1 + np.abs(r))
         labels = {"measure": measured.measure, "feature": measured.features}
-        sizes = {"reliability": reliability, "low": low, "high": high, "observers": len(halves)}
+        sizes = {"reliability": reliability, "low": low, "high": high, "observers": n}
         return pd.DataFrame(labels | sizes)
 
     @property
@@ -176,9 +174,9 @@ def _long(
     for clip in measured.clips:
         counts = clip.sums.counts[:, 0, pools].astype(np.int32)
         viewing, pool = np.nonzero(counts >= least_points)
-        points = counts[viewing, pool]
         totals = clip.sums.totals[:, 0, pools, : len(measured.features)][viewing, pool]
-        values = ratio(totals, points[:, None].astype(totals.dtype))
+        points = np.broadcast_to(clip.points[:, pools][viewing, pool], totals.shape)
+        values, points = ratio(totals, points), points.astype(np.int32)
         pieces.append((clip.viewings[viewing], labels[pool], values, points))
     viewing, pool, values, points = map(np.concatenate, zip(*pieces, strict=True))
     rows, features = values.shape
@@ -190,6 +188,6 @@ def _long(
             np.tile(np.arange(features, dtype=np.int16), rows), pd.Index(measured.features)
         ),
         "value": values.ravel(),
-        "points": points.repeat(features),
+        "points": points.ravel(),
     }
     return pd.DataFrame(columns, copy=False)

@@ -237,7 +237,7 @@ class Replay:
     def editable(self, workers: Workers) -> pd.DataFrame:
         """Return the study's areas and the `detected` ones as one table, for every clip."""
         tables = [self.study.areas]
-        if self.plan and self.detected:
+        if self.plan:
             faces = faces_table(self.plan, workers)
             tables.append(faces.assign(id=faces["id"].astype("str"), shape="box"))
         return pd.concat([pd.DataFrame(), *tables]).reindex(columns=COLUMNS)

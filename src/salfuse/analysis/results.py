@@ -16,6 +16,7 @@ from salfuse._utils.wording import some
 from salfuse.analysis import tables
 from salfuse.analysis.anova import scheme_anova
 from salfuse.analysis.clock import Clock, Timing
+from salfuse.analysis.dwell import while_showing
 from salfuse.analysis.examples import ExampleFrame, FrameSource, LassoFits
 from salfuse.analysis.fitted import METHODS, Fitted
 from salfuse.analysis.long_form import long_table
@@ -53,7 +54,8 @@ class Results:
         `weight`, `chance`, `excess_low` and `excess_high` as in `trust`, over all categories. None
         in the same case.
     dwell : pandas.DataFrame or None
-        The share of gaze inside faces and areas, beside their weights. None from version 0.1.
+        The share of gaze inside faces and areas while they show, and their weights. None from
+        version 0.1.
     clips : pandas.DataFrame
         `clip`, `category`, `duration_ms` and, unless read from CSV tables alone, `scene` and
         the number of `cuts`.
@@ -233,6 +235,8 @@ def _from_values(values: dict[str, Any]) -> Results:
     values["model"] = Model.model_validate(values["model"])
     values["examples"] = {name: ExampleFrame(**each) for name, each in values["examples"].items()}
     values["notes"], values["trust_notes"] = tuple(values["notes"]), tuple(values["trust_notes"])
+    if values.get("dwell") is not None:
+        values["dwell"] = while_showing(values["dwell"])
     return Results(**values)
 
 
@@ -251,6 +255,8 @@ def read_tables(folder: Path) -> Results:
     read = {name: read_written_table(folder / f"{name}.csv", _TEXT_COLUMNS) for name in names}
     model = read_model(folder)
     try:
+        if "dwell" in read:
+            read["dwell"] = while_showing(read["dwell"])
         methods, _, references = (
             (folder / "methods.txt").read_text(encoding="utf-8").rpartition("\n\nReferences\n")
         )

@@ -57,7 +57,8 @@ class Pseudonyms:
         """
         self._refuse_named_stimuli()
         study = self.original
-        viewings, analysis = study.viewings, study.settings.analysis
+        viewings = study.viewings
+        analysis = study.settings.analysis.model_copy(update={"tier": None})  # may be a speaker
         labels = {"observer": viewings["observer"].map(self._of), "viewing": self._viewings()}
         kept = [n for n in viewings.columns.drop(LABELS) if columns is None or n in columns]
         events = _numbered((name for clip in study.clips for _, name in clip.events), "event")

@@ -28,7 +28,7 @@ from salfuse.io.study_file import (
     read_study_file,
 )
 from salfuse.io.tables import column_key, open_table
-from salfuse.io.variables import find_level, level_key, tidy_variables
+from salfuse.io.variables import find_level, free_names, level_key, tidy_variables
 
 _BIDS_ID = "participant_id"
 
@@ -297,6 +297,6 @@ def gaze_table(study: Dataset) -> pd.DataFrame:
     x, y = np.concatenate(pixels)[order].T
     frame = np.concatenate([gaze.frame for gaze in gazes])[order]
     labels = study.viewings.astype("category").take(viewing[order])
-    labels = labels.rename(columns={name: f"observer_{name}" for name in ("frame", "x", "y")})
+    labels = labels.rename(columns=free_names(list(labels), ("frame", "x", "y")))
     table = labels.assign(frame=frame, x=x, y=y)
     return table[list(dict.fromkeys(["observer", "clip", "viewing", "frame", "x", "y", *table]))]

@@ -7,7 +7,7 @@ empty and a level has one spelling. A doubt about numbers stops only the analysi
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 
 import pandas as pd
@@ -165,3 +165,17 @@ def _usual_spellings(cells: pd.Series) -> dict[str, str]:
     if len(keys) == 1 and isinstance(keys.pop(), str):  # as in the genotypes AA, Aa and aa
         return {text: text for text in texts}
     return {text: usual[level_key(text)] for text in texts}
+
+
+def free_names(columns: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """Rename the user's columns that are named like a result's.
+
+    >>> free_names(["age", "category", "points", "observer_points"], ["category", "points"])
+    {'category': 'observer_category', 'points': 'observer_observer_points'}
+    """
+    renamed = {}
+    for name in filter(taken.__contains__, columns):
+        renamed[name] = name
+        while renamed[name] in columns:
+            renamed[name] = f"observer_{renamed[name]}"
+    return renamed

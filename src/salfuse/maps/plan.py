@@ -5,7 +5,7 @@ import logging
 import re
 import shutil
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache as remembered
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ from salfuse.features.faces.map import DetectedFaces
 from salfuse.features.source import Source
 from salfuse.io.areas.read import BoxTables, study_areas
 from salfuse.io.dataset import Clip, Dataset
+from salfuse.io.pseudonyms import AnonymousDataset
 from salfuse.io.settings import Analysis, Settings
 from salfuse.maps.cache import Cache
 from salfuse.maps.catalogue import (
@@ -115,7 +116,7 @@ def plan_study(
     listed_areas = (
         () if rows is None else set(zip(rows["name"].str.casefold(), rows["clip"], strict=True))
     )
-    return plan_maps(
+    plan = plan_maps(
         study.clips,
         study.settings,
         boxes,
@@ -126,6 +127,9 @@ def plan_study(
         areas=study_areas(study),
         listed_areas=listed_areas,
     )
+    if isinstance(study, AnonymousDataset):
+        return replace(plan, notes=study.pseudonyms.sentences(plan.notes))
+    return plan
 
 
 def plan_maps(

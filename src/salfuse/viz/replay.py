@@ -48,6 +48,7 @@ def write_movies(
         drawn = {
             map_name(name): replace(by_clip[clip.name], margin=(0, 0))
             for name, by_clip in areas.items()
+            if by_clip[clip.name].spans
         }
         parts = replay.plan.parts[clip.name] if replay.plan else []
         movie = _Movie(clip, replay.gaze(clip), *groups, Grid(*replay.grid(clip)), drawn, layers)
