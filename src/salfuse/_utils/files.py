@@ -1,5 +1,6 @@
 """Writing files so that a failure never costs earlier results or anybody else's files."""
 
+import errno
 import hashlib
 import json
 import os
@@ -39,6 +40,37 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def _is_open(path: Path) -> bool:
+    """Tell whether a program holds a file so that it cannot be replaced, as on Windows."""
+    if not path.is_file() or not os.access(path.parent, os.W_OK):
+        return False
+    try:
+        path.rename(path)  # changes nothing, but Windows asks for the same rights as in a move
+        if os.access(path, os.W_OK):  # other systems pass over that, even on a Windows disk
+            path.open("r+b").close()
+    except OSError as error:
+        return error.errno in (errno.EACCES, errno.EBUSY)
+    return False
+
+
+def _refuse_open(paths: Iterable[Path]) -> None:
+    held = [
+        f"{path} is open in another program, such as Excel." for path in paths if _is_open(path)
+    ]
+    _refuse(held, "Close {}, and run the command again.")
+
+
+def _refuse(reasons: Iterable[str], remedy: str) -> None:
+    """Raise an error if there are `reasons`, one for each file. `remedy` has a place for "it"."""
+    if not (distinct := list(dict.fromkeys(reasons))):
+        return
+    lines = distinct[:_CLASHES_SHOWN]
+    if len(distinct) > len(lines):
+        lines.append(f"Other such files: {len(distinct) - len(lines)}.")
+    remedy = remedy.format("them" if len(distinct) > 1 else "it")
+    raise InputError("\n".join([*lines, f"Nothing was replaced. {remedy}"]))
+
+
 @contextmanager
 def atomic_file(path: Path, elsewhere: str = ANOTHER_FOLDER) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` if the block ends without an error.
@@ -51,7 +83,11 @@ def atomic_file(path: Path, elsewhere: str = ANOTHER_FOLDER) -> Iterator[Path]:
         partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
         try:
             yield partial
-            partial.replace(path)
+            try:
+                partial.replace(path)
+            except OSError:
+                _refuse_open([path])
+                raise
         finally:
             partial.unlink(missing_ok=True)
 
@@ -69,7 +105,7 @@ def result_folder(
 
     Only files that this command wrote, that are unedited and that are not among `inputs` are ever
     replaced. Those that it does not write again are removed, unless `keep_earlier` is set. Names
-    in `expected` are checked before the block, so that a clash costs no work.
+    in `expected` are checked before the block, so that a clash or an open file costs no work.
     """
     staging = out / _RECORDS / f"{command}.partial"
     lock = FileLock(staging.with_suffix(".lock"), timeout=0)
@@ -83,14 +119,14 @@ def result_folder(
             raise InputError(f"Another salfuse {command} is writing to {out}.") from None
     try:
         with writing_to(out):
-            manifest = _Manifest(out, command, inputs)
+            manifest = _Manifest(out, command, inputs, keep_earlier)
             manifest.refuse_clashes(expected)
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir()
         with writing_to(out, codes=FULL):  # a file that is forbidden here may be an input
             yield staging
         with writing_to(out):
-            manifest.move_in(staging, keep_earlier)
+            manifest.move_in(staging)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         lock.release()
@@ -99,8 +135,8 @@ def result_folder(
 class _Manifest:
     """What one command wrote to a folder: by name, the SHA-256 of each content that it may have."""
 
-    def __init__(self, out: Path, command: str, inputs: Iterable[Path]) -> None:
-        self._out, self._command = out, command
+    def __init__(self, out: Path, command: str, inputs: Iterable[Path], keep_earlier: bool) -> None:
+        self._out, self._command, self._keep_earlier = out, command, keep_earlier
         self._path = out / _RECORDS / f"{command}.json"
         self._inputs = {path.resolve() for path in inputs}
         try:
@@ -112,17 +148,15 @@ class _Manifest:
             self._digests |= self._from_stamps(stamps)
 
     def refuse_clashes(self, names: Iterable[str]) -> None:
-        clashes = dict.fromkeys(filter(None, map(self._clash, names)))
-        if not clashes:
-            return
-        lines = list(clashes)[:_CLASHES_SHOWN]
-        if len(clashes) > len(lines):
-            lines.append(f"Other such files: {len(clashes) - len(lines)}.")
-        them = "them" if len(clashes) > 1 else "it"
-        remedy = f"Move or rename {them}, or choose another folder for the results."
-        raise InputError("\n".join([*lines, f"Nothing was replaced. {remedy}"]))
+        """Refuse unless `names` can be written, and the outdated results removed."""
+        wanted = dict.fromkeys(names)
+        going = (name for name in self._digests if name in wanted or not self._keep_earlier)
+        paths = (self._out / name for name in going)
+        _refuse_open(path for path in paths if self._is_removable(path))
+        clashes = filter(None, map(self._clash, wanted))
+        _refuse(clashes, "Move or rename {}, or choose another folder for the results.")
 
-    def move_in(self, staging: Path, keep_earlier: bool) -> None:
+    def move_in(self, staging: Path) -> None:
         files = (path for path in sorted(staging.rglob("*")) if path.is_file())
         written = {path.relative_to(staging).as_posix(): [file_digest(path)] for path in files}
         self.refuse_clashes(written)
@@ -135,7 +169,7 @@ class _Manifest:
         for name in written:
             (staging / name).replace(self._out / name)
         kept = {name: each for name, each in self._digests.items() if name not in written}
-        if not keep_earlier:
+        if not self._keep_earlier:
             kept = {name: each for name, each in kept.items() if not self._remove(name)}
         self._save(kept | written)
 
@@ -155,10 +189,14 @@ class _Manifest:
             return f"{path} was edited after salfuse {self._command} wrote it."
         return None
 
+    def _is_removable(self, path: Path) -> bool:
+        real = path.resolve()
+        return real.is_relative_to(self._out.resolve()) and real not in self._inputs
+
     def _remove(self, name: str) -> bool:
         """Remove an outdated file, if it is ours alone; tell whether it is gone."""
         path = self._out / name
-        if not path.resolve().is_relative_to(self._out.resolve()) or self._clash(name):
+        if not self._is_removable(path) or self._clash(name):
             return False
         path.unlink(missing_ok=True)
         with suppress(OSError):  # its folder goes too, if nothing else is in it

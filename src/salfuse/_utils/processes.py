@@ -15,12 +15,12 @@ import sys
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Lock, Thread, Timer
 from typing import IO, Any
 
@@ -32,6 +32,7 @@ Call = Callable[[], Any]
 Answer = tuple[bytes | None, bytes | None, str]
 """The result or else the error, each pickled, and the error's traceback."""
 _IDLE_S = 300
+_WAKE_S = 0.1
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -143,8 +144,10 @@ def in_processes(calls: Sequence[Call], count: int) -> Iterator[Iterator[Any]]:
             free.put(worker)
 
     try:
-        futures = [threads.submit(delegate, call) for call in calls]
-        yield (future.result() for future in as_completed(futures))
+        finished = SimpleQueue[Future[Any]]()
+        for call in calls:
+            threads.submit(delegate, call).add_done_callback(finished.put)
+        yield (_next_finished(finished).result() for _ in calls)
         threads.shutdown()
     except BaseException:
         threads.shutdown(wait=False, cancel_futures=True)
@@ -155,6 +158,13 @@ def in_processes(calls: Sequence[Call], count: int) -> Iterator[Iterator[Any]]:
             worker.end()
         raise
     idle.keep(workers)
+
+
+def _next_finished(finished: SimpleQueue[Future[Any]]) -> Future[Any]:
+    """Wait in short steps: on Windows, Ctrl-C takes effect only when a wait has ended."""
+    while True:
+        with suppress(Empty):
+            return finished.get(timeout=_WAKE_S)
 
 
 _main_process = Lock()

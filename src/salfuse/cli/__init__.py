@@ -1,6 +1,7 @@
 """The command line: a thin layer over the Python API, which each command imports when it runs."""
 
 import gc
+import io
 import logging
 import signal
 import sys
@@ -35,6 +36,11 @@ app.add_typer(tempsal.app, name="tempsal")
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write files and pipes in its code page, which has no minus sign.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     logger = logging.getLogger("salfuse")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
