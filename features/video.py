@@ -24,6 +24,7 @@ _CONTAINERS = "mov,avi,matroska,asf,flv,mpeg,mpegts,ogg,mxf,gif,dv,yuv4mpegpipe,
 _PYAV = int(av.__version__.partition(".")[0])
 # Python 3.11 stops at PyAV 18, which refuses a file whose tags are not UTF-8 unless told not to.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV < 19 else {}
+BT709, _UNTAGGED, BT601 = 1, 2, 6  # colour standards, as FFmpeg and ITU-T H.273 number them
 _MISSING_FRAMES_ALLOWED = 2
 LEAST_RATE_HZ = 0.01
 _LONGEST_PAUSE_MS = 10_000
@@ -307,6 +308,14 @@ def _counted(
                 index += 1
 
 
+class Planes(NamedTuple):
+    """A frame as encoders take it: Y, and U and V at half its size, in the limited range."""
+
+    values: list[np.ndarray]
+    matrix: int
+    """`BT601` or `BT709`: how they derive from RGB."""
+
+
 class Scaler:
     """Turns decoded frames into upright uint8 arrays of one shape, grey or RGB, inside FFmpeg."""
 
@@ -324,12 +333,17 @@ class Scaler:
         # A copy hands FFmpeg's buffer back at once; its pool is only freed by garbage collection.
         return self._orientation.shown(self._scaled(frame, self._format)).copy()
 
-    def planes(self, frame: av.VideoFrame) -> list[np.ndarray]:
-        """Return Y, and U and V at half its size, as encoders take them. Sides must be even."""
+    def planes(self, frame: av.VideoFrame) -> Planes:
+        """Keep a usual matrix as it is, since converting is slow. Sides must be even."""
         rows, columns = self._shape
-        luma, chroma = np.split(self._scaled(frame, "yuv420p:color_ranges=tv"), [rows])
+        matrix, name = (BT709, "bt709") if frame.colorspace == BT709 else (BT601, "smpte170m")
+        scaled = self._scaled(frame, f"yuv420p:color_ranges=tv:color_spaces={name}")
+        luma, chroma = np.split(scaled, [rows])
         planes = luma, *chroma.reshape(2, rows // 2, columns // 2)
-        return [self._orientation.shown(plane).copy() for plane in planes]
+        is_high_definition = frame.width >= 1280 or frame.height > 576
+        if frame.colorspace == _UNTAGGED and is_high_definition and "yuv" in frame.format.name:
+            matrix = BT709  # as players guess; FFmpeg took it for BT.601, and left it as it was
+        return Planes([self._orientation.shown(plane).copy() for plane in planes], matrix)
 
     def _scaled(self, frame: av.VideoFrame, pixel_format: str) -> np.ndarray:
         source = (frame.width, frame.height, frame.format.name, pixel_format)

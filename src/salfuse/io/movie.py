@@ -7,13 +7,16 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange
+
+from salfuse.features.video import BT601, BT709, Planes
 
 _TICK = Fraction(1, 90_000)
 
 
 def write_movie(
     path: Path,
-    frames: Iterable[np.ndarray | list[np.ndarray]],
+    frames: Iterable[np.ndarray | Planes],
     times_ms: Iterable[float] | None = None,
     rate: float = 25,
     crf: int = 20,
@@ -36,14 +39,18 @@ def write_movie(
             frame = _frame(pixels)
             if not codec.is_open:
                 codec.height, codec.width = frame.height, frame.width
+                # Without these tags, a player guesses the colours from the movie's size.
+                codec.colorspace = pixels.matrix if isinstance(pixels, Planes) else BT601
+                codec.color_primaries = codec.color_trc = BT709
+                codec.color_range = ColorRange.MPEG
             frame.pts, frame.time_base = round(time_ms / 1000 / _TICK), _TICK
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
 
-def _frame(pixels: np.ndarray | list[np.ndarray]) -> av.VideoFrame:
-    if isinstance(pixels, list):
-        joined = np.concatenate(pixels, axis=None).reshape(-1, pixels[0].shape[1])
+def _frame(pixels: np.ndarray | Planes) -> av.VideoFrame:
+    if isinstance(pixels, Planes):
+        joined = np.concatenate(pixels.values, axis=None).reshape(-1, pixels.values[0].shape[1])
         return av.VideoFrame.from_numpy_buffer(joined, "yuv420p")
     rows, columns = (side - side % 2 for side in pixels.shape[:2])
     return av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[:rows, :columns]), "rgb24")

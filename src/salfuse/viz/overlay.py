@@ -10,7 +10,7 @@ import numpy as np
 from salfuse._utils.read_ahead import read_ahead
 from salfuse._utils.workers import Task, Workers
 from salfuse.features.geometry import fit_shape
-from salfuse.features.video import Scaler, Video, decode
+from salfuse.features.video import BT601, BT709, Planes, Scaler, Video, decode
 from salfuse.io.dataset import Clip
 from salfuse.io.map_file import MapFile
 from salfuse.io.movie import write_movie
@@ -22,9 +22,18 @@ _OPACITY = (190 * np.sqrt(_LEVELS / 255) * (_LEVELS / 40).clip(max=1)).astype(np
 _COLORS = cv2.applyColorMap(64 + _LEVELS // 4 * 3, cv2.COLORMAP_INFERNO).reshape(-1, 3)[:, ::-1]
 HEAT = np.column_stack([_COLORS, _OPACITY])
 """The RGBA of a map's 256 levels."""
-_FULL_YUV = cv2.cvtColor(_COLORS[None].copy(), cv2.COLOR_RGB2YCrCb)[0].T[[0, 2, 1]]
-_HEAT_YUV = (16 + _FULL_YUV * np.array([[219], [224], [224]]) / 255).astype(np.uint8)
-"""Y, U and V in a video's range. Painting in them saves converting each frame there and back."""
+
+
+def _heat_yuv(red_share: float, blue_share: float) -> np.ndarray:
+    """Return the heat's Y, U and V in the limited range, given the primaries' shares of luma."""
+    red, green, blue = _COLORS.T / 255
+    luma = red_share * red + (1 - red_share - blue_share) * green + blue_share * blue
+    u, v = (blue - luma) / (1 - blue_share), (red - luma) / (1 - red_share)
+    return np.rint([16 + 219 * luma, 128 + 112 * u, 128 + 112 * v]).astype(np.uint8)
+
+
+_HEAT_YUV = {BT601: _heat_yuv(0.299, 0.114), BT709: _heat_yuv(0.2126, 0.0722)}
+"""Painting in a video's own planes saves converting each frame there and back."""
 
 
 def write_overlays(
@@ -50,13 +59,14 @@ def _write_overlay(video: Video, maps: MapFile, path: Path) -> None:
     write_movie(path, painted, video.times_ms, rate, crf=26, preset="ultrafast")
 
 
-def _painted(planes: list[np.ndarray], density: np.ndarray) -> list[np.ndarray]:
+def _painted(planes: Planes, density: np.ndarray) -> Planes:
     """Lay a map, scaled to its own peak, over a frame's Y, U and V."""
     # Colours are looked up at a middling size: smooth enough, and far cheaper than at full size.
     smooth = cv2.resize(density, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
     levels = (np.maximum(smooth, 0) * (255 / (float(smooth.max()) or 1))).astype(np.intp)
-    opacity, colours = _OPACITY.take(levels), _HEAT_YUV.take(levels, axis=1)
-    return [_blended(*each, opacity) for each in zip(planes, colours, strict=True)]
+    opacity, colours = _OPACITY.take(levels), _HEAT_YUV[planes.matrix].take(levels, axis=1)
+    pairs = zip(planes.values, colours, strict=True)
+    return Planes([_blended(*pair, opacity) for pair in pairs], planes.matrix)
 
 
 def laid_over(frame: np.ndarray, rgba: np.ndarray) -> np.ndarray:
