@@ -1,33 +1,69 @@
 """The device, the arithmetic that is fast on it, and the processes that share a training."""
 
+import logging
 import os
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import torch
 from torch import distributed, nn
 
-from salfuse._utils.errors import InputError
+from salfuse._utils.errors import DeviceError
+from salfuse._utils.ranks import local_rank
 
+logger = logging.getLogger("salfuse")
 Item = TypeVar("Item")
 _CPU_MICRO_BATCH = 8
 _RESERVED_GIB = 4  # weights, gradients and Adam's moments of the paper's network
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` takes CUDA if there is any; under `torchrun`, each process takes its own card."""
+    """`auto` takes a card if it works. Under `torchrun` or Dask, each process takes its own."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cuda":
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        return _automatic_device()
+    cards = torch.cuda.device_count()
+    if name == "cuda" and cards:
+        name = f"cuda:{os.environ.get('LOCAL_RANK') or local_rank() % cards}"
+    present = ["cpu", *(f"cuda:{index}" for index in range(cards))]
     if torch.backends.mps.is_available():
         present.append("mps")
     if name not in present:
-        raise InputError(f"There is no device {name!r} here. Choose auto, {', '.join(present)}.")
+        raise DeviceError(
+            f"There is no device {name!r} on {platform.node()}. Choose auto, {', '.join(present)}."
+        )
+    if name != "cpu":
+        _require_working(name)
     return torch.device(name)
+
+
+@cache
+def _automatic_device() -> torch.device:
+    if not torch.cuda.device_count():
+        return torch.device("cpu")
+    try:
+        return choose_device("cuda")
+    except DeviceError as error:
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:  # the others would wait for its card forever
+            raise
+        logger.warning("The CPU is used, which is slower. %s", error)
+        return torch.device("cpu")
+
+
+def _require_working(name: str) -> None:
+    """torch also lists cards that it has no code for, or whose driver it cannot use."""
+    try:
+        ones = torch.ones(1, 1, 2, 2, device=name)
+        (nn.functional.conv2d(ones, ones) @ ones[..., :1, :]).cpu()  # the copy awaits any error
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise DeviceError(
+            f"torch {torch.__version__} cannot compute on {name} ({reason}). Install a build that "
+            "suits the card and its driver, from pytorch.org, or give --device cpu."
+        ) from error
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from salfuse._utils.errors import InputError
+from salfuse._utils.errors import DeviceError, InputError
 from salfuse._utils.hub import hub_file
 
 if TYPE_CHECKING:  # torch is optional
@@ -76,8 +76,21 @@ def load_segmenter(device: str, precision: str) -> "Segmenter":
 
 
 def find_hardware(device: str) -> Hardware:
+    """A card that is asked for may be elsewhere, as seen from a cluster's login node.
+
+    If it is not, the first process to load a network says so.
+    """
     require_torch()
+    import torch
+
     from salfuse.temporal_net.devices import choose_device, fast_dtype
 
-    chosen = choose_device(device)
+    try:
+        chosen = choose_device(device)
+    except DeviceError:
+        if not device.startswith("cuda"):
+            raise
+        return Hardware(device, "float16", is_gpu=True)  # which every card has
+    if chosen.type == "cpu" and torch.cuda.device_count():
+        device = "cpu"  # or each worker would try the card that failed
     return Hardware(device, str(fast_dtype(chosen)).removeprefix("torch."), chosen.type != "cpu")

@@ -85,7 +85,8 @@ class Adapter(nn.Module):
             [(torch.arange(n, device=deepest.device) + 0.5) * 2 / n - 1 for n in (rows, columns)],
             indexing="ij",
         )
-        scale = torch.full_like(x, math.log(rows / 16))
+        # Outside a tensor, the logarithm would make torch.compile start again for each size.
+        scale = (torch.ones_like(x) * rows / 16).log()
         planes = torch.stack([y, y * y, x * x, torch.exp(-8 * (x * x + y * y)), scale])
         return [*shallow, deepest + self.position(planes[None])]
 

@@ -32,6 +32,10 @@ class DiskError(InputError, OSError):
     """A folder is full, or may not be written to."""
 
 
+class DeviceError(InputError):
+    """The device that was asked for is absent, or does not work."""
+
+
 @contextmanager
 def as_input_error(*kinds: type[Exception], where: str = "") -> Iterator[None]:
     """Turn the named errors of an engine or library into an `InputError` about `where`."""

@@ -13,7 +13,14 @@ import cv2
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import ThreadpoolController
 
-from salfuse._utils.errors import RESUME, DiskError, InputError, as_input_error, needing_opencv
+from salfuse._utils.errors import (
+    RESUME,
+    DeviceError,
+    DiskError,
+    InputError,
+    as_input_error,
+    needing_opencv,
+)
 from salfuse._utils.processes import Call, in_processes, start_early
 from salfuse._utils.progress import progress_bar
 
@@ -120,7 +127,7 @@ def _attempt(index: int, work: Callable[[], Result]) -> tuple[int, Result | Inpu
     try:
         with one_thread():
             return index, work()
-    except DiskError:  # every other task would meet it too
+    except (DiskError, DeviceError):  # every other task would meet it too
         raise
     except InputError as error:
         return index, InputError(str(error))
