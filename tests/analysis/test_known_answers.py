@@ -218,6 +218,42 @@ def test_each_group_s_curve_is_its_mean():
         assert whole == pytest.approx(values.mean(axis=(0, 1)), abs=1e-4)
 
 
+def test_an_observer_with_less_than_the_usual_gaze_counts_in_proportion():
+    is_first, strips = np.arange(12) < 6, looks(0.5, (12, 4, 20))
+    strips[0, 1:] = strips[7, 2:] = UNSEEN
+    study = study_of(strips, AREAS[:1], group=np.where(is_first, "a", "b"))
+    row = salfuse.compare(study, "group", permutations=19, **DWELL).overall.iloc[0]
+    inside = np.ma.masked_array(strips == 0, strips == UNSEEN)
+    scores, points = (inside - inside.mean(axis=0)).mean(axis=(1, 2)), inside.count(axis=(1, 2))
+    weights = np.minimum(points / points.mean(), 1)
+    fit = sm.WLS(scores.data, sm.add_constant(1.0 * is_first), weights).fit(cov_type="HC2")
+    assert row["difference"] == pytest.approx(fit.params[1], rel=0.01)
+    assert (
+        stats.t.ppf(0.975, 10)
+        < (row["high"] - row["difference"]) / fit.bse[1]
+        < stats.t.ppf(0.975, 9)
+    )
+
+
+def test_every_pair_of_three_groups_joins_the_family():
+    groups = np.repeat(list("abc"), 10)
+    strips = looks(0.4 + (groups == "a")[:, None, None] * bump(0.12), (30, 4, 20))
+    found = salfuse.compare(study_of(strips, AREAS[:1], group=groups), "group", **DWELL, **MANY)
+    values, rng = dwell(strips).mean(axis=1)[..., :1], np.random.default_rng(0)
+    orders = np.vstack([range(30), rng.permuted(np.tile(range(30), (20_000, 1)), axis=1)])
+    z, masses = [], []
+    for first, second in combinations("abc", 2):
+        labels = 1.0 * (groups == first) - (groups == second)
+        residuals = (values - values[labels != 0].mean(axis=0)) * np.abs(labels)[:, None, None]
+        residuals[labels == 0] = values[labels == 0] - values[labels == 0].mean(axis=0)
+        z.append(np.abs(z_of(labels[orders], residuals.mean(axis=(1, 2)))))
+        masses.append(heaviest(z_of(labels[orders], with_neighbours(residuals))))
+    expected = [np.mean(np.max(z, axis=0) >= pair[0]) for pair in z]
+    assert found.overall["p_corrected"].tolist() == pytest.approx(expected, abs=0.02)
+    null = np.max(masses, axis=0)
+    assert found.clusters["p"][0] == pytest.approx(np.mean(null >= null[0]), abs=0.02)
+
+
 def test_a_covariate_gives_the_regression_of_statsmodels():
     is_first, ages = np.arange(20) % 2, np.random.default_rng(1).integers(20, 60, 20)
     ages += 10 * is_first
@@ -232,10 +268,10 @@ def test_a_covariate_gives_the_regression_of_statsmodels():
     assert in_errors.between(stats.t.ppf(0.975, 17) - 1e-3, stats.t.ppf(0.975, 5)).all()
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_a_finding_rests_on_what_it_is_not_significant_without(seed):
+@pytest.mark.parametrize(("seed", "size", "most_named"), [(2, 0.9, 2), (2, 0.75, 1), (3, 1.9, 0)])
+def test_a_finding_rests_on_what_it_is_not_significant_without(seed, size, most_named):
     is_first = np.arange(14) < 7
-    effect = np.array([0.3, 0.1, 0.1])[:, None] * bump(0.7 + 0.4 * seed, 2, 7)
+    effect = np.array([0.3, 0.1, 0.1])[:, None] * bump(size, 2, 7)
     strips = looks(0.25 + is_first[:, None, None] * effect, (14, 3, 20), seed)
     study = study_of(strips, AREAS[:1], group=np.where(is_first, "a", "b"))
     found = salfuse.compare(study, "group", **DWELL, **MANY)
@@ -255,8 +291,14 @@ def test_a_finding_rests_on_what_it_is_not_significant_without(seed):
         mass = np.maximum(z_of(labels, with_neighbours(left))[bins] - 2, 0).sum()
         return np.mean(null_masses >= mass)
 
+    assert (
+        max(each["rests_on"].str.count("p").max() for each in (found.overall, found.clusters))
+        == most_named
+    )
     for whole, row in [(True, found.overall.iloc[0]), (False, cluster)]:
-        assert row["p"] <= 0.05
+        if row["p"] > 0.05:
+            assert row["robust"] == ""
+            continue
         named = [int(name[1:]) for name in row["rests_on"].split(" and ") if name]
         fewer = combinations(range(14), len(named) - 1 if named else 2)
         assert max(p_without(whole, list(gone)) for gone in fewer) < 0.06

@@ -86,3 +86,10 @@ def test_unequal_tracking_within_groups_does_not_widen_a_comparison_s_interval()
     recorded, _ = measured(options, "synchrony")
     low, high = stats.ttest_ind(recorded[IN_B], recorded[~IN_B]).confidence_interval()
     assert row["high"] - row["low"] < 0.6 * (high - low)
+
+
+def test_a_comparison_lists_the_weights_that_measure_gives():
+    options = chase(error_deg=1.0 * IN_B)
+    found = salfuse.compare(by="group", permutations=19, resamples=1, **options)
+    listed = found.observer_weights.query("period == 'all' and feature == 'target'")
+    assert listed["weight"].to_numpy() == pytest.approx(measured(options)[0], abs=1e-3)
