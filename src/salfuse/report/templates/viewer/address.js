@@ -2,13 +2,17 @@
 {
   const { view, say } = salfuse;
 
+  /** @param {Study} study */
   function defaults({ clips, opening: { gaze, areas, heat, map, by } }) {
     const shown = { footage: true, gaze, areas, overlay: map ? `map:${map}` : heat };
     const chosen = { first: "", second: "", chart: "", follow: "", sort: 1 };
     return { clip: clips[0], frame: 0, by, ...shown, ...chosen };
   }
 
-  /** A report's link names a `result` and what was found there, and `at` when, on its clock. */
+  /**
+   * A report's link names a `result` and what was found there, and `at` when, on its clock.
+   * @param {Study} study
+   */
   function readAddress(study) {
     const given = new URLSearchParams(location.hash.slice(1));
     for (const [key, usual] of Object.entries(defaults(study))) {

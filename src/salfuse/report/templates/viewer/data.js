@@ -1,6 +1,6 @@
 // Loading the study's files, the state of the view, and a few helpers. Each later script takes
 // what it needs from `salfuse`, and adds its own names to it.
-window.salfuse = {};
+Object.assign(window, { salfuse: {} });
 {
   const KEPT_FILES = 48;
   const files = new Map();
@@ -10,7 +10,7 @@ window.salfuse = {};
 
   /** Each data file calls this. */
   function receive(values, packed) {
-    document.currentScript.received = { values, packed };
+    Object.assign(document.currentScript, { received: { values, packed } });
   }
 
   async function unpack(packed) {

@@ -14,8 +14,10 @@
     #error = null;
     #wake = () => {};
 
+    /** @param {string} home @param {FootageData} about */
     constructor(home, about) {
-      Object.assign(this, about, { home });
+      this.home = home;
+      this.about = about;
     }
 
     /** Promise a frame of the clip, good until the next call. Calls must not overlap. */
@@ -30,8 +32,8 @@
     }
 
     async #decoded(index) {
-      const wanted = this.isStill ? 0 : this.first + index;
-      const key = this.keyframes[lastUpTo(this.keyframes, wanted)];
+      const wanted = this.about.isStill ? 0 : this.about.first + index;
+      const key = this.about.keyframes[lastUpTo(this.about.keyframes, wanted)];
       if (!this.#decoder || wanted < this.#wanted || key > this.#next) this.#startAt(key);
       this.#wanted = wanted;
       for (;;) {
@@ -42,11 +44,11 @@
           this.close();
           throw new Error(`Frame ${index} cannot be shown: ${cause}`);
         }
-        if (this.#next <= this.packets && this.#decoder.decodeQueueSize < QUEUED)
+        if (this.#next <= this.about.packets && this.#decoder.decodeQueueSize < QUEUED)
           await this.#feed();
         else
           await new Promise((resolve) => {
-            this.#wake = resolve;
+            this.#wake = () => resolve();
           });
       }
     }
@@ -79,8 +81,10 @@
       this.#decoder.ondequeue = () => this.#wake();
       // Decoders on graphics cards differ in the order of their frames, and stall when some are held.
       this.#decoder.configure({
-        codec: this.codec,
-        description: this.description.length ? new Uint8Array(this.description) : undefined,
+        codec: this.about.codec,
+        description: this.about.description.length
+          ? new Uint8Array(this.about.description)
+          : undefined,
         hardwareAcceleration: "prefer-software",
       });
     }
@@ -91,7 +95,7 @@
 
     async #feed() {
       const [decoder, place] = [this.#decoder, this.#next++];
-      if (place === this.packets) {
+      if (place === this.about.packets) {
         const end = () => {
           this.#ended ||= decoder === this.#decoder;
           this.#wake();
@@ -99,11 +103,16 @@
         decoder.flush().then(end, end);
         return;
       }
-      const { values, buffer, row } = await loadStretch(`${this.home}/footage`, this.starts, place);
+      const { values, buffer, row } = await loadStretch(
+        `${this.home}/footage`,
+        this.about.starts,
+        place,
+      );
       if (decoder.state === "closed") return;
+      const { keyframes } = this.about;
       decoder.decode(
         new EncodedVideoChunk({
-          type: this.keyframes[lastUpTo(this.keyframes, place)] === place ? "key" : "delta",
+          type: keyframes[lastUpTo(keyframes, place)] === place ? "key" : "delta",
           timestamp: values.numbers[row],
           data: new Uint8Array(buffer).subarray(values.ends[row - 1] ?? 0, values.ends[row]),
         }),
@@ -112,7 +121,7 @@
 
     /** Draw a frame upright, over (0, 0) to (width, height). */
     draw(context, frame, width, height) {
-      const [transposed, across, down] = this.orientation;
+      const [transposed, across, down] = this.about.orientation;
       context.save();
       context.transform(
         across ? -width : width,

@@ -3,16 +3,20 @@
   const { view, range, byId, element, grouping } = salfuse;
   const [head, body] = byId("observers").firstElementChild.children;
 
-  /** `change` takes the parts of the view to alter. A column's number from 1 sorts; minus reverses. */
+  /**
+   * `change` takes the parts of the view to alter. A column's number from 1 sorts; minus reverses.
+   * @param {Clip} clip
+   */
   function listObservers(study, clip, change) {
     const groups = grouping(study, clip);
     const order = range(clip.viewings.length);
+    /** @type {Partial<Clip["quality"][0]>[]} */
     const columns = [{ heading: "Observer", values: [...order] }, ...clip.quality];
     const texts = groups.of.map((n) => groups.names[n] ?? "");
     if (view.by)
       columns.splice(1, 0, { heading: "Group", title: view.by, values: groups.of, texts });
     const { values } = columns[Math.abs(view.sort) - 1] ?? columns[0];
-    const isMissing = (n) => Number.isNaN(values[n]);
+    const isMissing = (n) => Number(Number.isNaN(values[n]));
     order.sort(
       (a, b) => isMissing(a) - isMissing(b) || Math.sign(view.sort) * (values[a] - values[b]) || 0,
     );

@@ -15,6 +15,7 @@
     return { context, ...drawMoment(context, width, height, study, moment, editor) };
   }
 
+  /** @param {Moment} moment */
   function savePicture(study, moment, overlay) {
     const { context, used } = paint(study, moment, ...paint(study, moment, SIDE, SIDE).used);
     const { names, colour } = grouping(study, moment.clip);

@@ -6,7 +6,9 @@
   const SWITCHES = ["footage", "gaze", "areas"];
   const CHOICES = ["clip", "by", "overlay", "first", "second", "chart"];
   const canvas = byId("picture");
+  /** @type {Study} */
   let study;
+  /** @type {Clip} */
   let clip;
   let moment;
   let clusterStarts = [];
@@ -102,7 +104,7 @@
   async function refresh() {
     isStale = true;
     if (isBusy) return;
-    document.body.ariaBusy = isBusy = true;
+    [document.body.ariaBusy, isBusy] = ["true", true];
     while (isStale) {
       isStale = false;
       await draw().catch((error) => {
@@ -111,7 +113,7 @@
       });
     }
     isBusy = false;
-    document.body.ariaBusy = isStarting;
+    document.body.ariaBusy = String(isStarting);
     clearTimeout(addressTimer);
     addressTimer = setTimeout(writeAddress, 150, study);
   }

@@ -4,7 +4,7 @@
   const LEAST_PX = 2;
 
   /** Turn a point clockwise about the middle of a box or ellipse. */
-  function turned(row, [x, y], sign = 1) {
+  function turned(row, /** @type {number[]} */ [x, y], sign = 1) {
     const angle = (sign * (row.angle_deg ?? 0) * Math.PI) / 180;
     const [left, top] = [row.x + row.width / 2, row.y + row.height / 2];
     const [cos, sin] = [Math.cos(angle), Math.sin(angle)];

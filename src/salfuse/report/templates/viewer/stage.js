@@ -5,7 +5,10 @@
   const BACKDROP = "#3a3f47";
   const heatCanvas = element("canvas");
 
-  /** The groups that colour the gaze: their names, and each viewing's number, or -1. */
+  /**
+   * The groups that colour the gaze: their names, and each viewing's number, or -1.
+   * @param {Study} study @param {Clip} clip
+   */
   function grouping(study, clip) {
     const column = study.groupings.findIndex(([name]) => name === view.by);
     const names = column < 0 ? ["everyone"] : study.groupings[column][1];
@@ -13,6 +16,7 @@
     return { names, of, colour: (group) => study.colours.groups[group] ?? study.colours.none };
   }
 
+  /** @param {Study} study @param {Clip} clip */
   async function gazeAt(study, clip, frame) {
     const { buffer, row } = await loadStretch(`${clip.home}/gaze`, clip.gazeStarts, frame);
     const steps = new Uint16Array(buffer, 4 * row * clip.viewings.length, 2 * clip.viewings.length);
@@ -23,14 +27,16 @@
     );
   }
 
+  /** @param {Study} study @param {Clip} clip */
   async function mapAt(study, clip, frame) {
     if (!view.overlay.startsWith("map:")) return null;
-    const prefix = `${clip.home}/map-${study.maps.indexOf(view.overlay.slice(4))}`;
-    const { values, buffer, row } = await loadStretch(prefix, clip.mapStarts, frame);
+    const [number, { home, mapStarts }] = [study.maps.indexOf(view.overlay.slice(4)), clip];
+    const { values, buffer, row } = await loadStretch(`${home}/map-${number}`, mapStarts, frame);
     const cells = clip.blur[0].length * clip.blur[1].length;
     return new Uint8Array(buffer, values[row] * cells, cells);
   }
 
+  /** @param {Clip} clip */
   async function outlinesAt(clip, frame) {
     if (!view.areas || !clip.mapStarts.length) return [];
     const { values, buffer, row } = await loadStretch(
@@ -48,7 +54,10 @@
     return values[row].map((corners) => range(corners).map(() => [numbers[at++], numbers[at++]]));
   }
 
-  /** Promise everything that is drawn for a frame. Nothing of another frame can slip in. */
+  /**
+   * Promise everything that is drawn for a frame. Nothing of another frame can slip in.
+   * @param {Study} study @param {Clip} clip
+   */
   async function gather(study, clip, frame) {
     const first = lastUpTo(clip.edgesMs, clip.edgesMs[frame] - study.trailMs - 1e-6) + 1;
     const picture = view.footage && clip.film?.frame(frame).catch((error) => say(error.message));
@@ -61,7 +70,10 @@
     return { clip, frame, trail, map, outlines, pixels };
   }
 
-  /** A group's gaze, spread by the analysis's own blur. It sums to 1, or to 0 without gaze. */
+  /**
+   * A group's gaze, spread by the analysis's own blur. It sums to 1, or to 0 without gaze.
+   * @param {Moment} moment
+   */
   function density(moment, members) {
     const [down, across] = moment.clip.blur;
     const points = moment.trail.at(-1).filter((point, viewing) => point && members(viewing));
@@ -81,7 +93,10 @@
     Math.max(...maps.map((map) => map.reduce((a, b) => Math.max(a, b), 1e-30)));
   const channels = (colour) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
-  /** What each panel shows: a title, which viewings, and a function from a cell to its colour. */
+  /**
+   * What each panel shows: a title, which viewings, and a function from a cell to its colour.
+   * @param {Study} study
+   */
   function panelsOf(study, moment, groups) {
     const { heat } = study.colours;
     const glow = (map, peak) => (cell) => heat[Math.floor((255 * map[cell]) / peak)];
@@ -142,6 +157,7 @@
     context.globalCompositeOperation = "source-over";
   }
 
+  /** @param {Clip} clip */
   function drawHeat(context, clip, colourAt) {
     const [rows, columns] = clip.blur.map((side) => side.length);
     const image = new ImageData(columns, rows);
@@ -176,6 +192,7 @@
     for (const point of points) context.lineTo(...point);
   }
 
+  /** @param {Moment} moment */
   function drawGaze(context, moment, panel, groups, inPixels, unit) {
     const followed = moment.clip.viewings.indexOf(view.follow);
     const now = moment.trail.at(-1);
@@ -206,7 +223,10 @@
     context.globalAlpha = 1;
   }
 
-  /** Draw a moment, with the editor's areas, and return where its panels are. */
+  /**
+   * Draw a moment, with the editor's areas, and return where its panels are.
+   * @param {Moment} moment
+   */
   function drawMoment(context, width, height, study, moment, { drawAreas }) {
     const { clip } = moment;
     const groups = grouping(study, clip);

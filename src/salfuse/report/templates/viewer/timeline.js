@@ -21,7 +21,10 @@
     );
   }
 
-  /** The runs of frames, as [first, last], in which the analysis's clock is within a cluster. */
+  /**
+   * The runs of frames, as [first, last], in which the analysis's clock is within a cluster.
+   * @param {Clip} clip @param {Chart["clusters"][0]} cluster
+   */
   function framesOf(clip, cluster) {
     const runs = [];
     clip.clockMs.forEach((ms, frame) => {
@@ -32,7 +35,10 @@
     return runs;
   }
 
-  /** Each line's value and band, frame by frame. */
+  /**
+   * Each line's value and band, frame by frame.
+   * @param {Chart} chart @param {Clip} clip
+   */
   async function linesOf(study, chart, clip) {
     const { values, buffer } = await load(chart.file);
     const all = new Float32Array(buffer);
@@ -103,6 +109,7 @@
     context.setLineDash([]);
   }
 
+  /** @param {Clip} clip */
   function drawBackdrop(clip, lines, runs, width, height) {
     [backdrop.width, backdrop.height] = [canvas.width, canvas.height];
     const context = backdrop.getContext("2d");
@@ -154,7 +161,9 @@
     }
     context.textAlign = "left";
     let free = 0;
-    const marks = [...clip.cuts.map((frame) => [frame, "cut"]), ...clip.events];
+    /** @type {Clip["events"]} */
+    const cuts = clip.cuts.map((frame) => [frame, "cut"]);
+    const marks = [...cuts, ...clip.events];
     for (const [frame, name] of marks.sort((a, b) => a[0] - b[0])) {
       context.fillStyle = "#56617166";
       context.fillRect(Math.round(xOf(frame)), 3, 1, bottom - 3);
@@ -170,12 +179,13 @@
   }
 
   /** Return the function from a frame, or a place within one, to the canvas. */
-  function timeAxis({ edgesMs }, width) {
+  function timeAxis(/** @type {Clip} */ { edgesMs }, width) {
     const scale = (width - MARGIN.left - MARGIN.right) / edgesMs.at(-1);
     return (place) =>
       MARGIN.left + (scale * (edgesMs[Math.floor(place)] + edgesMs[Math.ceil(place)])) / 2;
   }
 
+  /** @param {Chart} chart */
   function listClusters(chart, clip, go) {
     const buttons = chart.clusters.flatMap((cluster) => {
       const [run] = framesOf(clip, cluster);
@@ -189,8 +199,11 @@
     byId("clusters").replaceChildren(...buttons);
   }
 
-  /** Draw the chart if it has changed, and the playhead. Return the frames at which clusters start. */
-  async function drawTimeline(study, chart, { clip, frame }, keyframes, go) {
+  /**
+   * Draw the chart if it has changed, and the playhead. Return the frames at which clusters start.
+   * @param {Chart} chart
+   */
+  async function drawTimeline(study, chart, /** @type {Moment} */ { clip, frame }, keyframes, go) {
     const now = {
       chart,
       clip,

@@ -1,0 +1,109 @@
+// All that Python gives the viewer. Each file calls `salfuse.receive(values, packed)`, where
+// `packed` is a little-endian buffer, deflated and in base 64. Frames count from 0 within a clip.
+
+/** The `values` of each kind of file. A stretch's name ends in its first frame or packet. */
+interface DataFiles {
+  study: Study;
+  "areas-table": AreasTable;
+  /** `chart-N`. float32: (lines, value | low | high, times), then any (viewings, times). */
+  chart: ChartLines;
+  /** `clip-N/clip`. The kinds below are in that folder too. */
+  clip: ClipData;
+  /** `gaze-START`. uint16: (frames, viewings, x | y), in `Study.positions` of the picture. */
+  gaze: null;
+  /** `map-N-START`: which of the buffer's maps each frame has. uint8: (maps, rows, columns). */
+  map: number[];
+  /** `outlines-START`: each frame's polygons' numbers of corners. float32: (corners, x | y), 0-1. */
+  outlines: number[][];
+  /** `footage-START`: each packet's frame, and where its bytes end in the buffer. */
+  footage: { numbers: number[]; ends: number[] };
+}
+
+interface Study {
+  clips: string[];
+  groupings: [column: string, groups: string[]][];
+  maps: string[];
+  charts: Chart[];
+  opening: { gaze: boolean; areas: boolean; heat: string; map: string; by: string };
+  /** `heat` is the RGBA of 256 levels. */
+  colours: { groups: string[]; none: string; heat: number[][] };
+  trailMs: number;
+  /** Frames in a file of gaze. */
+  stretch: number;
+  /** Steps across the picture. This value itself stands for no gaze. */
+  positions: number;
+  /** The value of a map's peak. */
+  mapLevels: number;
+}
+
+interface Chart {
+  file: `chart-${number}`;
+  title: string;
+  /** The command that it comes from. */
+  result: "" | "run" | "compare" | "measure";
+  about: { [key in "category" | "measure" | "feature" | "term" | "first" | "second"]?: string };
+  clips: string[];
+  /** The significant ones, on the analysis's clock. */
+  clusters: { start_ms: number; end_ms: number; p: string; first: string; second: string }[];
+}
+
+interface ChartLines {
+  lines: [name: string, colour: string, dashes: "solid" | "dashed" | "dotted" | "dashdot"][];
+  times: number;
+  /** The bins' edges on the analysis's clock, or null if the times are frames. */
+  startsMs: number[] | null;
+  hasViewings: boolean;
+}
+
+interface ClipData {
+  name: string;
+  /** In video pixels, as is `picture`. */
+  size: [width: number, height: number];
+  picture: [x: number, y: number, width: number, height: number];
+  /** When each frame starts, and the last ends. */
+  edgesMs: number[];
+  /** Each frame's middle on the analysis's clock. */
+  clockMs: number[];
+  cuts: number[];
+  events: [frame: number, name: string][];
+  /** How a point in each cell spreads along one side of the grid. */
+  blur: [down: number[][], across: number[][]];
+  /** The first frame of each file of maps or outlines. */
+  mapStarts: number[];
+  /** (groupings, viewings): the group's number, or -1. */
+  groups: number[][];
+  viewings: string[];
+  /** Why each viewing was left out, or "". */
+  dropped: string[];
+  /** Columns, with a value for each viewing. NaN is missing. */
+  quality: { heading: string; title: string; values: number[]; texts: string[] }[];
+  footage: FootageData | null;
+}
+
+/** Frames count from the first packet here, which may lie before the clip. */
+interface FootageData {
+  codec: string;
+  description: number[];
+  orientation: [transposed: boolean, flippedAcross: boolean, flippedDown: boolean];
+  /** The clip's first frame. */
+  first: number;
+  keyframes: number[];
+  /** The first packet of each file. */
+  starts: number[];
+  packets: number;
+  isStill: boolean;
+}
+
+interface AreasTable {
+  /** Those of a table of areas. */
+  columns: string[];
+  rows: (string | number | null)[][];
+  /** Changes when the rows do. */
+  digest: number;
+  /** The names whose rows come from the face detector. */
+  detected: string[];
+  /** Names, in lower case, that no area may have. */
+  taken: string[];
+  /** A regular expression for text that a spreadsheet would run. */
+  formulaStart: string;
+}
