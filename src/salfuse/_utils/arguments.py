@@ -81,7 +81,7 @@ def _schema(hint: Any) -> Any:
         container = {abc.Sequence: list, abc.Mapping: dict}.get(origin, origin)
         schema = GenericAlias(container, tuple(map(_schema, parts)))
     else:
-        schema = origin if origin in _PLAIN else InstanceOf[origin]  # type: ignore[misc]
+        schema = origin if origin in _PLAIN else InstanceOf[origin]  # type: ignore[misc,valid-type]
     return Annotated[schema, BeforeValidator(partial(_prepared, kind=origin))]
 
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import counted
@@ -65,7 +66,7 @@ def _add_legend(figure: Figure, handles: list[Line2D]) -> None:
         columns = -(-len(handles) // rows)
         legend = figure.legend(handles=handles, ncols=columns, **_LEGEND)
         box_missing_glyphs(*legend.texts)
-        width_in, height_in = legend.get_window_extent().size / figure.dpi
+        width_in, height_in = np.divide(legend.get_window_extent().size, figure.dpi)
         if width_in <= WIDTH_IN:
             return figure.set_figheight(figure.get_figheight() + height_in + 0.1)
 
@@ -108,7 +109,11 @@ def _draw_panel(chart: Chart, axes: Axes, panel: Panel) -> None:
     title = axes.set_title("", loc="left", y=1, fontsize=10, fontweight="bold", color=INK)
     fit_text(title, panel.title, width_in)
     box_missing_glyphs(axes.set_xlabel(literal(f"Time since {chart.clock}"), fontsize=9))
-    axes.set_ylabel(panel.quantity, fontsize=9, y=0.58)
+    axes.set_ylabel(panel.quantity, fontsize=9)
+    # Fixed offsets spare matplotlib from measuring every tick label on every draw.
+    offset_in = partial(offset_copy, axes.transAxes, figure_of(axes))
+    axes.xaxis.set_label_coords(0.5, 0, offset_in(y=-0.27))
+    axes.yaxis.set_label_coords(0, 0.58, offset_in(x=-0.37))
 
 
 def _ticks(low: float, high: float, max_intervals: int) -> np.ndarray:
