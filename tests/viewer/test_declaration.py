@@ -16,8 +16,8 @@ TSC = ["--yes", "-p", "typescript@5.9.3", "tsc", "--noEmit", "--strict", "--lib"
 def test_every_file_of_data_is_as_declared(tmp_path, unavailable):
     if not (npx := shutil.which("npx")):
         unavailable("needs npx on the PATH")
-    groups = {"a": {}, "b": {"face": -0.4}}
-    path = salfuse.synthetic_study(tmp_path, clips=1, observers=24, seconds=1, groups=groups).path
+    groups = {"a": {"face": 0.3}, "b": {"face": -0.4}}
+    path = salfuse.synthetic_study(tmp_path, clips=1, observers=60, seconds=2, groups=groups).path
     clips = pd.read_csv(tmp_path / "clips.csv")[["clip"]]
     clips.assign(event="bell", time_ms=200).to_csv(tmp_path / "events.csv", index=False)
     path.write_text('events = "events.csv"\n' + path.read_text("utf-8"), "utf-8")

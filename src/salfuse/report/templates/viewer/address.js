@@ -27,7 +27,7 @@
     view.at = null;
     say(study.clips.includes(view.clip) ? "" : `This viewer has no clip named ${view.clip}.`);
     if (!given.has("result")) return;
-    const fits = ({ result, about }) =>
+    const fits = (/** @type {Chart} */ { result, about }) =>
       Object.entries({ result, ...about }).every(([key, own]) => (given.get(key) ?? own) === own);
     const chart = study.charts.find(fits);
     if (!chart) say("This viewer lacks that result. Repeat salfuse view to add it.");
