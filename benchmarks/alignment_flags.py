@@ -15,8 +15,8 @@ import pandas as pd
 
 import salfuse
 from salfuse._utils.workers import Workers
-from salfuse.analysis.alignment import measure_alignment, plan_alignment
-from salfuse.io.dataset import Dataset
+from salfuse.quality.alignment import measure_alignment, plan_alignment
+from salfuse.study.dataset import Dataset
 
 ERRORS = {
     "nothing": (0, 0, 0),

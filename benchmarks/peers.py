@@ -14,11 +14,11 @@ from timing import best_seconds, header, row
 import salfuse
 from salfuse._utils.workers import one_thread
 from salfuse.features.dynamic import Dynamic
-from salfuse.features.footage import Footage
 from salfuse.features.static import Static
+from salfuse.features.video.footage import Footage
+from salfuse.fusion.frame_metrics import score_maps
 from salfuse.fusion.grid import Points
 from salfuse.fusion.lasso import fit_lasso, moments
-from salfuse.fusion.scoring import score_maps
 from salfuse.maps.plan import plan_study
 from salfuse.maps.stack import Stack
 
@@ -109,7 +109,7 @@ def _metrics(maps: np.ndarray, densities: np.ndarray, points: Points, columns: i
 def compare_with_peers(study_file: Path) -> None:
     study = salfuse.read_study(study_file)
     clip = next(clip for clip in study.clips if clip.category == "faces")
-    part = plan_study(study).parts[clip.name][0]
+    part = plan_study(study).chunks[clip.name][0]
     header("Work", "ms a frame", "Peer", "Its ms a frame", "Times as fast")
     with one_thread():
         batch = Stack(part).batch(0, FRAMES)

@@ -20,12 +20,12 @@ from scipy import stats
 
 import salfuse
 from salfuse._utils.workers import Workers, one_thread
-from salfuse.analysis import gaze_scores
-from salfuse.analysis.design import Question, make_design
-from salfuse.analysis.observations import Observations
-from salfuse.analysis.power import Goal, power_table
-from salfuse.analysis.scored_study import StudyGaze
-from salfuse.analysis.term_tests import ALPHA, TermTests
+from salfuse.analysis.groups.design import Question, make_design
+from salfuse.analysis.groups.power import Goal, power_table
+from salfuse.analysis.groups.term_tests import ALPHA, TermTests
+from salfuse.analysis.observers import chunk_gaze as gaze_scores
+from salfuse.analysis.observers.observations import Observations
+from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.maps.plan import plan_study
 
 PERMUTATIONS = 199

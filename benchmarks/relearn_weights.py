@@ -9,9 +9,9 @@ import sys
 from dataclasses import replace
 
 import salfuse
-from salfuse.analysis.prediction import SHIPPED, SHIPPED_SETS
-from salfuse.io.settings import Faces
+from salfuse.analysis.prediction.predictor import SHIPPED, SHIPPED_SETS
 from salfuse.maps.plan import plan_study
+from salfuse.study.settings import Faces
 
 _CREDIT = (
     "Learned from the eye tracking of Mai Xu, Lai Jiang, Xiaoyan Sun, Zhaoting Ye and Zulin Wang, "
@@ -30,7 +30,7 @@ def relearn(study_file: str) -> None:
         for features in SHIPPED_SETS:
             results = salfuse.run(variant, features=features)
             # The keys name the version of every map, so that a test can tell stale weights.
-            extractors = plan_study(variant, features).all_parts[0].extractors
+            extractors = plan_study(variant, features).all_chunks[0].extractors
             keys = {name: each.key for name, each in extractors.items()}
             record = {"maps": keys, "settings": {"own_maps": []}}
             model = results.model.model_copy(update={"notes": [_CREDIT], "provenance": record})

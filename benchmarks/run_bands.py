@@ -16,12 +16,12 @@ import pandas as pd
 
 import salfuse
 from salfuse._utils.workers import Workers
-from salfuse.analysis.fitted import METHODS, fit_study
-from salfuse.analysis.tables import curves_table
+from salfuse.analysis.weights.cross_validation import METHODS, fit_study
+from salfuse.analysis.weights.tables import curves_table
 from salfuse.demo.observers import Observer, sample_gaze, true_weights
-from salfuse.io.dataset import Dataset, Gaze
 from salfuse.maps.catalogue import PAPER
 from salfuse.maps.plan import plan_study
+from salfuse.study.dataset import Dataset, Gaze
 
 OBSERVERS, SETTLED_MS = 24, 1000
 CLIP_SPREAD = 0.3

@@ -16,12 +16,12 @@ from scipy.optimize import linear_sum_assignment
 from timing import header, row
 
 import salfuse
-from salfuse.features.faces.map import showing
-from salfuse.features.faces.parts import part_boxes
 from salfuse.features.outlines import boxes, gather
-from salfuse.io.dataset import Clip, Dataset
+from salfuse.features.people.faces import showing
+from salfuse.features.people.parts import part_boxes
 from salfuse.maps.plan import plan_study
 from salfuse.maps.stack import Stack
+from salfuse.study.dataset import Clip, Dataset
 
 BOX = ["x", "y", "width", "height"]
 LANDMARKS = [f"{name}_{axis}" for name in ("eye1", "eye2", "mouth1", "mouth2") for axis in "xy"]
@@ -29,7 +29,7 @@ LEAST_WIDTH, LEAST_IOU = 0.03, 0.3
 
 
 def stacks(study: Dataset, clip: Clip, features: str) -> list[Stack]:
-    return list(map(Stack, plan_study(study, features).parts[clip.name]))
+    return list(map(Stack, plan_study(study, features).chunks[clip.name]))
 
 
 def as_tracks(table: pd.DataFrame, clip: Clip) -> np.ndarray:

@@ -17,7 +17,7 @@ from peers import compare_with_peers
 from timing import SALFUSE, Cost, decode_floor_s, header, measure, row
 
 import salfuse
-from salfuse.features.video import read_frames
+from salfuse.features.video.decoding import read_frames
 from salfuse.io.movie import write_movie
 
 PREDICTED_S = 60

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from salfuse.features.extractor import Extractor, Maps, Outlined
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
 from salfuse.features.outlines import Outlines, Shapes, boxes, ellipses, gather, polygons, widened
+from salfuse.features.video.footage import Footage
 
 
 class Spans(NamedTuple):

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Maps
-from salfuse.features.footage import Footage
-from salfuse.features.propagation import carried
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.propagation import carried
 
 _BLANK = 1e-4
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from salfuse.features.extractor import Maps
-from salfuse.features.footage import Footage
 from salfuse.features.lag import faded
+from salfuse.features.video.footage import Footage
 
 _NOISE_SPEED = 0.002
 """In picture widths a second. Slower motion cannot be told from compression noise."""

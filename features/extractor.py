@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from salfuse.features.footage import Footage
 from salfuse.features.outlines import Outlines
+from salfuse.features.video.footage import Footage
 
 
 @dataclass(frozen=True, eq=False)

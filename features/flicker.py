@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Maps
-from salfuse.features.flow import positions, sampled
-from salfuse.features.footage import Footage
+from salfuse.features.video.flow import positions, sampled
+from salfuse.features.video.footage import Footage
 
 _STILL_LEVELS = 0.05
 """A frame in which no place changes by this many grey levels has no map."""

@@ -10,11 +10,11 @@ from PIL import Image, ImageOps
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import Stamp, unchanged
 from salfuse.features.extractor import Maps
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import fit_shape
 from salfuse.features.outlines import mask_outlines, traced
-from salfuse.features.source import to_grid
-from salfuse.features.video import Video, read_frames
+from salfuse.features.video.decoding import Video, read_frames
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import to_grid
 
 _VIDEO_BLACK = 3
 """Compression leaves specks up to this grey level in an empty map."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from salfuse.features.extractor import Extractor, Maps
-from salfuse.features.footage import Footage
+from salfuse.features.video.footage import Footage
 
 _LAG_MS = 200
 """About the latency of a saccade."""

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Maps
-from salfuse.features.footage import Footage
-from salfuse.features.propagation import carried_sparingly, on_grid
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.propagation import carried_sparingly, on_grid
 
 _PATCH_PX, _PATCHES = 14, 400
 

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Maps, constant
-from salfuse.features.footage import Footage
-from salfuse.features.source import Source
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
 
 LASTS_MS = 300
 """By then nearly every eye has made its first saccade."""

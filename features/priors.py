@@ -6,7 +6,7 @@ import numpy as np
 
 from salfuse._utils.rasters import gaussian
 from salfuse.features.extractor import Maps, constant
-from salfuse.features.footage import Footage
+from salfuse.features.video.footage import Footage
 
 
 @dataclass(frozen=True)

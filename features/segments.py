@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Maps, Outlined
-from salfuse.features.footage import Footage
 from salfuse.features.outlines import mask_outlines, traced
-from salfuse.features.propagation import between_stills, look_sparingly, on_grid
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.propagation import between_stills, look_sparingly, on_grid
 
 KINDS = ("body", "text")
 PATCH_PX = 14

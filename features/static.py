@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from salfuse.features.extractor import Maps
-from salfuse.features.footage import Footage
+from salfuse.features.video.footage import Footage
 
 _FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4)
 """In cycles a pixel of the grey frames."""

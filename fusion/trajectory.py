@@ -13,7 +13,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from salfuse._utils.compiled import unchecked
-from salfuse.fusion.timeline import add_ragged, ratio, to_bins
+from salfuse.stats.binning import to_bins
+from salfuse.stats.means import add_ragged, ratio
 
 SMOOTHINGS = (0.05, 0.1, 0.2, 0.4, 0.8)
 """Gaussian sigmas on the axis ln(1 + t / 200 ms): weights change fast at first, slowly later."""
@@ -53,52 +54,55 @@ def as_shares(weights: np.ndarray) -> np.ndarray:
 
 
 def fit_strengths(
-    shares: np.ndarray, exposure: np.ndarray, lineups: np.ndarray, start: np.ndarray
+    shares: np.ndarray, exposure: np.ndarray, choice_sets: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
     """Return the strengths (..., maps) under which each map is expected to get the share it got.
 
-    `lineups` (lineups, maps) are the sets of maps that occur together, `exposure` (..., lineups)
+    `choice_sets` (sets, maps) are the maps that occur together, `exposure` (..., sets)
     is how long each did, and `shares` (..., maps) are the weights summed over that time. A map that
     was never present keeps its strength from `start`. The steps are Hunter's (2004), each of which
     raises the likelihood.
 
-    >>> lineups = np.array([[1, 1], [0, 1]])  # a face, there a third of the time, takes 70%
-    >>> fit_strengths(np.array([0.7, 2.3]), np.array([1, 2]), lineups, np.ones(2)).round(3)
+    >>> choice_sets = np.array([[1, 1], [0, 1]])  # a face, there a third of the time, takes 70%
+    >>> fit_strengths(np.array([0.7, 2.3]), np.array([1, 2]), choice_sets, np.ones(2)).round(3)
     array([0.7, 0.3])
     """
-    lineups = np.array(lineups, float, order="C")
-    seen = exposure @ lineups > 0
+    choice_sets = np.array(choice_sets, float, order="C")
+    seen = exposure @ choice_sets > 0
     strengths = np.broadcast_to(np.where(seen, np.maximum(start, _TOLERANCE), start), shares.shape)
-    exposure = np.broadcast_to(exposure, (*shares.shape[:-1], len(lineups)))
+    exposure = np.broadcast_to(exposure, (*shares.shape[:-1], len(choice_sets)))
     rows = [
         np.array(each, float, order="C").reshape(-1, each.shape[-1])
         for each in (shares, exposure, strengths)
     ]
-    _iterate(lineups, *rows)
+    _iterate(choice_sets, *rows)
     strengths = rows[-1].reshape(shares.shape)
     return strengths / np.maximum(strengths.sum(axis=-1, keepdims=True), 1e-100)
 
 
 @unchecked
 def _iterate(
-    lineups: np.ndarray, all_shares: np.ndarray, exposures: np.ndarray, all_strengths: np.ndarray
+    choice_sets: np.ndarray,
+    all_shares: np.ndarray,
+    exposures: np.ndarray,
+    all_strengths: np.ndarray,
 ) -> None:
     """Improve each row of strengths until it settles. Most do so far sooner than the slowest."""
-    maps = lineups.shape[1]
+    maps = choice_sets.shape[1]
     offered = np.empty(maps)
     for row in range(len(all_shares)):
         shares, exposure, strengths = all_shares[row], exposures[row], all_strengths[row]
         for _ in range(_MOST_STEPS):
             for one in range(maps):
                 offered[one] = 0.0
-            for lineup in range(len(lineups)):
-                if exposure[lineup] > 0:
+            for choice_set in range(len(choice_sets)):
+                if exposure[choice_set] > 0:
                     total = 0.0
                     for one in range(maps):
-                        total += strengths[one] * lineups[lineup, one]
-                    rate = exposure[lineup] / max(total, 1e-100)
+                        total += strengths[one] * choice_sets[choice_set, one]
+                    rate = exposure[choice_set] / max(total, 1e-100)
                     for one in range(maps):
-                        offered[one] += rate * lineups[lineup, one]
+                        offered[one] += rate * choice_sets[choice_set, one]
             room, mass, change = 0.0, 1e-100, 0.0
             for one in range(maps):
                 if offered[one] > 0:
@@ -112,10 +116,10 @@ def _iterate(
                 break
 
 
-def find_lineups(weights: np.ndarray) -> np.ndarray:
-    """Return the sets of maps, (lineups, maps), that occur in weights (frames, maps)."""
-    lineups = np.unique(np.isfinite(weights), axis=0)
-    return lineups[lineups.any(axis=1)]
+def find_choice_sets(weights: np.ndarray) -> np.ndarray:
+    """Return the sets of maps, (choice sets, maps), that occur in weights (frames, maps)."""
+    choice_sets = np.unique(np.isfinite(weights), axis=0)
+    return choice_sets[choice_sets.any(axis=1)]
 
 
 class Schedule(NamedTuple):
@@ -131,23 +135,23 @@ class Schedule(NamedTuple):
 class Tally:
     """One training clip, or block of time, reduced to what a `Learner` needs.
 
-    Its columns are the shares of every fit's maps, and then the share of time of each lineup.
+    Its columns are the shares of every fit's maps, and then the share of time of each choice set.
     """
 
     def __init__(
         self,
         weights: np.ndarray,
-        lineups: np.ndarray,
+        choice_sets: np.ndarray,
         schedule: Schedule,
         fold: int,
         bin_ms: float,
     ) -> None:
         """`weights` are (frames, fits, maps)."""
         overlaps, showing_ms, settled = schedule
-        self.lineups, self.fold, self.bin_ms = lineups, fold, bin_ms
-        in_lineup = (np.isfinite(weights[:, :1]) == lineups).all(axis=2)
-        columns = np.hstack([np.nan_to_num(weights).reshape(len(weights), -1), in_lineup])
-        fitted = in_lineup.any(axis=1)
+        self.choice_sets, self.fold, self.bin_ms = choice_sets, fold, bin_ms
+        in_choice_set = (np.isfinite(weights[:, :1]) == choice_sets).all(axis=2)
+        columns = np.hstack([np.nan_to_num(weights).reshape(len(weights), -1), in_choice_set])
+        fitted = in_choice_set.any(axis=1)
         columns[~fitted] = np.nan
         self.by_bin = np.nan_to_num(to_bins(overlaps, columns).means)
         self.by_knot = _knots(len(self.by_bin), bin_ms) @ self.by_bin
@@ -169,7 +173,11 @@ class Learner:
     """
 
     def __init__(self, tallies: Sequence[Tally], smooth: bool) -> None:
-        self._lineups, self._bin_ms, self._smooth = tallies[0].lineups, tallies[0].bin_ms, smooth
+        self._choice_sets, self._bin_ms, self._smooth = (
+            tallies[0].choice_sets,
+            tallies[0].bin_ms,
+            smooth,
+        )
         members: dict[int, list[Tally]] = {}
         for tally in sorted(tallies, key=lambda each: each.fold):
             members.setdefault(tally.fold, []).append(tally)
@@ -195,10 +203,12 @@ class Learner:
         bins = int(self._bins[np.arange(folds) != left_out].max())
         (whole, late, wholes, lates), course = np.split(add_ragged(groups), [_MEANS])
         whole = np.nan_to_num(ratio(whole, wholes))
-        constant = self._strengths(whole, whole[: -len(self._lineups)])
+        constant = self._strengths(whole, whole[: -len(self._choice_sets)])
         plateau = self._strengths(np.nan_to_num(ratio(late, lates)), constant)
         if self._smooth:
-            smoothing = _best_smoothing([each[_MEANS:] for each in groups], self._lineups, plateau)
+            smoothing = _best_smoothing(
+                [each[_MEANS:] for each in groups], self._choice_sets, plateau
+            )
             course = _kernel(len(course), smoothing) @ course
             times_ms = _WARP_MS * np.expm1(_KNOT_STEP * np.arange(len(course)))
         else:
@@ -213,10 +223,10 @@ class Learner:
         return np.vstack([np.nan_to_num(means), np.isfinite(means), course])
 
     def _strengths(self, columns: np.ndarray, start: np.ndarray) -> np.ndarray:
-        lineups, maps = self._lineups, self._lineups.shape[1]
-        shares, exposure = np.split(columns, [-len(lineups)], axis=-1)
+        choice_sets, maps = self._choice_sets, self._choice_sets.shape[1]
+        shares, exposure = np.split(columns, [-len(choice_sets)], axis=-1)
         by_fit = shares.reshape(*shares.shape[:-1], -1, maps)
-        found = fit_strengths(by_fit, exposure[..., None, :], lineups, start.reshape(-1, maps))
+        found = fit_strengths(by_fit, exposure[..., None, :], choice_sets, start.reshape(-1, maps))
         return found.reshape(shares.shape)
 
 
@@ -235,7 +245,9 @@ def _kernel(knots: int, smoothing: float) -> np.ndarray:
     return np.where(distance < 5, np.exp(-0.5 * np.minimum(distance, 5) ** 2 - warped), 0)
 
 
-def _best_smoothing(groups: list[np.ndarray], lineups: np.ndarray, plateau: np.ndarray) -> float:
+def _best_smoothing(
+    groups: list[np.ndarray], choice_sets: np.ndarray, plateau: np.ndarray
+) -> float:
     """Judge by each map's mean weight where it is present, which needs no fit for every fold."""
     if len(groups) == 1:
         return SMOOTHINGS[len(SMOOTHINGS) // 2]
@@ -243,8 +255,8 @@ def _best_smoothing(groups: list[np.ndarray], lineups: np.ndarray, plateau: np.n
     left_out = np.zeros((len(groups), knots, groups[0].shape[1]))
     for own, by_knot in zip(left_out, groups, strict=True):
         own[: len(by_knot)] = by_knot
-    sums, exposure = np.split(left_out, [-len(lineups)], axis=-1)
-    counts = np.tile(exposure @ lineups, len(plateau) // lineups.shape[1])
+    sums, exposure = np.split(left_out, [-len(choice_sets)], axis=-1)
+    counts = np.tile(exposure @ choice_sets, len(plateau) // choice_sets.shape[1])
     # Equal weight along the warped axis, or the first moments would hardly count.
     emphasis = np.exp(-_KNOT_STEP * np.arange(knots))[:, None]
 

@@ -1,9 +1,10 @@
 from . import tempsal as tempsal
 from ._utils.errors import InputError as InputError
-from .analysis.comparison import Comparison as Comparison
-from .analysis.measures import Measures as Measures
-from .analysis.power import Power as Power
-from .analysis.results import Results as Results
+from .analysis.groups.comparison import Comparison as Comparison
+from .analysis.groups.power import Power as Power
+from .analysis.observers.results import Measures as Measures
+from .analysis.prediction.model import Model as Model
+from .analysis.weights.results import Results as Results
 from .api.check import check_study as check_study
 from .api.compare import compare as compare
 from .api.compare import power as power
@@ -27,8 +28,7 @@ from .api.study import read_study as read_study
 from .api.view import view as view
 from .demo.synthetic import run_demo as run_demo
 from .demo.synthetic import synthetic_study as synthetic_study
-from .io.dataset import Dataset as Dataset
-from .io.model import Model as Model
 from .maps.cache import Cache as Cache
+from .study.dataset import Dataset as Dataset
 
 __version__: str

@@ -6,7 +6,7 @@ import pytest
 
 import salfuse
 from salfuse._utils.workers import Workers
-from salfuse.analysis.fitted import evaluate, fit_study
+from salfuse.analysis.weights.cross_validation import evaluate, fit_study
 
 QUICK = {"features": "center", "jobs": 1}
 

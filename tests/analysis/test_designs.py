@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.analysis.formula import read_formula
+from salfuse.analysis.groups.formula import read_formula
 
 CLIPS, FIXATIONS, SIZE = list("abcdefgh"), 10, np.array([640, 360])
 TOY = pd.DataFrame({"name": ["toy"], "x": 100, "y": 60, "width": 96, "height": 96})

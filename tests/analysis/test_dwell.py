@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import salfuse
-from salfuse.features.video import probe, read_frames
+from salfuse.features.video.decoding import probe, read_frames
 
 FRAMES, WIDTH, HEIGHT = 40, 360, 200
 AREAS = pd.DataFrame(

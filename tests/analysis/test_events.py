@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import salfuse
 from salfuse import InputError
-from salfuse.analysis.clock import Clock, Timing
-from salfuse.io.settings import Analysis
+from salfuse.study.clock import Clock, Timing
+from salfuse.study.settings import Analysis
 
 FRAMES, FPS = 150, 25
 EVENTS = {"a": [1000, 4000], "b": [2400], "c": [1520, 4520], "d": []}

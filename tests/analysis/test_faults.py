@@ -16,11 +16,11 @@ import pytest
 
 import salfuse
 from salfuse._utils.files import result_folder
-from salfuse.analysis.fitted import fit_study
-from salfuse.features.footage import Footage
+from salfuse.analysis.weights.cross_validation import fit_study
 from salfuse.features.static import Static
-from salfuse.io.settings import Faces
+from salfuse.features.video.footage import Footage
 from salfuse.maps.face_detector import choose_detector
+from salfuse.study.settings import Faces
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,12 @@ def test_a_broken_clip_is_named_and_the_others_are_kept(
 
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
-    "stage", ["numpy.savez", "salfuse.io.map_file.MapFile.write", "salfuse.io.model.Model.save"]
+    "stage",
+    [
+        "numpy.savez",
+        "salfuse.io.map_file.MapFile.write",
+        "salfuse.analysis.prediction.model.Model.save",
+    ],
 )
 def test_a_failure_at_any_stage_leaves_earlier_results_whole(
     small_study, tmp_path, monkeypatch, stage, fault
@@ -140,7 +145,7 @@ def test_a_failure_at_any_stage_leaves_earlier_results_whole(
 def test_a_killed_run_resumes_with_identical_output(small_study, expected, tmp_path, decoded):
     out, cache = tmp_path / "out", tmp_path / "cache"
     script = (
-        "import os, sys, salfuse, salfuse.analysis.fitted as fitted\n"
+        "import os, sys, salfuse, salfuse.analysis.weights.cross_validation as fitted\n"
         "fit, done = fitted.fit_part, []\n"
         "fitted.fit_part = lambda *a: os._exit(9) if done else done.append(1) or fit(*a)\n"
         "salfuse.run(sys.argv[1], sys.argv[2], cache=sys.argv[3], jobs=1)"
@@ -296,7 +301,7 @@ def test_a_first_run_compiles_every_kernel_behind_the_maps(tmp_path):
     program = """
 import sys, salfuse
 from numba.core.event import install_recorder
-from salfuse.analysis import warm_up
+from salfuse.analysis.weights import warm_up
 assert warm_up.awaits_compiling("salfuse.fusion.lasso")
 warm_up._compile()
 assert not warm_up.awaits_compiling("salfuse.fusion.lasso")

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import salfuse
-from salfuse.io.settings import Analysis, Settings
+from salfuse.study.settings import Analysis, Settings
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from salfuse.analysis.long_form import by_label, long_table
+from salfuse._utils.long_form import by_label, long_table
 
 
 def _table(shape):

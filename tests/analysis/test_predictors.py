@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from salfuse import InputError
-from salfuse.analysis.formula import read_predictor
-from salfuse.io.variables import tidy_variables
+from salfuse.analysis.groups.formula import read_predictor
+from salfuse.study.variables import tidy_variables
 
 
 def predictor(cells, kind="", groups=None, **others):

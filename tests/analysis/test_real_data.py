@@ -25,17 +25,17 @@ def hevc(shared, tmp_path_factory):
 def frames(hevc):
     """Blurred maps and the gaze density of a few frames of every clip."""
     results, found = hevc[0], []
-    for part in results.source.plan.all_parts:
-        stack, gaze = Stack(part), results.source.study.gaze[part.source.name]
+    for chunk in results.source.plan.all_chunks:
+        stack, gaze = Stack(chunk), results.source.study.gaze[chunk.source.name]
         for frame in (3, 40, 111):
-            seen = gaze.between(part.start + frame, part.start + frame + 1)
-            maps = part.grid.blur(stack.batch(frame, frame + 1).maps[0, :-1])
+            seen = gaze.between(chunk.start + frame, chunk.start + frame + 1)
+            maps = chunk.grid.blur(stack.batch(frame, frame + 1).maps[0, :-1])
             found.append(
                 (
                     maps[maps.any(axis=1)],
-                    part.grid.densities(Points.of(seen.frame, part.grid.cells(seen.x, seen.y), 1))[
-                        0
-                    ],
+                    chunk.grid.densities(
+                        Points.of(seen.frame, chunk.grid.cells(seen.x, seen.y), 1)
+                    )[0],
                 )
             )
     return found
@@ -112,6 +112,6 @@ def test_faces_and_motion_beat_chance_and_contrast_does_not(hevc):
     assert "Not clearly above chance: luminance contrast" in findings(Summaries(hevc[0]))[0][1]
 
 
-def test_marats_fusion_is_not_far_behind_once_it_has_a_uniform_part(hevc):
+def test_marats_fusion_is_not_far_behind_once_it_has_a_uniform_chunk(hevc):
     kld = hevc[0].scores.query("period == 'all'").groupby("scheme")["kld"].mean()
     assert kld["lasso"] < kld["marat2013"] < kld["lasso"] + 0.2

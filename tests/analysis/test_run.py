@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.features.video import probe, read_frames
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.io.movie import write_movie
 
 SCHEMES = ["lasso", "em", "lasso_constant", "mean", "marat2009", "marat2013", "center_prior"]

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import salfuse
-from salfuse.features.video import probe, read_frames
-from salfuse.io.pseudonyms import Pseudonyms, pseudonymised
+from salfuse.features.video.decoding import probe, read_frames
+from salfuse.study.pseudonyms import Pseudonyms, pseudonymised
 
 NAMES = (
     "Zebedee",

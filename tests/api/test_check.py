@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 
 from salfuse import InputError, check_study, make_study, read_study
 from salfuse._utils.workers import Workers
-from salfuse.analysis.alignment import measure_alignment, plan_alignment
 from salfuse.cli.study import check
-from salfuse.features.video import probe, read_frames
-from salfuse.io.pseudonyms import pseudonymised
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.io.tables import read_table
+from salfuse.quality.alignment import measure_alignment, plan_alignment
 from salfuse.report.flags import findings
+from salfuse.study.pseudonyms import pseudonymised
 from salfuse.viz.gaze import still_frames
 
 from ..io.lab import DEGREES, load, points, rows, write_clip, write_study

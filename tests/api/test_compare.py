@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.io.settings import Analysis, Settings
 from salfuse.report.run import FILES
+from salfuse.study.settings import Analysis, Settings
 
 NAMES = ("<script>$x$", "=1+1")
 

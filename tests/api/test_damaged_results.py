@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.analysis import measures
+from salfuse.analysis.observers import results as measures
 from salfuse.io.saved import read_data, save_data
 
 READERS = {

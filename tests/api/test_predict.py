@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import salfuse
-from salfuse.analysis.prediction import SHIPPED, SHIPPED_SETS
-from salfuse.features.faces.detectors import ViolaJones
-from salfuse.features.faces.map import DetectedFaces
-from salfuse.features.video import probe, read_frames
-from salfuse.io.model import Course, Model
+from salfuse.analysis.prediction.model import Course, Model
+from salfuse.analysis.prediction.predictor import SHIPPED, SHIPPED_SETS
+from salfuse.features.people.detectors import ViolaJones
+from salfuse.features.people.faces import DetectedFaces
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.io.movie import write_movie
-from salfuse.io.settings import Analysis
 from salfuse.maps.catalogue import CATALOGUE, resolve
 from salfuse.maps.networks import tempsal_obstacle
 from salfuse.maps.people import people_maps
+from salfuse.study.settings import Analysis
 
 
 @pytest.fixture(autouse=True)

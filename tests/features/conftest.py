@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
-from salfuse.features.source import Source
-from salfuse.features.video import probe
+from salfuse.features.video.decoding import probe
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
 from salfuse.io.movie import write_movie
 
 

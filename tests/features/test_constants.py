@@ -5,20 +5,20 @@ import pytest
 from scipy import stats
 
 from salfuse.features import static
-from salfuse.features.bars import find_picture
 from salfuse.features.detail import _corners
 from salfuse.features.dynamic import Dynamic
 from salfuse.features.extractor import Maps
-from salfuse.features.faces.map import GivenFaces, _hits, draw_faces
 from salfuse.features.flicker import Flicker
-from salfuse.features.flow import Flow, _dominant_affine, optical_flow
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
 from salfuse.features.lag import Lagged
+from salfuse.features.people.faces import GivenFaces, _hits, draw_faces
 from salfuse.features.priors import Center
-from salfuse.features.propagation import carried
-from salfuse.features.shots import Changes, CutFinder, find_changes
-from salfuse.features.source import Source
+from salfuse.features.video.bars import find_picture
+from salfuse.features.video.flow import Flow, _dominant_affine, optical_flow
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.propagation import carried
+from salfuse.features.video.shots import Changes, CutFinder, find_changes
+from salfuse.features.video.source import Source
 
 
 def without_video(frames, rate=25):

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 from salfuse._utils.errors import InputError
-from salfuse.features.faces.detectors import ViolaJones, YuNet
-from salfuse.features.faces.map import GivenFaces
-from salfuse.features.faces.tracking import track
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
-from salfuse.features.source import Source
-from salfuse.features.video import probe
+from salfuse.features.people.detectors import ViolaJones, YuNet
+from salfuse.features.people.faces import GivenFaces
+from salfuse.features.people.tracking import track
+from salfuse.features.video.decoding import probe
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
 
 
 def bright_square(picture):

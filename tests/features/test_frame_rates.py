@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from salfuse.features.detail import Detail
 from salfuse.features.dynamic import Dynamic
 from salfuse.features.flicker import Flicker
-from salfuse.features.footage import Footage
 from salfuse.features.lag import Lagged
-from salfuse.features.shots import find_changes
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.shots import find_changes
 
 TIMINGS = [(25, 25), (12.5, 12.5), (25, 12.5), (30, 10), (60, 24), (24, 6), (5, 5)]
 """Frames, and changes of the picture, a second."""

@@ -3,10 +3,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from salfuse._utils.errors import InputError
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
 from salfuse.features.given import ArrayMaps, ImageMaps
-from salfuse.features.source import Source
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
 
 FOOTAGE = Footage(Source("clip", None, 0, np.array([0.0, 40]), (64, 40), Rect(0, 0, 64, 40)), 0, 2)
 RAMP = np.arange(40 * 64, dtype=np.uint16).reshape(40, 64) * 25

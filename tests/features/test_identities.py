@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from salfuse.features.faces.identities import identities
+from salfuse.features.people.identities import identities
 
 FRAMES = np.arange(500)
 

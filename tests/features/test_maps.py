@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from salfuse.features.detail import Detail
 from salfuse.features.dynamic import Dynamic
 from salfuse.features.flicker import Flicker
-from salfuse.features.footage import Footage
 from salfuse.features.geometry import Rect
 from salfuse.features.lag import Lagged
-from salfuse.features.propagation import carried, carried_sparingly
-from salfuse.features.source import Source
 from salfuse.features.static import Static
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.propagation import carried, carried_sparingly
+from salfuse.features.video.source import Source
 
 GREY = np.full((360, 640), 128, np.uint8)
 
@@ -134,7 +134,7 @@ def test_a_stills_map_travels_with_its_object(film, texture):
 
 
 @pytest.mark.parametrize("extractor", [Static(), Dynamic(), Detail(), Lagged(Flicker())])
-def test_maps_do_not_depend_on_where_parts_meet(film, texture, extractor):
+def test_maps_do_not_depend_on_where_chunks_meet(film, texture, extractor):
     whole = film(panning(texture, 75, pan=100, speed=-60))
     expected = extractor(whole).between(40, 55).values
     found = extractor(Footage(whole.source, 40, 55)).between(40, 55).values
@@ -142,10 +142,10 @@ def test_maps_do_not_depend_on_where_parts_meet(film, texture, extractor):
 
 
 @given(st.sampled_from([12, 24, 29.97, 50, 60, 120]), st.integers(1, 20_000))
-def test_parts_cover_a_clip_and_maps_keep_their_rate(rate, frames):
+def test_chunks_cover_a_clip_and_maps_keep_their_rate(rate, frames):
     times_ms = np.round(np.arange(frames) * 1000 / rate)
     source = Source("clip", None, 0, times_ms, (64, 36), Rect(0, 0, 64, 36))
-    assert [i for start, stop in source.parts for i in range(start, stop)] == list(range(frames))
+    assert [i for start, stop in source.chunks for i in range(start, stop)] == list(range(frames))
     assert source.analysed[0] == 0
     assert np.diff(times_ms[source.analysed]).max(initial=0) <= max(1000 / rate + 1, 43)
 

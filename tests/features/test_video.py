@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from salfuse._utils.errors import InputError
-from salfuse.features.bars import find_picture
 from salfuse.features.geometry import Rect
-from salfuse.features.video import probe, read_frames
+from salfuse.features.video.bars import find_picture
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.io.movie import write_movie
 
 

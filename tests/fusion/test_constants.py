@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from salfuse.fusion.bands import crossed_half_width, deal_panels, half_width, steadied
+from salfuse.fusion.frame_metrics import FLOOR_OBSERVERS
 from salfuse.fusion.heldout import baselines, make_units
 from salfuse.fusion.lasso import Moments, fit_lasso
-from salfuse.fusion.scoring import FLOOR_OBSERVERS
+from salfuse.fusion.replicates import deal_panels
 from salfuse.fusion.trajectory import _best_smoothing, _kernel, _knots
+from salfuse.stats.intervals import crossed_half_width, half_width, steadied
 
 
 def test_a_band_is_students_t_at_95_percent():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from salfuse.fusion.anova import holm, one_way, paired_t
-from salfuse.fusion.bands import crossed_half_width, over_samples
+from salfuse.stats.anova import holm, one_way, paired_t
+from salfuse.stats.intervals import crossed_half_width, over_samples
 
 
 def test_the_band_over_samples_is_students_and_skips_what_is_missing():

@@ -6,16 +6,16 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 
-from salfuse.fusion.clusters import THRESHOLD_Z, find_clusters, largest_mass, p_values
-from salfuse.fusion.linear_model import (
-    Model,
-    Relabellings,
+from salfuse.stats.clusters import THRESHOLD_Z, find_clusters, largest_mass, p_values
+from salfuse.stats.linear_model import (
+    Permutations,
     Responses,
     ScoreTest,
+    Sums,
+    TwoStageDesign,
     UnitSums,
     estimate,
 )
-from salfuse.fusion.point_scores import Sums
 
 seeds = st.integers(0, 10**6)
 
@@ -23,7 +23,7 @@ seeds = st.integers(0, 10**6)
 def model_of(*columns, strata=None):
     units = len(columns[0])
     strata = np.zeros(units, int) if strata is None else strata
-    return Model(
+    return TwoStageDesign(
         np.arange(units), np.ones((units, 1)), np.column_stack([np.ones(units), *columns]), strata
     )
 
@@ -49,7 +49,7 @@ def test_each_unit_gets_its_own_contrast_however_its_points_are_spread():
     condition, counts = np.array([-0.5, 0.5, -0.5, 0.5, 0.5]), np.array([1, 9, 4, 4, 7.0])
     means = np.array([1, 4, 2, 1, 5.0])
     within = np.column_stack([np.ones(5), condition])
-    model = Model(np.array([0, 0, 1, 1, 2]), within, np.ones((3, 1)), np.zeros(3, int))
+    model = TwoStageDesign(np.array([0, 0, 1, 1, 2]), within, np.ones((3, 1)), np.zeros(3, int))
     sums = Sums(counts.reshape(5, 1, 1), (counts * means).reshape(5, 1, 1, 1))
     units = UnitSums.of(model, [(np.arange(5), sums)], 1)
     difference, mean = (units.responses(np.array(each)) for each in ([0.0, 1], [1.0, 0]))
@@ -65,7 +65,7 @@ def test_a_covariate_and_unequal_variances_give_no_false_findings(spread):
     model = model_of(group, age)
     values = 2 * age[:, None] + rng.normal(size=(40, 1500)) * np.where(group, spread, 1)[:, None]
     test = ScoreTest(Responses(values[:, None], np.ones((40, 1))), model, np.array([0.0, 1, 0]))
-    null = np.abs(np.concatenate(list(test.null(Relabellings.drawn(model, 399, rng)))))
+    null = np.abs(np.concatenate(list(test.null(Permutations.drawn(model, 399, rng)))))
     assert 0.025 < ((null >= np.abs(test.z())).mean(axis=0) < 0.05).mean() < 0.075
 
 
@@ -73,7 +73,7 @@ def test_a_covariate_and_unequal_variances_give_no_false_findings(spread):
 def test_labels_are_traded_only_within_strata(seed):
     rng = np.random.default_rng(seed)
     strata = rng.integers(0, 3, 15)
-    orders = Relabellings.drawn(model_of(np.zeros(15), strata=strata), 30, rng).orders
+    orders = Permutations.drawn(model_of(np.zeros(15), strata=strata), 30, rng).orders
     assert (strata[orders] == strata).all()
     assert (np.sort(orders) == np.arange(15)).all()
     assert len(np.unique(orders, axis=0)) > 25

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from salfuse.fusion.moved import LAGS_MS, SHIFTS_DEG, Mover, padded
+from salfuse.quality.displacement import LAGS_MS, SHIFTS_DEG, Mover, padded
 
 ROWS, COLUMNS, SIZE_DEG = 9, 16, (32.0, 18.0)
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from salfuse.fusion.bands import Replicates
 from salfuse.fusion.em import fit_em
+from salfuse.fusion.frame_metrics import METRICS, score_maps
 from salfuse.fusion.grid import Grid, Points
 from salfuse.fusion.heldout import mix
 from salfuse.fusion.lasso import fit_lasso, moments, point_products
-from salfuse.fusion.scoring import METRICS, score_maps
+from salfuse.fusion.replicates import Replicates
 from salfuse.fusion.trust import lasso_with_stand_ins, likeness, mixture_scores
 
 KEPT = np.ones((12, 20), bool)

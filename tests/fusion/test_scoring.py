@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from salfuse.fusion import metrics
+from salfuse.fusion.frame_metrics import FLOOR_OBSERVERS, METRICS, score_humans, score_maps
 from salfuse.fusion.grid import Grid, Points, normalise
 from salfuse.fusion.heldout import marat, mix
-from salfuse.fusion.scoring import FLOOR_OBSERVERS, METRICS, score_humans, score_maps
 
 GRID = Grid((18, 32), (1.2, 1.6))
 FLOOR = GRID.gaussian(0.5, 0.5, 0.3, 0.3)

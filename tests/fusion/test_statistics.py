@@ -6,9 +6,9 @@ from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
-from salfuse.fusion.anova import holm, one_way, paired_t, two_way
-from salfuse.fusion.bands import crossed_half_width
-from salfuse.fusion.calibration import squared_dispersions, squared_jitters, squared_offsets
+from salfuse.quality.spatial_error import squared_dispersions, squared_jitters, squared_offsets
+from salfuse.stats.anova import holm, one_way, paired_t, two_way
+from salfuse.stats.intervals import crossed_half_width
 
 seeds = st.integers(0, 2**31)
 

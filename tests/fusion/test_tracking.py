@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from salfuse.fusion import tracking
 from salfuse.fusion.point_scores import MixtureScores
+from salfuse.quality import tracking
 
 PEOPLE, FRAMES = 30, 1500
 POOR = np.arange(PEOPLE) < 10

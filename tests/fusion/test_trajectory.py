@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from salfuse.fusion.heldout import Unit, baselines, make_units
-from salfuse.fusion.timeline import bin_overlaps, pool, to_bins
-from salfuse.fusion.trajectory import Learner, Schedule, Tally, find_lineups, fit_strengths
+from salfuse.fusion.trajectory import Learner, Schedule, Tally, find_choice_sets, fit_strengths
+from salfuse.stats.binning import bin_overlaps, to_bins
+from salfuse.stats.means import pool
 
 
 def learn(tallies, smooth):
@@ -21,12 +22,12 @@ def binned(values, rate=25):
 def tallies(courses):
     """Clips at 25 frames a second. A course of one weight gets a second map for the rest."""
     courses = [np.column_stack([c, 1 - c]) if c.ndim == 1 else c for c in courses]
-    lineups, found = find_lineups(np.concatenate(courses)), []
+    choice_sets, found = find_choice_sets(np.concatenate(courses)), []
     for fold, course in enumerate(courses):
         times_ms = 40.0 * np.arange(len(course))
         overlaps = bin_overlaps(times_ms, np.full(len(course), 40.0), 40)
         schedule = Schedule(overlaps, overlaps.sum(axis=0), times_ms >= 600)
-        found.append(Tally(course[:, None], lineups, schedule, fold, 40))
+        found.append(Tally(course[:, None], choice_sets, schedule, fold, 40))
     return found
 
 
@@ -55,11 +56,13 @@ def test_past_the_training_clips_their_plateau_holds():
 @given(st.integers(0, 10**6))
 def test_strengths_come_back_from_the_shares_that_they_give(seed):
     rng = np.random.default_rng(seed)
-    truth, lineups = rng.dirichlet(np.full(5, 4)), rng.random((7, 5)) < 0.6
-    lineups[0], lineups[:, -1] = True, True
+    truth, choice_sets = rng.dirichlet(np.full(5, 4)), rng.random((7, 5)) < 0.6
+    choice_sets[0], choice_sets[:, -1] = True, True
     exposure = rng.uniform(0.2, 1, 7)
-    shares = exposure @ (lineups * truth / (lineups @ truth)[:, None])
-    assert fit_strengths(shares, exposure, lineups, np.ones(5)) == pytest.approx(truth, abs=1e-4)
+    shares = exposure @ (choice_sets * truth / (choice_sets @ truth)[:, None])
+    assert fit_strengths(shares, exposure, choice_sets, np.ones(5)) == pytest.approx(
+        truth, abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("smooth", [False, True])

@@ -8,11 +8,11 @@ import pytest
 
 import salfuse
 from salfuse.io.areas.points import may_have_decimal_commas
-from salfuse.io.areas.read import study_areas
 from salfuse.io.movie import write_movie
 from salfuse.io.tables import write_table
 from salfuse.maps.plan import plan_study
 from salfuse.maps.stack import Stack
+from salfuse.study.areas.read import study_areas
 
 SIZE = np.array([640, 360])
 HEAD = "name,id,frame,x,y,width,height\n"
@@ -34,7 +34,7 @@ def study_with(watched, tmp_path):
 
 
 def stack(study, name="toy", clip="a"):
-    return Stack(plan_study(study, name).parts[clip][0])
+    return Stack(plan_study(study, name).chunks[clip][0])
 
 
 def extents(study, name="toy", clip="a"):
@@ -88,7 +88,7 @@ def test_polygons_move_by_their_corners_and_boxes_turn_the_short_way(study_with)
 )
 def test_a_map_covers_its_shape_and_a_margin_widens_it(study_with, row, area_px):
     text = f"name,shape,x,y,width,height,points\ntoy,{row}\n"
-    (part,) = plan_study(study_with(text), "toy").parts["b"]
+    (part,) = plan_study(study_with(text), "toy").chunks["b"]
     covered = part.extractors["toy"].outlines(np.array([0])).covered((36, 64))
     assert covered.sum() * 100 == pytest.approx(area_px, rel=0.05)
     (widened,) = extents(study_with(text, area_margin_deg=1))[0]
@@ -98,7 +98,7 @@ def test_a_map_covers_its_shape_and_a_margin_widens_it(study_with, row, area_px)
 def test_a_point_counts_for_every_name_and_face_replaces_the_detector(study_with):
     text = "name,shape,x,y,width,height\nFace,ellipse,100,100,99,99\ntoy,,100,100,60,60\n"
     study = study_with(text)
-    both = Stack(plan_study(study, "face,toy").parts["a"][0])
+    both = Stack(plan_study(study, "face,toy").chunks["a"][0])
     x, y = np.array([[150, 101], [150, 101]]) / SIZE[:, None]
     assert both.inside("face", 0, x, y).tolist() == [True, False]
     assert both.inside("toy", 0, x, y).tolist() == [True, True]

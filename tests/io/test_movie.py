@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from salfuse.features.video import probe
+from salfuse.features.video.decoding import probe
 from salfuse.io.movie import write_movie
 from salfuse.viz.overlay import HEAT, _write_overlay
 

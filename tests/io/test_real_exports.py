@@ -6,7 +6,7 @@ import pytest
 from salfuse import InputError, read_study
 from salfuse.io.gaze_files import read_recording
 from salfuse.io.matlab import load_matlab
-from salfuse.io.study_file import Recording
+from salfuse.study.config import Recording
 
 from .lab import DEGREES, load, points, rows
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from salfuse import InputError, make_study, read_study
-from salfuse.io.settings import Settings
-from salfuse.io.study_file import Design
+from salfuse.study.config import StudyConfig
+from salfuse.study.settings import Settings
 
 from .lab import BLANK_CLIP, DEGREES, load, points, rows, write_clip, write_study
 
@@ -230,7 +230,7 @@ ODD_VALUES = [
 ]
 SECTIONS = {
     name: list(field.annotation.model_fields)
-    for name, field in Design.model_fields.items()
+    for name, field in StudyConfig.model_fields.items()
     if hasattr(field.annotation, "model_fields")
 }
 

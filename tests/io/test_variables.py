@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import salfuse
 from salfuse import InputError
-from salfuse.io.variables import covariate_values, factor_levels, tidy_variables
+from salfuse.study.variables import covariate_values, factor_levels, tidy_variables
 
 
 def tidy(cells, **others):

@@ -1,4 +1,4 @@
-"""Giving `faces.csv` back: unchanged, corrected, in part, or as a table of one's own."""
+"""Giving `faces.csv` back: unchanged, corrected, in chunk, or as a table of one's own."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ import pytest
 
 import salfuse
 from salfuse._utils.workers import Workers
-from salfuse.analysis.found_faces import faces_file, origin
+from salfuse.analysis.weights.found_faces import faces_file, origin
 from salfuse.io.movie import write_movie
 from salfuse.maps.plan import plan_study, planned_maps
 from salfuse.maps.stack import Stack
@@ -47,7 +47,7 @@ class Patches:
 @pytest.fixture(autouse=True)
 def patches(monkeypatch):
     monkeypatch.setattr("salfuse.maps.plan.choose_detector", lambda _: (Patches(), []))
-    monkeypatch.setattr("salfuse.features.source._PART_MS", 900)
+    monkeypatch.setattr("salfuse.features.video.source._PART_MS", 900)
 
 
 @pytest.fixture(scope="module", params=[25, 60], ids="{} Hz".format)
@@ -77,8 +77,8 @@ def maps(study, clip="a", features="face"):
     return planned_maps(plan_study(study, features), clip, range(FRAMES))
 
 
-def test_a_face_keeps_its_id_across_parts_and_while_it_is_covered(study_of):
-    assert len(plan_study(study_of(), "face").parts["a"]) == 2
+def test_a_face_keeps_its_id_across_chunks_and_while_it_is_covered(study_of):
+    assert len(plan_study(study_of(), "face").chunks["a"]) == 2
     rows = written(study_of()).query("clip == 'a'")
     assert set(rows["id"]) == {"1", "2"}
     assert rows.loc[rows["x"].isna(), "id"].tolist() == ["2"]
@@ -91,7 +91,7 @@ def test_an_unchanged_table_gives_the_same_maps_and_itself(study_of, features):
     for clip in ("a", "empty"):
         found, given = maps(study_of(), clip, features), maps(back, clip, features)
         for name in features.split(","):
-            # A box may be 2% of its face's height off, which moves a small part's map the most.
+            # A box may be 2% of its face's height off, which moves a small chunk's map the most.
             moved = abs(found[name] - given[name]).sum(axis=(1, 2)) / 2
             assert moved.max() < (0.06 if name == "face" else 0.1)
     for name in features.split(","):
@@ -162,7 +162,7 @@ def test_a_margin_widens_found_and_given_faces_alike(study_of):
     features = "face,eyes"
     table = written(study_of(), features).query("clip == 'a'")
     plan = plan_study(study_of(areas=table, area_margin_deg=1), features)
-    given, found = (Stack(plan.parts[clip][0]) for clip in "ab")
+    given, found = (Stack(plan.chunks[clip][0]) for clip in "ab")
     for name in ("whole_face", "eyes"):
         expected = np.array(given.polygons(name, 0))
         assert np.array(found.polygons(name, 0)) == pytest.approx(expected, abs=0.002)

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import salfuse
-from salfuse.features.faces.detectors import YuNet
-from salfuse.features.faces.map import DetectedFaces
 from salfuse.features.geometry import Rect
 from salfuse.features.outlines import box_outlines, mask_outlines, traced
-from salfuse.features.video import probe, read_frames
+from salfuse.features.people.detectors import YuNet
+from salfuse.features.people.faces import DetectedFaces
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.io.movie import write_movie
 from salfuse.maps.plan import plan_study
 from salfuse.maps.stack import Stack
@@ -30,7 +30,7 @@ for frame, x, y, width, height in BOXES:
 
 
 @pytest.fixture
-def part_of(watched):
+def chunk_of(watched):
     def plan(features="face", maps=None, picture=None, **columns):
         described = {"width": WIDTH, "height": HEIGHT, "frames": FRAMES, "fps": 25}
         clips = pd.DataFrame({"clip": ["a"], **(columns if "video" in columns else described)})
@@ -38,7 +38,7 @@ def part_of(watched):
         study = salfuse.make_study(clips.assign(**columns), gaze, video_width_deg=40)
         if picture:
             study = replace(study, clips=(replace(study.clips[0], picture=picture),))
-        return plan_study(study, features, maps).all_parts[0]
+        return plan_study(study, features, maps).all_chunks[0]
 
     return plan
 
@@ -59,9 +59,9 @@ WRITERS = {
 
 @pytest.mark.parametrize("picture", [Rect(0, 0, WIDTH, HEIGHT), Rect(6, 30, 414, 180)])
 @pytest.mark.parametrize("name", WRITERS)
-def test_given_faces_are_outlined_to_the_pixel(part_of, tmp_path, name, picture):
+def test_given_faces_are_outlined_to_the_pixel(chunk_of, tmp_path, name, picture):
     WRITERS[name](tmp_path / name)
-    whole = part_of(faces=str(tmp_path / name), picture=picture)
+    whole = chunk_of(faces=str(tmp_path / name), picture=picture)
     x, y = (ACROSS - picture.x) / picture.width, (DOWN - picture.y) / picture.height
     for start, stop in [(0, FRAMES), (4, 11), (4, 11), (10, 12)]:  # a repeat reads the cache
         stack, expected = Stack(replace(whole, start=start, stop=stop)), MASKS[start:stop] > 0
@@ -70,12 +70,12 @@ def test_given_faces_are_outlined_to_the_pixel(part_of, tmp_path, name, picture)
         assert np.array_equal(stack.showing("face"), expected.any(axis=(1, 2)))
 
 
-def test_tables_are_areas_and_other_maps_are_not(part_of, tmp_path):
+def test_tables_are_areas_and_other_maps_are_not(chunk_of, tmp_path):
     WRITERS["a.csv"](tmp_path / "moving.csv")
     (tmp_path / "fixed.csv").write_text("x,y,width,height\n0,0,213,60\n", encoding="utf-8")
     maps = {name: tmp_path / f"{name}.csv" for name in ("moving", "fixed")} | {"heat": {"a": MASKS}}
-    stack = Stack(part_of("center*fixed,heat,moving", maps))
-    assert stack.part.areas == ("fixed", "moving")
+    stack = Stack(chunk_of("center*fixed,heat,moving", maps))
+    assert stack.chunk.areas == ("fixed", "moving")
     assert np.array_equal(stack.inside("moving", 5, ACROSS / WIDTH, DOWN / HEIGHT), MASKS[5] > 0)
     assert stack.showing("fixed").all()
     x, y = [0, 0.49, 0.5, np.nan, 0.1, np.inf], [0, 0.24, 0.1, 0.1, np.nan, 0.1]
@@ -104,12 +104,12 @@ class FoundAtTimes:
         return search
 
 
-def test_a_detected_face_has_its_box_while_it_is_more_there_than_not(part_of, tmp_path):
+def test_a_detected_face_has_its_box_while_it_is_more_there_than_not(chunk_of, tmp_path):
     write_movie(tmp_path / "a.mp4", np.full((30, HEIGHT, WIDTH, 3), 99, np.uint8), rate=28)
     detector = FoundAtTimes(0, 1, 1, 0, 0, 0)  # in frames 0, 7, 14, 21, 28 and 29
-    part = part_of("center", video=str(tmp_path / "a.mp4"))
+    chunk = chunk_of("center", video=str(tmp_path / "a.mp4"))
     for _ in range(2):  # the detector has no answers left, so the second come from the cache
-        stack = Stack(replace(part, extractors={"face": DetectedFaces(detector)}))
+        stack = Stack(replace(chunk, extractors={"face": DetectedFaces(detector)}))
         assert np.flatnonzero(stack.showing("face")).tolist() == list(range(4, 18))
         down, across = np.indices((180, 320)) + 0.5
         inside = stack.inside("face", 17, across / 320, down / 180)

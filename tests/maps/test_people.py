@@ -7,9 +7,9 @@ import pytest
 
 import salfuse
 from salfuse._utils.errors import InputError
-from salfuse.features.faces.detectors import ViolaJones
-from salfuse.features.faces.map import DetectedFaces
-from salfuse.io.model import Model
+from salfuse.analysis.prediction.model import Model
+from salfuse.features.people.detectors import ViolaJones
+from salfuse.features.people.faces import DetectedFaces
 from salfuse.io.movie import write_movie
 from salfuse.maps.catalogue import SOCIAL
 from salfuse.maps.people import people_maps
@@ -113,7 +113,7 @@ def test_dwell_divides_the_face_and_keeps_the_whole(study_of):
 
 
 def test_the_eyes_turn_with_the_face(study_of):
-    stack = Stack(plan_study(study_of(), "eyes").all_parts[0])
+    stack = Stack(plan_study(study_of(), "eyes").all_chunks[0])
     for frame in (0, 22, 49):
         (corners,) = np.multiply(stack.polygons("eyes", frame), SIZE)
         true = placed(
@@ -143,7 +143,7 @@ def test_the_found_faces_can_be_corrected_and_given_back(study_of, tmp_path):
 
 def test_only_the_faces_that_the_user_gives_have_eyes(study_of, tmp_path):
     (tmp_path / "a.csv").write_text("x,y,width,height,end_ms\n50,30,260,200,1000\n")
-    stack = Stack(plan_study(study_of(faces=str(tmp_path / "a.csv")), "eyes").all_parts[0])
+    stack = Stack(plan_study(study_of(faces=str(tmp_path / "a.csv")), "eyes").all_chunks[0])
     assert stack.showing("eyes").tolist() == [True] * 25 + [False] * 25
 
 

@@ -57,10 +57,10 @@ def test_held_out_maps_do_not_depend_on_held_out_gaze(tmp_path, clips, held_out,
     np.testing.assert_allclose(*saved, atol=1e-6)
 
 
-def test_without_gaze_it_is_what_the_other_maps_expected_also_across_parts():
+def test_without_gaze_it_is_what_the_other_maps_expected_also_across_chunks():
     study, maps = study_of("a", frames=200, cut=99)
     plan = plan_study(study, "target,previous_shot", maps)
-    assert [part.start for part in plan.parts["a"]] == [0, 100]
+    assert [chunk.start for chunk in plan.chunks["a"]] == [0, 100]
     found = planned_maps(plan, "a", range(200))
     assert np.flatnonzero(found["previous_shot"].any(axis=(1, 2))).tolist() == [99, 100, 101]
     expected = (found["target"][98] + found["uniform"][98]) / 2

@@ -18,7 +18,7 @@ def stack_of(watched, unavailable):
     def make(video, frames, size, **columns):
         clips = pd.DataFrame({"clip": ["a"], "video": str(video), **columns})
         study = salfuse.make_study(clips, watched(["a"], frames, size), video_width_deg=30)
-        return Stack(plan_study(study, "body,text").all_parts[0])
+        return Stack(plan_study(study, "body,text").all_chunks[0])
 
     return make
 
@@ -36,8 +36,8 @@ def test_a_caption_is_text_while_it_shows_and_shapes_are_not(stack_of, tmp_path)
 
 def test_people_are_where_another_model_sees_them(stack_of, shared):
     stack = stack_of(shared / "data/office/office.mp4", 12, (720, 480), end_ms=500)
-    with np.load(shared / "data/office/reference/people.npz") as parts:
-        people = sum(parts[name][:12].astype(int) for name in parts) > 127
+    with np.load(shared / "data/office/reference/people.npz") as chunks:
+        people = sum(chunks[name][:12].astype(int) for name in chunks) > 127
     y, x = (np.indices((120, 180)) + 0.5) / [[[120]], [[180]]]
     ours = stack.inside("body", np.arange(12)[:, None, None], x, y)
     assert (ours & people).sum() / (ours | people).sum() > 0.7

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.analysis import alignment
-from salfuse.analysis.cuts import cuts_table
 from salfuse.analysis.summaries import Summaries
 from salfuse.io.movie import write_movie
+from salfuse.maps.cuts import cuts_table
+from salfuse.quality import alignment
 from salfuse.report.findings import findings
 
 SHAPE, FRAMES = (9, 16), 50
@@ -97,7 +97,7 @@ def test_a_fixed_scheme_loses_only_beyond_the_noise():
     assert "not clearly different" in said(varied)["Prediction"]
 
 
-def test_a_fixed_scheme_gets_the_uniform_part_that_fits():
+def test_a_fixed_scheme_gets_the_uniform_chunk_that_fits():
     scores = ran([0.6, 0.4, 0]).scores.query("period == 'all'").groupby("scheme")["ig"].mean()
     # Without one, the 40% of gaze that is far from the ball would cost tens of bits a point.
     assert scores["lasso"] > scores["map:ball"] > 0.5
@@ -137,8 +137,8 @@ def test_a_check_counts_cuts_and_says_what_it_cannot_judge(watched, tmp_path):
     assert "No clip is judged" not in page
 
     plan = alignment.plan_alignment(study, None)
-    opening = replace(plan.parts["a"][0], stop=30)
-    cuts = cuts_table(study, replace(plan, parts={"a": [opening]}))
+    opening = replace(plan.chunks["a"][0], stop=30)
+    cuts = cuts_table(study, replace(plan, chunks={"a": [opening]}))
     assert cuts[["cuts", "in_part"]].to_numpy().tolist() == [[1, True]]
 
 

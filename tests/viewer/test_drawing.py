@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.io.areas.read import study_areas
 from salfuse.io.movie import write_movie
+from salfuse.study.areas.read import study_areas
 
 SIZE, FRAMES = np.array([160, 100]), 20
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import salfuse
-from salfuse.features.video import probe
+from salfuse.features.video.decoding import probe
 from salfuse.io.packets import clip_packets
 
 SIZE, BITS, FRAMES = (144, 96), 9, 60

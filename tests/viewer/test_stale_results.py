@@ -12,7 +12,7 @@ import salfuse
 from salfuse.analysis.replay import Replay
 from salfuse.analysis.replay_curves import all_curves
 from salfuse.analysis.saved_results import read_folder
-from salfuse.io.pseudonyms import pseudonymised
+from salfuse.study.pseudonyms import pseudonymised
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from PIL import Image
 import salfuse
 from salfuse.analysis.replay import Replay, plan_replay, stretches
 from salfuse.analysis.saved_results import read_folder
-from salfuse.features.video import probe, read_frames
-from salfuse.io.study import with_areas
+from salfuse.features.video.decoding import probe, read_frames
 from salfuse.maps.stack import Stack
+from salfuse.study.read import with_areas
 
 GRASS, BLUE, ORANGE = (116, 152, 100), (0, 114, 178), (230, 159, 0)
 FIRST, SECOND = "<i>control</i>", "</script>patient"
@@ -224,7 +224,7 @@ def test_the_prediction_mixes_the_runs_own_maps(small_study, written, tmp_path, 
         later = {"settings": {"features": ["face", "eyes"]}}
         saved = saved._replace(measured=SimpleNamespace(provenance=later))
     replay = Replay(study, saved, plan_replay(study, saved, None, None, None, "auto"), False, None)
-    stack = Stack(replay.plan.parts[clip][0])
+    stack = Stack(replay.plan.chunks[clip][0])
     (found,) = stretches(stack, replay.prediction_weights(study.clips[0]), ())
     totals = expected.sum(axis=(1, 2), keepdims=True)
     assert found.maps["prediction"] == pytest.approx(expected / totals, abs=1e-6)

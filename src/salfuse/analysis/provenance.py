@@ -14,13 +14,13 @@ import pandas as pd
 
 import salfuse
 from salfuse._utils.files import file_digest
-from salfuse.features.faces.detectors import YuNet
+from salfuse.features.people.detectors import YuNet
 from salfuse.features.segments import Segments
-from salfuse.io.dataset import Clip, Dataset
-from salfuse.io.pseudonyms import AnonymousDataset
-from salfuse.io.study_file import Correction
 from salfuse.maps.networks import tempsal_provenance
 from salfuse.maps.plan import Plan
+from salfuse.study.config import Correction
+from salfuse.study.dataset import Clip, Dataset, gaze_digest
+from salfuse.study.pseudonyms import AnonymousDataset
 from salfuse.temporal_net.models import SEGMENTER
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas")
@@ -52,7 +52,7 @@ def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
             "analysis": study.settings.analysis.model_dump(),
             "faces": faces,
             "tempsal": tempsal_provenance(plan.device)
-            if "tempsal" in plan.all_parts[0].extractors
+            if "tempsal" in plan.all_chunks[0].extractors
             else None,
             "segmenter": segmenter_provenance(plan),
             "display": study.design.display.model_dump(mode="json", exclude_none=True),
@@ -71,8 +71,8 @@ def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
 
 def segmenter_provenance(plan: Plan) -> dict[str, str] | None:
     """Return what marks `body` and `text`, if the network does."""
-    part = plan.all_parts[0]
-    if not any(isinstance(part.undivided(name), Segments) for name in part.extractors):
+    chunk = plan.all_chunks[0]
+    if not any(isinstance(chunk.undivided(name), Segments) for name in chunk.extractors):
         return None
     return tempsal_provenance(plan.device) | {"weights_sha256": file_digest(SEGMENTER)}
 
@@ -132,13 +132,3 @@ def clip_digest(clip: Clip, digests: Mapping[Path, str]) -> str:
 
 def _table_digest(table: pd.DataFrame) -> str:
     return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
-
-
-def gaze_digest(study: Dataset) -> str:
-    """Hash the gaze as it was understood, which also covers studies made from data frames."""
-    digest = hashlib.sha256()
-    for name, gaze in study.gaze.items():
-        digest.update(name.encode())
-        for values in (gaze.frame, gaze.viewing, gaze.x, gaze.y):
-            digest.update(values.tobytes())
-    return digest.hexdigest()

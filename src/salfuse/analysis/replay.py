@@ -12,21 +12,21 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
-from salfuse.analysis.clock import Clock
-from salfuse.analysis.found_faces import faces_table, found_parts, has_found_faces
-from salfuse.analysis.results import Results
+from salfuse.analysis.observers.tracking_quality import by_observer
 from salfuse.analysis.saved_results import Saved
-from salfuse.analysis.tracking_quality import by_observer
+from salfuse.analysis.weights.found_faces import faces_table, found_parts, has_found_faces
+from salfuse.analysis.weights.results import Results
 from salfuse.features.geometry import fit_shape
-from salfuse.features.source import cut_frames
+from salfuse.features.video.source import cut_frames
 from salfuse.fusion.heldout import mix
-from salfuse.io.areas.read import COLUMNS
-from salfuse.io.dataset import Clip, Dataset, Gaze
-from salfuse.io.pseudonyms import LABELS
 from salfuse.maps.catalogue import CATALOGUE, WHOLE_FACE, divides_face, factors
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import Plan, map_name, plan_study
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.study.areas.read import COLUMNS
+from salfuse.study.clock import Clock
+from salfuse.study.dataset import Clip, Dataset, Gaze
+from salfuse.study.pseudonyms import LABELS
 
 PREDICTION = "prediction"
 TRAIL_MS = 300
@@ -113,25 +113,25 @@ class Stretch(NamedTuple):
     """By frame: polygons in fractions of the picture."""
 
 
-def stretch_starts(part: Part) -> range:
-    return range(part.start, part.stop, STRETCH_FRAMES)
+def stretch_starts(chunk: Chunk) -> range:
+    return range(chunk.start, chunk.stop, STRETCH_FRAMES)
 
 
 def stretches(
     stack: Stack, weights: np.ndarray | None, drawn: Collection[str]
 ) -> Iterator[Stretch]:
-    """Go through a part. `weights`, (frames of the clip, features), add the prediction.
+    """Go through a chunk. `weights`, (frames of the clip, features), add the prediction.
 
     The maps that are `drawn` in another way get no outlines here.
     """
-    part = stack.part
-    twice = [WHOLE_FACE] if "face" in (*part.areas, *drawn) else []
-    outlined = [name for name in part.areas if name not in (*drawn, *twice)]
-    for start in stretch_starts(part):
-        stop = min(start + STRETCH_FRAMES, part.stop)
-        frames = range(start - part.start, stop - part.start)
+    chunk = stack.chunk
+    twice = [WHOLE_FACE] if "face" in (*chunk.areas, *drawn) else []
+    outlined = [name for name in chunk.areas if name not in (*drawn, *twice)]
+    for start in stretch_starts(chunk):
+        stop = min(start + STRETCH_FRAMES, chunk.stop)
+        frames = range(start - chunk.start, stop - chunk.start)
         flat = stack.maps_at(np.array(frames))
-        maps = dict(zip(part.features, flat.swapaxes(0, 1), strict=True))
+        maps = dict(zip(chunk.features, flat.swapaxes(0, 1), strict=True))
         if weights is not None:
             maps[PREDICTION] = mix(flat, weights[start:stop, None])[:, 0]
         outlines = [[p for n in outlined for p in stack.polygons(n, each)] for each in frames]
@@ -232,7 +232,7 @@ class Replay:
         """The names of the detector's areas, if it gives the faces of every clip."""
         if not (self.plan and has_found_faces(self.plan)):
             return []
-        return ["face", *found_parts(self.plan.all_parts[0])]
+        return ["face", *found_parts(self.plan.all_chunks[0])]
 
     def editable(self, workers: Workers) -> pd.DataFrame:
         """Return the study's areas and the `detected` ones as one table, for every clip."""

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from salfuse.analysis.comparison import Comparison
+from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.term_tests import ALPHA
 from salfuse.analysis.replay import Replay
-from salfuse.analysis.results import Results
-from salfuse.analysis.term_tests import ALPHA
+from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
-from salfuse.io.dataset import Clip
+from salfuse.study.dataset import Clip
 
 
 class Curves(NamedTuple):

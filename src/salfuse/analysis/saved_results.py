@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from salfuse._utils.wording import joined
-from salfuse.analysis import comparison, measures, results
+from salfuse.analysis.groups import comparison
+from salfuse.analysis.observers import results as measures
 from salfuse.analysis.staleness import Staleness
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import Pseudonyms
+from salfuse.analysis.weights import results
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import Pseudonyms
 
 
 class Saved(NamedTuple):

@@ -8,19 +8,18 @@ from typing import Any
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import file_digest
-from salfuse.analysis.design import Question, make_design
+from salfuse.analysis.groups.design import Question, make_design
 from salfuse.analysis.provenance import (
     areas_record,
     clip_digest,
-    gaze_digest,
     geometry,
     observers_digest,
     pseudonyms_digest,
 )
-from salfuse.io.areas.read import BoxTables
-from salfuse.io.dataset import Clip, Dataset
 from salfuse.maps.catalogue import factors, is_facial
 from salfuse.maps.own import OwnMaps
+from salfuse.study.areas.read import BoxTables
+from salfuse.study.dataset import Clip, Dataset, gaze_digest
 
 Provenance = Mapping[str, Any]
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
+from salfuse._utils.long_form import by_label, long_table
 from salfuse._utils.wording import some
-from salfuse.analysis.anova import ANOVA_SCENES
-from salfuse.analysis.clock import period_names
-from salfuse.analysis.dwell import mean_dwell
-from salfuse.analysis.fitted import METHODS
-from salfuse.analysis.long_form import by_label, long_table
-from salfuse.analysis.results import Results
-from salfuse.analysis.tables import independent_means
-from salfuse.fusion.bands import over_samples
-from salfuse.fusion.scoring import METRICS
-from salfuse.fusion.timeline import finite_mean, pool
+from salfuse.analysis.observers.dwell import mean_dwell
+from salfuse.analysis.weights.cross_validation import METHODS
+from salfuse.analysis.weights.results import Results
+from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
+from salfuse.analysis.weights.tables import independent_means
+from salfuse.fusion.frame_metrics import METRICS
 from salfuse.fusion.trajectory import as_shares
+from salfuse.stats.intervals import over_samples
+from salfuse.stats.means import finite_mean, pool
+from salfuse.study.clock import period_names
 
 RECOVERY_BIN_MS = 200
 

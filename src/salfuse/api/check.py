@@ -7,14 +7,14 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.workers import Workers
-from salfuse.analysis.alignment import measure_alignment, plan_alignment
-from salfuse.analysis.cuts import cuts_table
 from salfuse.api.job import running
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import Pseudonyms, listed
-from salfuse.io.study import inspect_study
+from salfuse.maps.cuts import cuts_table
+from salfuse.quality.alignment import measure_alignment, plan_alignment
 from salfuse.report.check import FILES, PAGE, CheckReport
 from salfuse.report.flags import Findings, findings
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import Pseudonyms, listed
+from salfuse.study.read import inspect_study
 
 
 @checked

@@ -8,18 +8,18 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import comma_separated
-from salfuse.analysis.comparison import Comparison, compare_gaze, read_saved, read_tables
-from salfuse.analysis.design import Question, make_design
-from salfuse.analysis.power import HALVES, Goal, Power, in_halves, power_table
+from salfuse.analysis.groups.comparison import Comparison, compare_gaze, read_saved, read_tables
+from salfuse.analysis.groups.design import Question, make_design
+from salfuse.analysis.groups.power import HALVES, Goal, Power, in_halves, power_table
+from salfuse.analysis.observers.study_gaze import DRAWS, StudyGaze
 from salfuse.analysis.provenance import provenance
-from salfuse.analysis.scored_study import DRAWS, StudyGaze
 from salfuse.api.job import alignment_notes, open_study, running
-from salfuse.io.dataset import Dataset
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
 from salfuse.report import comparison as comparison_report
 from salfuse.report import measures as measures_report
+from salfuse.study.dataset import Dataset
 
 logger = logging.getLogger("salfuse")
 _LEAST_PERMUTATIONS, _MOST_PERMUTATIONS = 19, 20_000

@@ -8,15 +8,15 @@ from pathlib import Path
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
-from salfuse.analysis.alignment import alignment_on_the_side
-from salfuse.analysis.face_sizes import face_sizes
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import AnonymousDataset, pseudonymised
-from salfuse.io.study import read_study
 from salfuse.maps.plan import Plan
+from salfuse.quality.alignment import alignment_on_the_side
+from salfuse.quality.face_sizes import face_sizes
 from salfuse.report.faces import size_note
 from salfuse.report.flags import findings
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import AnonymousDataset, pseudonymised
+from salfuse.study.read import read_study
 
 logger = logging.getLogger("salfuse")
 

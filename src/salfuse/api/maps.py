@@ -9,9 +9,9 @@ import numpy as np
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
-from salfuse.io.dataset import Dataset
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, planned_maps
+from salfuse.study.dataset import Dataset
 
 
 @checked

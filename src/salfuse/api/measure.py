@@ -5,18 +5,18 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import comma_separated
-from salfuse.analysis.formula import known_column
-from salfuse.analysis.gaze_scores import MEASURES
-from salfuse.analysis.measures import Measures, measure_gaze
+from salfuse.analysis.groups.formula import known_column
+from salfuse.analysis.observers.chunk_gaze import MEASURES
+from salfuse.analysis.observers.results import Measures, measure_gaze
+from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.provenance import provenance
-from salfuse.analysis.scored_study import StudyGaze
 from salfuse.api.job import alignment_notes, logger, open_study, running
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import LABELS, pseudonymised
 from salfuse.io.tables import column_key
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
 from salfuse.report import measures as measures_report
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import LABELS, pseudonymised
 
 
 @checked

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
-from salfuse.io import model
+from salfuse.analysis.prediction import model
 
 
 @checked

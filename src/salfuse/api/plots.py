@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
-from salfuse.analysis.comparison import Comparison
-from salfuse.analysis.results import Results
+from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.summaries import with_true_curves
+from salfuse.analysis.weights.results import Results
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.comparison import FeatureNames, chosen_difference, draw_difference, draw_groups
 from salfuse.viz.curves import chosen, example_drawing, recovery_chart, score_chart, weight_chart

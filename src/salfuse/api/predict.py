@@ -9,9 +9,9 @@ import numpy as np
 from salfuse._utils.arguments import checked
 from salfuse._utils.files import result_folder
 from salfuse._utils.workers import Workers
-from salfuse.analysis import prediction
+from salfuse.analysis.prediction import predictor as prediction
+from salfuse.analysis.prediction.model import Model
 from salfuse.api.job import using_maps
-from salfuse.io.model import Model
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import require_space
 from salfuse.viz.overlay import OVERLAY_ENDING, write_overlays

@@ -6,22 +6,22 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
-from salfuse.analysis import found_faces
-from salfuse.analysis.fitted import (
+from salfuse.analysis.weights import found_faces
+from salfuse.analysis.weights.cross_validation import (
     evaluate,
     fit_study,
     require_enough_gaze,
     saved_maps,
     saved_maps_bytes,
 )
-from salfuse.analysis.results import Results, analyse, read_saved, read_tables
+from salfuse.analysis.weights.results import Results, analyse, read_saved, read_tables
 from salfuse.api.job import alignment_notes, open_study, running
-from salfuse.io.dataset import Dataset
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, require_space
 from salfuse.report.findings import in_words, with_notes_on_tables
 from salfuse.report.run import FILES, write_run
+from salfuse.study.dataset import Dataset
 
 
 @checked

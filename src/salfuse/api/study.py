@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from salfuse._utils.arguments import checked
-from salfuse.io import new_study, study
-from salfuse.io.dataset import Dataset
+from salfuse.study import new_study
+from salfuse.study import read as study
+from salfuse.study.dataset import Dataset
 
 Keys = Mapping[str, Any] | None
 

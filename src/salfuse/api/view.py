@@ -10,10 +10,10 @@ from salfuse.analysis.replay import Replay, choose_clips, choose_layers, plan_re
 from salfuse.analysis.saved_results import read_folder
 from salfuse.api.job import logger, open_study, staged, using_maps, warn_of_other_files
 from salfuse.io.anonymous_files import not_anonymous
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import pseudonymised
 from salfuse.maps.own import OwnMap
 from salfuse.report.viewer import PAGE, write_viewer
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import pseudonymised
 from salfuse.viz.replay import movie_name, write_movies
 
 

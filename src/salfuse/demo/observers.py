@@ -12,8 +12,8 @@ from scipy.special import ndtr
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
-from salfuse.io.dataset import Clip
 from salfuse.maps.catalogue import PAPER
+from salfuse.study.dataset import Clip
 
 # In the order of PAPER: static, dynamic, center, uniform, face.
 _AT_ONSET = (0.08, 0.06, 0.72, 0.10, 0.04)

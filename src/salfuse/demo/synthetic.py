@@ -12,9 +12,9 @@ import pandas as pd
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
+from salfuse._utils.long_form import long_table
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.long_form import long_table
-from salfuse.analysis.results import Results
+from salfuse.analysis.weights.results import Results
 from salfuse.api.maps import clip_maps
 from salfuse.api.run import run
 from salfuse.api.view import view
@@ -27,12 +27,12 @@ from salfuse.demo.observers import (
     true_weights,
 )
 from salfuse.demo.scenes import HEIGHT, RATE_HZ, WIDTH, make_scene
-from salfuse.io.dataset import Clip
 from salfuse.io.movie import write_movie
-from salfuse.io.study import make_study, read_study
 from salfuse.io.tables import write_table
 from salfuse.maps.catalogue import PAPER
 from salfuse.report.run import FILES, write_run
+from salfuse.study.dataset import Clip
+from salfuse.study.read import make_study, read_study
 
 _NOTE = (
     "This study is synthetic: its videos are drawn and its observers are simulated from known "

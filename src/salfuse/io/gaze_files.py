@@ -12,8 +12,8 @@ from salfuse.io.gaze.names import DHF1K_NAME, DIEM_NAME, bids_run, file_stem, na
 from salfuse.io.gaze.table_reader import open_gaze_table, read_gaze_table
 from salfuse.io.gaze.trackers import FORMATS
 from salfuse.io.gaze.trial import Trial
-from salfuse.io.settings import local_path
-from salfuse.io.study_file import Recording
+from salfuse.study.config import Recording
+from salfuse.study.settings import local_path
 
 _NEEDS_EXPORT = {
     ".edf": "Convert it to ASC with SR Research's edf2asc",

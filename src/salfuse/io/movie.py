@@ -9,7 +9,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from salfuse.features.video import BT601, BT709, Planes
+from salfuse.features.video.decoding import BT601, BT709, Planes
 
 _TICK = Fraction(1, 90_000)
 

@@ -17,8 +17,8 @@ from av.video.stream import VideoStream
 
 from salfuse._utils.files import unchanged
 from salfuse.features.geometry import fit_shape
-from salfuse.features.still import Still
-from salfuse.features.video import Orientation, Video, open_video, probe, read_frames
+from salfuse.features.video.decoding import Orientation, Video, open_video, probe, read_frames
+from salfuse.features.video.still import Still
 from salfuse.io.movie import write_movie
 
 _LONG_SIDE_PX = 1280

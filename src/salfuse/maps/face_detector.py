@@ -7,8 +7,8 @@ import cv2
 from salfuse._utils.errors import InputError, needing_opencv, opencv_remedy
 from salfuse._utils.files import file_digest
 from salfuse._utils.hub import hub_file
-from salfuse.features.faces.detectors import ViolaJones, YuNet
-from salfuse.io.settings import Faces
+from salfuse.features.people.detectors import ViolaJones, YuNet
+from salfuse.study.settings import Faces
 
 YUNET_REPOSITORY = "opencv/face_detection_yunet"
 YUNET_FILE = "face_detection_yunet_2023mar.onnx"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from salfuse.features.extractor import Maps
-from salfuse.features.faces.identities import identities
-from salfuse.features.faces.map import present
+from salfuse.features.people.faces import present
+from salfuse.features.people.identities import identities
 from salfuse.maps.people import FaceSources
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.stack import Chunk, Stack
 
 
 class FaceTracks(NamedTuple):
@@ -28,25 +28,25 @@ class FaceTracks(NamedTuple):
         return FaceTracks(*(each[rows] for each in self))
 
 
-def detected_maps(part: Part, sources: FaceSources) -> tuple[Maps, np.ndarray]:
-    """Return the detector's own maps of a part, whatever a table makes of them, and the cuts."""
+def detected_maps(chunk: Chunk, sources: FaceSources) -> tuple[Maps, np.ndarray]:
+    """Return the detector's own maps of a chunk, whatever a table makes of them, and the cuts."""
     if sources.detected is None:
-        raise TypeError(f"{part.about} has no detected faces.")
-    stack = Stack(replace(part, extractors={"face": sources.detected}))
+        raise TypeError(f"{chunk.about} has no detected faces.")
+    stack = Stack(replace(chunk, extractors={"face": sources.detected}))
     return stack.maps_of("face"), stack.cuts
 
 
-def face_tracks(parts: Sequence[Part], sources: FaceSources) -> FaceTracks:
-    """Follow the faces through all the parts of one clip."""
+def face_tracks(chunks: Sequence[Chunk], sources: FaceSources) -> FaceTracks:
+    """Follow the faces through all the chunks of one clip."""
     frames, owners, faces, cuts = (list[np.ndarray]() for _ in range(4))
-    for part in parts:
-        maps, part_cuts = detected_maps(part, sources)
-        part_owners, part_faces = present(maps.scalars["tracks"])
-        owners.append(part_owners + sum(map(len, frames)))
-        frames.append(maps.frames.clip(part.start))
-        faces.append(part_faces)
-        cuts.append(part_cuts)
+    for chunk in chunks:
+        maps, chunk_cuts = detected_maps(chunk, sources)
+        chunk_owners, chunk_faces = present(maps.scalars["tracks"])
+        owners.append(chunk_owners + sum(map(len, frames)))
+        frames.append(maps.frames.clip(chunk.start))
+        faces.append(chunk_faces)
+        cuts.append(chunk_cuts)
     starts, owner, rows = map(np.concatenate, (frames, owners, faces))
     shots = np.searchsorted(np.concatenate(cuts), starts, side="right")
-    ids = 1 + identities(owner, rows, shots, parts[0].source.times_ms[starts])
-    return FaceTracks(starts[owner], np.append(starts[1:], parts[-1].stop)[owner], ids, rows)
+    ids = 1 + identities(owner, rows, shots, chunks[0].source.times_ms[starts])
+    return FaceTracks(starts[owner], np.append(starts[1:], chunks[-1].stop)[owner], ids, rows)

@@ -12,12 +12,12 @@ from salfuse._utils.files import Stamp, file_digest, unchanged
 from salfuse._utils.wording import natural_order
 from salfuse.features.areas import Areas, OutlinedBy
 from salfuse.features.extractor import Extractor
-from salfuse.features.faces.map import FaceMasks, GivenFaces
 from salfuse.features.given import ArrayMaps, FunctionMaps, ImageMaps, VideoMaps
-from salfuse.features.video import probe
-from salfuse.io.areas.read import BoxTables
-from salfuse.io.areas.tracks import FRAMES_OFF
-from salfuse.io.dataset import Clip
+from salfuse.features.people.faces import FaceMasks, GivenFaces
+from salfuse.features.video.decoding import probe
+from salfuse.study.areas.read import BoxTables
+from salfuse.study.areas.tracks import FRAMES_OFF
+from salfuse.study.dataset import Clip
 
 OwnMap = Callable[[np.ndarray], np.ndarray] | Mapping[str, np.ndarray] | str | Path
 """A function of an RGB frame, arrays by clip name, or a path that may hold `{clip}`."""

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
-from salfuse.features.faces.corrections import looks_copied
-from salfuse.features.faces.map import WidenedFaces
-from salfuse.features.faces.parts import FacePart, GivenPart, Rest
-from salfuse.io.dataset import Clip
+from salfuse.features.people.corrections import looks_copied
+from salfuse.features.people.faces import WidenedFaces
+from salfuse.features.people.parts import FacePart, GivenPart, Rest
 from salfuse.maps.catalogue import FACE_PARTS, FACIAL, WHOLE_FACE, is_facial
+from salfuse.study.dataset import Clip
 
 
 class FaceSources(NamedTuple):

@@ -18,17 +18,13 @@ from salfuse._utils.errors import DiskError, InputError, as_input_error
 from salfuse._utils.files import file_digest
 from salfuse._utils.wording import some
 from salfuse._utils.workers import one_thread
-from salfuse.features import footage
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
-from salfuse.features.faces.corrections import CorrectedFaces
-from salfuse.features.faces.detectors import Detector, ViolaJones
-from salfuse.features.faces.map import DetectedFaces
-from salfuse.features.source import Source
-from salfuse.io.areas.read import BoxTables, study_areas
-from salfuse.io.dataset import Clip, Dataset
-from salfuse.io.pseudonyms import AnonymousDataset
-from salfuse.io.settings import Analysis, Settings
+from salfuse.features.people.corrections import CorrectedFaces
+from salfuse.features.people.detectors import Detector, ViolaJones
+from salfuse.features.people.faces import DetectedFaces
+from salfuse.features.video import footage
+from salfuse.features.video.source import Source
 from salfuse.maps.cache import Cache
 from salfuse.maps.catalogue import (
     CATALOGUE,
@@ -46,7 +42,11 @@ from salfuse.maps.face_detector import choose_detector
 from salfuse.maps.networks import segmenter_obstacle
 from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces
 from salfuse.maps.people import FaceSources, face_sources, needs_detector, people_maps
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.study.areas.read import BoxTables, study_areas
+from salfuse.study.dataset import Clip, Dataset
+from salfuse.study.pseudonyms import AnonymousDataset
+from salfuse.study.settings import Analysis, Settings
 
 logger = logging.getLogger("salfuse")
 
@@ -55,7 +55,7 @@ logger = logging.getLogger("salfuse")
 class Plan:
     features: tuple[str, ...]
     """`uniform` is last."""
-    parts: dict[str, list[Part]]
+    chunks: dict[str, list[Chunk]]
     """By clip name."""
     cache: Cache
     detector: Detector | None
@@ -67,28 +67,28 @@ class Plan:
     """By clip name."""
 
     @property
-    def all_parts(self) -> list[Part]:
-        return [part for parts in self.parts.values() for part in parts]
+    def all_chunks(self) -> list[Chunk]:
+        return [chunk for chunks in self.chunks.values() for chunk in chunks]
 
     @cached_property
     def areas(self) -> tuple[str, ...]:
         """The maps that have outlines in every clip, and so a dwell."""
-        first, *others = (parts[0].areas for parts in self.parts.values())
+        first, *others = (chunks[0].areas for chunks in self.chunks.values())
         return tuple(name for name in first if all(name in areas for areas in others))
 
     @property
     def own(self) -> frozenset[str]:
-        return next(iter(self.parts.values()))[0].own
+        return next(iter(self.chunks.values()))[0].own
 
     def announce_disk(self) -> None:
         """Say how much the cache will grow, and stop if the disk cannot hold that."""
         cells = 0
-        for part in self.all_parts:
-            keys = filter(None, map(part.key, part.extractors.values()))
+        for chunk in self.all_chunks:
+            keys = filter(None, map(chunk.key, chunk.extractors.values()))
             missing = sum(not self.cache.holds(key) for key in keys)
-            share = len(part.source.analysed) / len(part.source.times_ms)
+            share = len(chunk.source.analysed) / len(chunk.source.times_ms)
             cells += (
-                int(missing * part.frames * share) * part.source.shape[0] * part.source.shape[1]
+                int(missing * chunk.frames * share) * chunk.source.shape[0] * chunk.source.shape[1]
             )
         if cells:
             require_space(self.cache.folder, 2 * cells, "Cached maps", "--cache")
@@ -228,7 +228,7 @@ def plan_maps(
         # An area that is not among the features still has a dwell.
         return {name: people.get(name) or given[name] for name in [*needed, *areas]} | people
 
-    parts = {}
+    chunks = {}
     for clip in clips:
         source = _source(clip, settings.analysis)
         extractors = extractors_of(clip)
@@ -236,24 +236,24 @@ def plan_maps(
         if clip.video:
             clip.video.require_unchanged()
         sigma = clip.in_cells(settings.analysis.sigma_deg, source.shape)
-        parts[clip.name] = [
-            Part(source, start, stop, names, extractors, sigma, store, identity, yours)
-            for start, stop in source.parts
+        chunks[clip.name] = [
+            Chunk(source, start, stop, names, extractors, sigma, store, identity, yours)
+            for start, stop in source.chunks
         ]
     videos = {clip.video.path: digest(clip.video.path) for clip in clips if clip.video}
     digests = videos | files.digests
-    return Plan(names, parts, store, detector, digests, (*notes, *boxes.notes()), device, faces)
+    return Plan(names, chunks, store, detector, digests, (*notes, *boxes.notes()), device, faces)
 
 
 def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
     """Return each feature's densities in some frames of a clip: (frames, rows, columns)."""
     pieces = []
-    for part in plan.parts[clip]:
-        start, stop = max(frames.start, part.start), min(frames.stop, part.stop)
+    for chunk in plan.chunks[clip]:
+        start, stop = max(frames.start, chunk.start), min(frames.stop, chunk.stop)
         if start < stop:
-            with as_input_error(InputError, where=part.about), one_thread():
-                batch = Stack(part).batch(start - part.start, stop - part.start)
-            pieces.append(part.grid.unflatten(batch.maps[batch.rows]))
+            with as_input_error(InputError, where=chunk.about), one_thread():
+                batch = Stack(chunk).batch(start - chunk.start, stop - chunk.start)
+            pieces.append(chunk.grid.unflatten(batch.maps[batch.rows]))
     return dict(zip(plan.features, np.concatenate(pieces).swapaxes(0, 1), strict=True))
 
 

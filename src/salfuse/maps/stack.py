@@ -1,4 +1,4 @@
-"""All the maps of one part of a clip: from the cache where it has them, else from the video."""
+"""All the maps of one chunk of a clip: from the cache where it has them, else from the video."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
-from salfuse.features.faces.parts import Rest
-from salfuse.features.footage import Footage
 from salfuse.features.outlines import Outlines
+from salfuse.features.people.parts import Rest
 from salfuse.features.previous_shot import PreviousShot, fades_at
 from salfuse.features.priors import Uniform
-from salfuse.features.source import Source
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
 from salfuse.fusion.grid import Grid
 from salfuse.maps.cache import Cache
 from salfuse.maps.catalogue import PREVIOUS_SHOT, factors
@@ -23,7 +23,7 @@ _BATCH_CELLS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Chunk:
     """Frames `start` to `stop - 1` of a clip, with all that a worker needs to get their maps."""
 
     source: Source
@@ -68,12 +68,12 @@ class Part:
         extractor = self.extractors[name]
         return extractor.sources[0] if isinstance(extractor, Rest) else extractor
 
-    def only(self, names: Iterable[str]) -> "Part":
-        """Return the part with just these maps, for their outlines."""
+    def only(self, names: Iterable[str]) -> "Chunk":
+        """Return the chunk with just these maps, for their outlines."""
         return replace(self, extractors={name: self.extractors[name] for name in names})
 
-    def with_previous_shot(self, extractor: Extractor) -> "Part":
-        """Return the part with another source for that map, if it has the map."""
+    def with_previous_shot(self, extractor: Extractor) -> "Chunk":
+        """Return the chunk with another source for that map, if it has the map."""
         if PREVIOUS_SHOT not in self.extractors:
             return self
         return replace(self, extractors=self.extractors | {PREVIOUS_SHOT: extractor})
@@ -87,9 +87,9 @@ def _grid(shape: tuple[int, int], sigma_cells: tuple[float, float], kept: bytes)
     return Grid(shape, sigma_cells, np.frombuffer(kept, bool).reshape(shape))
 
 
-class Batch(NamedTuple):
+class MapBatch(NamedTuple):
     start: int
-    """The first frame, counted within the part."""
+    """The first frame, counted within the chunk."""
     stop: int
     rows: np.ndarray
     """Which set of maps each frame uses."""
@@ -111,32 +111,32 @@ class _Shots:
 
 
 class Stack:
-    def __init__(self, part: Part) -> None:
-        self.part, self.grid = part, part.grid
-        footage = Footage(part.source, part.start, part.stop)
+    def __init__(self, chunk: Chunk) -> None:
+        self.chunk, self.grid = chunk, chunk.grid
+        footage = Footage(chunk.source, chunk.start, chunk.stop)
         self._fetched: dict[int, Maps] = {}
-        self._maps = {name: self._fetch(each, footage) for name, each in part.extractors.items()}
+        self._maps = {name: self._fetch(each, footage) for name, each in chunk.extractors.items()}
         self._rests = {
             name: [self._fetch(source, footage) for source in each.sources]
-            for name, each in part.extractors.items()
+            for name, each in chunk.extractors.items()
             if isinstance(each, Rest)
         }
         shots = self._fetch(_Shots(), footage)
-        self.cuts = shots.frames[shots.scalars["is_cut"] & (shots.frames >= part.start)]
-        """The frames of the clip, within this part, that open a new shot."""
-        if isinstance(previous := part.extractors.get(PREVIOUS_SHOT), PreviousShot):
+        self.cuts = shots.frames[shots.scalars["is_cut"] & (shots.frames >= chunk.start)]
+        """The frames of the clip, within this chunk, that open a new shot."""
+        if isinstance(previous := chunk.extractors.get(PREVIOUS_SHOT), PreviousShot):
             cuts = shots.frames[shots.scalars["is_cut"]]
-            cuts = cuts[[fades_at(cut, part.source) > part.start for cut in cuts]]
+            cuts = cuts[[fades_at(cut, chunk.source) > chunk.start for cut in cuts]]
             expected = partial(self._expected, previous.weights)
-            self._maps[PREVIOUS_SHOT] = previous.after(cuts, part.source, expected)
+            self._maps[PREVIOUS_SHOT] = previous.after(cuts, chunk.source, expected)
 
     def _expected(self, weights: np.ndarray | None, frame: int) -> np.ndarray:
-        """Mix the other maps of a frame of the clip, which may lie in an earlier part."""
-        stack, features = self, self.part.features
-        if frame < self.part.start:
-            start, stop = next(each for each in self.part.source.parts if frame < each[1])
-            stack = Stack(replace(self.part, start=start, stop=stop).with_previous_shot(Uniform()))
-        (maps,) = stack.batch(frame - stack.part.start, frame - stack.part.start + 1).maps
+        """Mix the other maps of a frame of the clip, which may lie in an earlier chunk."""
+        stack, features = self, self.chunk.features
+        if frame < self.chunk.start:
+            start, stop = next(each for each in self.chunk.source.chunks if frame < each[1])
+            stack = Stack(replace(self.chunk, start=start, stop=stop).with_previous_shot(Uniform()))
+        (maps,) = stack.batch(frame - stack.chunk.start, frame - stack.chunk.start + 1).maps
         others = [PREVIOUS_SHOT not in factors(feature) for feature in features]
         shares = np.where(others, 1.0 if weights is None else weights, 0)
         return self.grid.unflatten(shares @ maps)
@@ -147,24 +147,24 @@ class Stack:
         return self._fetched[id(extractor)]
 
     def _load_or_make(self, extractor: Extractor, footage: Footage) -> Maps:
-        part, key = self.part, self.part.key(extractor)
-        if key and (stored := part.cache.load(key)):
+        chunk, key = self.chunk, self.chunk.key(extractor)
+        if key and (stored := chunk.cache.load(key)):
             return stored
         if isinstance(extractor, Derived):
             maps = extractor.derive(footage, [self._fetch(e, footage) for e in extractor.sources])
         else:
             maps = extractor(footage)
-        maps = maps.between(part.start, part.stop)
-        return part.cache.store(key, maps) if key else maps
+        maps = maps.between(chunk.start, chunk.stop)
+        return chunk.cache.store(key, maps) if key else maps
 
     def maps_of(self, name: str) -> Maps:
         """Return one map as its extractor made it."""
         return self._maps[name]
 
     def inside(self, name: str, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Return whether points lie in any outline that one of `Part.areas` has in their frames.
+        """Return whether points lie in any outline that one of `Chunk.areas` has in their frames.
 
-        Frames count within the part, `x` and `y` are fractions of the picture, and all three are
+        Frames count within the chunk, `x` and `y` are fractions of the picture, and all three are
         broadcast. A point with a NaN is outside, and so is one in a part that has its own map.
         """
         if np.min(frames, initial=0) < 0:
@@ -173,12 +173,12 @@ class Stack:
         return whole & ~np.any(holes, axis=0)
 
     def showing(self, name: str) -> np.ndarray:
-        """Return whether one of `Part.areas` has any outline, for each frame of the part."""
+        """Return whether one of `Chunk.areas` has any outline, for each frame of the chunk."""
         outlines, sets = self.outlines(name)[0]
         return outlines.showing[sets]
 
     def polygons(self, name: str, frame: int) -> list[np.ndarray]:
-        """Return the outlines that one of `Part.areas` has in a frame of the part, for drawing.
+        """Return the outlines that one of `Chunk.areas` has in a frame of the chunk, for drawing.
 
         Each is (corners, 2): x and y in fractions of the picture.
         """
@@ -187,36 +187,36 @@ class Stack:
 
     def outlines(self, name: str) -> list[tuple[Outlines, np.ndarray]]:
         """Return a map's outlines and then any holes', with the set that each frame has."""
-        frames, layers = np.arange(self.part.start, self.part.stop), self._rests.get(name)
+        frames, layers = np.arange(self.chunk.start, self.chunk.stop), self._rests.get(name)
         found = [(m.outlines, m.rows(frames)) for m in layers or [self._maps[name]] if m.outlines]
         if not found:
-            raise KeyError(f"{name} is not among {self.part.areas}.")
+            raise KeyError(f"{name} is not among {self.chunk.areas}.")
         return found
 
-    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
-        """Go through the part, or through its frames `start` to `stop - 1`."""
-        stop = self.part.frames if stop is None else stop
+    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[MapBatch]:
+        """Go through the chunk, or through its frames `start` to `stop - 1`."""
+        stop = self.chunk.frames if stop is None else stop
         size = max(1, _BATCH_CELLS // self.grid.size)
         for first in range(start, stop, size):
             yield self.batch(first, min(first + size, stop))
 
-    def batch(self, start: int, stop: int) -> Batch:
-        return Batch(start, stop, *self._stacked(np.arange(start, stop)))
+    def batch(self, start: int, stop: int) -> MapBatch:
+        return MapBatch(start, stop, *self._stacked(np.arange(start, stop)))
 
     def maps_at(self, frames: np.ndarray) -> np.ndarray:
-        """Return the densities of some of the part's frames: (frames, features, cells)."""
+        """Return the densities of some of the chunk's frames: (frames, features, cells)."""
         rows, maps, _ = self._stacked(frames)
         return maps[rows]
 
     def _stacked(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-        rows = np.array([maps.rows(self.part.start + frames) for maps in self._maps.values()])
+        rows = np.array([maps.rows(self.chunk.start + frames) for maps in self._maps.values()])
         changes = np.diff(rows, prepend=-1).any(axis=0)
         values, scalars = {}, dict[str, np.ndarray]()
         for (name, maps), own in zip(self._maps.items(), rows[:, changes], strict=True):
             values[name] = self.grid.flatten(maps.values[own])
             scalars |= {f"{name}.{key}": numbers[own] for key, numbers in maps.scalars.items()}
-        stacked = np.empty((changes.sum(), len(self.part.features), self.grid.size), np.float32)
-        for index, feature in enumerate(self.part.features):
+        stacked = np.empty((changes.sum(), len(self.chunk.features), self.grid.size), np.float32)
+        for index, feature in enumerate(self.chunk.features):
             first, *others = factors(feature)
             stacked[:, index] = values[first]
             for other in others:

@@ -11,17 +11,17 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import portable_name
 from salfuse._utils.wording import counted, some
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.dwell import areas_table, mean_dwell
+from salfuse.analysis.observers.dwell import areas_table, mean_dwell
 from salfuse.analysis.summaries import mean_quality
-from salfuse.fusion.moved import Profile
-from salfuse.io.areas.read import study_areas
-from salfuse.io.dataset import Dataset
-from salfuse.io.pseudonyms import LABELS, listed
-from salfuse.io.study import gaze_table
 from salfuse.io.tables import write_table
+from salfuse.quality.displacement import Profile
 from salfuse.report.findings import shot_counts
 from salfuse.report.flags import Findings, with_places_and_times
 from salfuse.report.page import write_page
+from salfuse.study.areas.read import study_areas
+from salfuse.study.dataset import Dataset
+from salfuse.study.pseudonyms import LABELS, listed
+from salfuse.study.read import gaze_table
 from salfuse.viz.gaze import overlay_cost, plot_profile, write_overlay, write_stills
 from salfuse.viz.style import save_figure
 

@@ -12,16 +12,16 @@ import pandas as pd
 
 from salfuse._utils.wording import counted, joined
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis import comparison as analysis
-from salfuse.analysis.comparison import Comparison
-from salfuse.analysis.term_tests import ALPHA
-from salfuse.fusion.clusters import THRESHOLD_Z
-from salfuse.io.dataset import Dataset
+from salfuse.analysis.groups import comparison as analysis
+from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.term_tests import ALPHA
 from salfuse.maps.plan import Plan
 from salfuse.report.links import difference_link
 from salfuse.report.measures import MEANINGS, QUALITY_NAMES, measure_sentences, quantity
 from salfuse.report.methods import Methods
 from salfuse.report.page import shown, write_page
+from salfuse.stats.clusters import THRESHOLD_Z
+from salfuse.study.dataset import Dataset
 
 PAGE = "comparison.html"
 FILES = (*analysis.FILES, PAGE)

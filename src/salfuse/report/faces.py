@@ -1,6 +1,6 @@
 """What a reader must know before trusting a result on eyes or mouths."""
 
-from salfuse.analysis.face_sizes import FaceSizes
+from salfuse.quality.face_sizes import FaceSizes
 
 
 def size_note(sizes: FaceSizes) -> str:

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pandas as pd
 
 from salfuse._utils.wording import counted, joined, some
-from salfuse.analysis.anova import ANOVA_SCENES
-from salfuse.analysis.results import Caveats, Results
-from salfuse.analysis.schemes import LEARNED
 from salfuse.analysis.summaries import RECOVERY_BIN_MS, Summaries
+from salfuse.analysis.weights.results import Caveats, Results
+from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
+from salfuse.analysis.weights.schemes import LEARNED
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.io.dataset import Dataset
 from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, PAPER, meaning
 from salfuse.maps.plan import Plan
 from salfuse.report.methods import run_methods
 from salfuse.report.page import shown
+from salfuse.study.dataset import Dataset
 from salfuse.viz.curves import METHOD_NAMES, scheme_name
 
 _MAX_CATEGORIES, _MAX_MAPS = 5, 5

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from salfuse.analysis.alignment import Alignment, Verdict
-from salfuse.io.dataset import Dataset
-from salfuse.io.study_file import Correction
+from salfuse.quality.alignment import Alignment, Verdict
+from salfuse.study.config import Correction
+from salfuse.study.dataset import Dataset
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.wording import counted, joined
-from salfuse.analysis import measures as analysis
-from salfuse.analysis.measures import Measures
-from salfuse.analysis.observations import BLOCK_MS, LEAST_SCENES
-from salfuse.analysis.power import HALVES, Goal, Power
+from salfuse.analysis.groups.power import HALVES, Goal, Power
+from salfuse.analysis.observers import results as analysis
+from salfuse.analysis.observers.observations import BLOCK_MS, LEAST_SCENES
+from salfuse.analysis.observers.results import Measures
 from salfuse.fusion.point_scores import MAP_BLUR_DEG2
-from salfuse.fusion.tracking import TICK_MS
-from salfuse.io.dataset import Dataset
 from salfuse.maps.plan import Plan
+from salfuse.quality.tracking import TICK_MS
 from salfuse.report.methods import Methods, data_sentences, window_sentences
 from salfuse.report.page import shown, write_page
+from salfuse.study.dataset import Dataset
 
 PAGE = "measures.html"
 FILES = (*analysis.FILES, PAGE)

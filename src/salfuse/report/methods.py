@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import salfuse
 from salfuse._utils.wording import counted, joined
-from salfuse.analysis.found_faces import origin
 from salfuse.analysis.provenance import segmenter_provenance, write_methods
-from salfuse.analysis.schemes import scheme_names
-from salfuse.features.faces.detectors import YuNet
+from salfuse.analysis.weights.found_faces import origin
+from salfuse.analysis.weights.schemes import scheme_names
+from salfuse.features.people.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.io.dataset import Dataset
-from salfuse.io.settings import Analysis
 from salfuse.maps.catalogue import FACIAL, WHOLE_FACE, divides_face, factors, is_facial, meaning
 from salfuse.maps.networks import tempsal_provenance
 from salfuse.maps.plan import Plan
+from salfuse.study.dataset import Dataset
+from salfuse.study.settings import Analysis
 
 _SOURCES = {
     "static": ", after Marat et al., 2009",
@@ -160,7 +160,7 @@ def _face_origins(name: str, plan: Plan) -> str:
         "given": "annotated by the authors",
     }
     clips: dict[str, list[str]] = {}
-    for clip in plan.parts:
+    for clip in plan.chunks:
         clips.setdefault(phrases[origin(plan, clip, name)], []).append(clip)
     *fewer, commonest = sorted(clips, key=lambda phrase: len(clips[phrase]))
     named = [f"{phrase} in {joined(clips[phrase])}" for phrase in fewer]
@@ -193,7 +193,7 @@ def _areas(study: Dataset, plan: Plan) -> list[str]:
 
 
 def _network(plan: Plan) -> list[str]:
-    if "tempsal" not in plan.all_parts[0].extractors:
+    if "tempsal" not in plan.all_chunks[0].extractors:
         return []
     used = tempsal_provenance(plan.device)
     return [

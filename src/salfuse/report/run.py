@@ -7,9 +7,9 @@ import pandas as pd
 
 from salfuse._utils.wording import counted
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.results import FILES as DATA_FILES
-from salfuse.analysis.results import Results, write_results
 from salfuse.analysis.summaries import Summaries, recovery_errors, with_true_curves
+from salfuse.analysis.weights.results import FILES as DATA_FILES
+from salfuse.analysis.weights.results import Results, write_results
 from salfuse.maps.catalogue import meaning
 from salfuse.report.findings import area_name, findings, recovery_finding
 from salfuse.report.page import write_page

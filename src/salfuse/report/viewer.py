@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.parts import by_part
 from salfuse.analysis.replay import (
     STRETCH_FRAMES,
     TRAIL_MS,
@@ -28,16 +27,17 @@ from salfuse.analysis.replay import (
     stretches,
 )
 from salfuse.analysis.replay_curves import Curves, all_curves
-from salfuse.features.still import Still
-from salfuse.features.video import Video
+from salfuse.features.video.decoding import Video
+from salfuse.features.video.still import Still
 from salfuse.fusion.grid import Grid
-from salfuse.io.dataset import Clip
 from salfuse.io.packets import clip_packets
 from salfuse.io.tables.cells import FORMULA_START
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.by_chunk import by_chunk
+from salfuse.maps.stack import Chunk, Stack
 from salfuse.report.links import VIEWER
 from salfuse.report.measures import QUALITY_NAMES, quantity
 from salfuse.report.page import shown, write_page
+from salfuse.study.dataset import Clip
 from salfuse.viz.colours import feature_looks
 from salfuse.viz.overlay import HEAT
 from salfuse.viz.replay import GROUP_COLOURS, NO_GROUP
@@ -160,17 +160,17 @@ def _write_maps(
     weights = {clip.name: replay.prediction_weights(clip) for clip in clips}
     editable = {*drawn_names(replay.study), *replay.detected}
 
-    def work(part: Part) -> partial[np.ndarray]:
-        name = part.source.name
-        return partial(_write_part, part, replay.maps, weights[name], editable, homes[name])
+    def work(chunk: Chunk) -> partial[np.ndarray]:
+        name = chunk.source.name
+        return partial(_write_chunk, chunk, replay.maps, weights[name], editable, homes[name])
 
-    return by_part("Maps", {name: replay.plan.parts[name] for name in homes}, workers, work)
+    return by_chunk("Maps", {name: replay.plan.chunks[name] for name in homes}, workers, work)
 
 
-def _write_part(
-    part: Part, names: list[str], weights: np.ndarray | None, drawn: set[str], home: Path
+def _write_chunk(
+    chunk: Chunk, names: list[str], weights: np.ndarray | None, drawn: set[str], home: Path
 ) -> np.ndarray:
-    stack = Stack(part)
+    stack = Stack(chunk)
     for start, maps, outlines in stretches(stack, weights, drawn):
         for number, name in enumerate(names):
             peaks = np.maximum(maps[name].max(axis=(1, 2), keepdims=True), 1e-30)
@@ -200,7 +200,7 @@ def _write_gaze(replay: Replay, clip: Clip, home: Path) -> None:
 
 def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict[str, Any]:
     clock = replay.clock(clip, cuts)
-    parts = replay.plan.parts[clip.name] if replay.plan else []
+    chunks = replay.plan.chunks[clip.name] if replay.plan else []
     return {
         "name": clip.name,
         "size": (clip.width, clip.height),
@@ -212,7 +212,7 @@ def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict
             (np.searchsorted(clip.times_ms, ms, "right") - 1, name) for ms, name in clip.events
         ],
         "blur": [_blur(*each) for each in zip(*replay.grid(clip), strict=True)],
-        "mapStarts": [start for part in parts for start in stretch_starts(part)],
+        "mapStarts": [start for chunk in chunks for start in stretch_starts(chunk)],
         "groups": [replay.groups(clip, name) for name in replay.groupings],
         **_observers(replay.quality.loc[replay.own_viewings(clip).index]),
     }

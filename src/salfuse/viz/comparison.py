@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from salfuse._utils.errors import InputError
-from salfuse.analysis.comparison import Comparison
-from salfuse.analysis.term_tests import ALPHA
+from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.term_tests import ALPHA
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
 from salfuse.viz.curves import chosen

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
+from salfuse._utils.long_form import by_label
 from salfuse._utils.wording import some
-from salfuse.analysis.examples import ExampleFrame
-from salfuse.analysis.long_form import by_label
-from salfuse.analysis.results import Results
 from salfuse.analysis.summaries import RECOVERY_BIN_MS
+from salfuse.analysis.weights.examples import ExampleFrame
+from salfuse.analysis.weights.results import Results
 from salfuse.viz.colours import PALETTE, feature_looks
 from salfuse.viz.drawings import Chart, Curve, ExampleDrawing, Panel, condensed, rebinned
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from salfuse.analysis.examples import ExampleFrame
-from salfuse.fusion.timeline import ratio
+from salfuse.analysis.weights.examples import ExampleFrame
+from salfuse.stats.means import ratio
 
 _MAX_MAPS = 6
 _MAX_POINTS, _MAX_ONSET_POINTS = 120, 50

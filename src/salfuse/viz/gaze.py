@@ -15,10 +15,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import fit_shape
-from salfuse.features.video import read_frames
-from salfuse.fusion.moved import LAGS_MS, SHIFTS_DEG, Profile
-from salfuse.io.dataset import Clip, Gaze
+from salfuse.features.video.decoding import read_frames
 from salfuse.io.movie import write_movie
+from salfuse.quality.displacement import LAGS_MS, SHIFTS_DEG, Profile
+from salfuse.study.dataset import Clip, Gaze
 from salfuse.viz.colours import PALETTE
 from salfuse.viz.style import WIDTH_IN, new_figure, tidy
 

@@ -10,10 +10,10 @@ import numpy as np
 from salfuse._utils.read_ahead import read_ahead
 from salfuse._utils.workers import Task, Workers
 from salfuse.features.geometry import fit_shape
-from salfuse.features.video import BT601, BT709, Planes, Scaler, Video, decode
-from salfuse.io.dataset import Clip
+from salfuse.features.video.decoding import BT601, BT709, Planes, Scaler, Video, decode
 from salfuse.io.map_file import MapFile
 from salfuse.io.movie import write_movie
+from salfuse.study.dataset import Clip
 
 OVERLAY_ENDING = "-overlay.mp4"
 _LONG_SIDE_PX, _FRAMES_AHEAD = 1280, 8

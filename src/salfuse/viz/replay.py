@@ -16,13 +16,13 @@ from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.replay import TRAIL_MS, Layers, Replay, stretches
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import fit_shape
-from salfuse.features.video import read_frames
+from salfuse.features.video.decoding import read_frames
 from salfuse.fusion.grid import Grid, Points
-from salfuse.io.areas.read import study_areas
-from salfuse.io.dataset import Clip, Gaze
 from salfuse.io.movie import write_movie
 from salfuse.maps.plan import map_name
-from salfuse.maps.stack import Part, Stack
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.study.areas.read import study_areas
+from salfuse.study.dataset import Clip, Gaze
 from salfuse.viz.colours import PALETTE
 from salfuse.viz.overlay import HEAT, laid_over
 
@@ -50,11 +50,11 @@ def write_movies(
             for name, by_clip in areas.items()
             if by_clip[clip.name].spans
         }
-        parts = replay.plan.parts[clip.name] if replay.plan else []
+        chunks = replay.plan.chunks[clip.name] if replay.plan else []
         movie = _Movie(clip, replay.gaze(clip), *groups, Grid(*replay.grid(clip)), drawn, layers)
         path, weights = folder / movie_name(clip), replay.prediction_weights(clip)
         path.parent.mkdir(exist_ok=True)
-        work = partial(movie.write, path, parts, weights, replay.anonymous)
+        work = partial(movie.write, path, chunks, weights, replay.anonymous)
         tasks.append(Task(f"Clip {clip.name!r}", work, clip.frames))
     workers.run("Movies", tasks)
 
@@ -71,7 +71,7 @@ class _Movie:
     layers: Layers
 
     def write(
-        self, path: Path, parts: list[Part], weights: np.ndarray | None, anonymous: bool
+        self, path: Path, chunks: list[Chunk], weights: np.ndarray | None, anonymous: bool
     ) -> None:
         clip = self.clip
         panels = [*range(len(self.names))] if self.layers.heat == "heat" else [None]
@@ -90,14 +90,14 @@ class _Movie:
             lines = [np.hstack(tiles[n * columns : (n + 1) * columns]) for n in range(rows)]
             return np.vstack([*lines, legend])
 
-        painted = map(paint, range(clip.frames), pictures, self._overlays(parts, weights))
+        painted = map(paint, range(clip.frames), pictures, self._overlays(chunks, weights))
         write_movie(path, painted, clip.times_ms, 1000 * clip.frames / clip.duration_ms)
 
-    def _overlays(self, parts: list[Part], weights: np.ndarray | None) -> Iterator[FrameOverlay]:
-        if not parts:
+    def _overlays(self, chunks: list[Chunk], weights: np.ndarray | None) -> Iterator[FrameOverlay]:
+        if not chunks:
             yield from repeat((None, []))
-        for part in parts:
-            for _, maps, outlines in stretches(Stack(part), weights, self.drawn):
+        for chunk in chunks:
+            for _, maps, outlines in stretches(Stack(chunk), weights, self.drawn):
                 yield from zip(maps.get(self.layers.map, repeat(None)), outlines, strict=False)
 
     def _panel(

@@ -12,8 +12,8 @@ from salfuse._utils.progress import progress_bar
 from salfuse._utils.rasters import fitted_shape
 from salfuse.analysis.tempsal.slices import slice_table
 from salfuse.fusion import metrics
-from salfuse.fusion.anova import holm, paired_t
 from salfuse.io.image_sets.image_set import ImageSet
+from salfuse.stats.anova import holm, paired_t
 from salfuse.temporal_net.settings import Settings
 from salfuse.temporal_net.stimuli import Stimulus, gaze_densities
 

@@ -9,11 +9,11 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.io.annotations import boris, elan, praat
 from salfuse.io.annotations.document import Document
-from salfuse.io.dataset import Stimulus
 from salfuse.io.gaze.names import ClipNames, bare_name, is_listed
 from salfuse.io.tables import open_table
 from salfuse.io.tables.cells import label
 from salfuse.io.tables.sources import is_workbook
+from salfuse.study.dataset import Stimulus
 
 READERS = {".textgrid": praat.read_textgrid, ".eaf": elan.read_eaf}
 """By the suffix of a program's own files. Exports are told by their content."""

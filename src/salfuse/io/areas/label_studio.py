@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
-from salfuse.features.still import STILL_SUFFIXES
+from salfuse.features.video.still import STILL_SUFFIXES
 from salfuse.io.areas.programs import Row, passed_over
 from salfuse.io.areas.rows import BOX, Rows, checked
 from salfuse.io.gaze.names import VIDEO_SUFFIXES

@@ -24,9 +24,9 @@ from salfuse.io.gaze.trial import (
     frame_log,
     unless_lost,
 )
-from salfuse.io.study_file import Positive, Recording
 from salfuse.io.tables import column_key, open_table, read_table
 from salfuse.io.tables.sources import text_blocks
+from salfuse.study.config import Positive, Recording
 
 _ORIGINS = {("left", "top"): "top_left", ("bottom", "left"): "bottom_left"}
 _COLUMNS = {"time": "timestamp", "x": "x_coordinate", "y": "y_coordinate"}

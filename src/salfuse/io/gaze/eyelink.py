@@ -24,8 +24,8 @@ from salfuse.io.gaze.trial import (
     mean_of_eyes,
     unless_lost,
 )
-from salfuse.io.study_file import Recording
 from salfuse.io.tables.sources import text_blocks
+from salfuse.study.config import Recording
 
 _COORDS = re.compile(r"(GAZE|DISPLAY)_COORDS[\s=]+" + r"[\s,]+".join([r"(-?\d{1,6}\.?\d*)"] * 4))
 # Samples are all but a few lines in a thousand: only the others pass through Python.

@@ -8,10 +8,10 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from salfuse._utils.errors import InputError
-from salfuse.features.still import STILL_SUFFIXES
-from salfuse.io.dataset import Stimulus
+from salfuse.features.video.still import STILL_SUFFIXES
 from salfuse.io.tables import column_key
 from salfuse.io.tables.cells import label
+from salfuse.study.dataset import Stimulus
 
 VIDEO_SUFFIXES = (
     ".mp4",

@@ -18,8 +18,8 @@ from salfuse.io.gaze.sampling import sample_interval_ms, split_viewings
 from salfuse.io.gaze.segments import Segment, Session, read_segments
 from salfuse.io.gaze.trackers import KNOWN_COLUMNS
 from salfuse.io.gaze.trial import MS_PER_UNIT, Message, Screen, Track, Trial, frame_log
-from salfuse.io.study_file import Recording
 from salfuse.io.tables import Table, column_key, open_table
+from salfuse.study.config import Recording
 
 _SIDES = ("width", "height")
 _UNSTAMPED = (

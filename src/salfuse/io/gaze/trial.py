@@ -10,7 +10,7 @@ import numpy as np
 
 from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
-from salfuse.io.study_file import Positions
+from salfuse.study.config import Positions
 
 MS_PER_UNIT = {"s": 1000.0, "ms": 1.0, "us": 0.001, "ns": 1e-6}
 _LEADING_OFFSET = re.compile(r"([+-]?[0-9]{1,9})\s+(?=\S)")

@@ -1,1 +1,0 @@
-"""Finding faces, following them, and their map."""

@@ -1,0 +1,1 @@
+"""Faces, their tracks and their parts."""

@@ -1,0 +1,156 @@
+"""The face map: a Gaussian on each face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
+from salfuse.features.given import ArrayMaps, ImageMaps, VideoMaps, by_frame
+from salfuse.features.outlines import boxes, gather, widened
+from salfuse.features.people.detectors import (
+    CONFIDENCE,
+    HITS_AT_EVEN_ODDS,
+    LANDMARKS,
+    MIDDLE,
+    SIZE,
+    Detector,
+)
+from salfuse.features.people.tracking import PRESENCE, landmarks, track
+from salfuse.features.video.footage import Footage
+from salfuse.features.video.source import Source
+
+SIGMA_FACES = 0.13
+"""In widths and heights of the face."""
+SIGMA_FLOOR = 0.018
+"""Gaze scatters even around a tiny face: this fraction of the picture's longer side."""
+
+
+@dataclass(frozen=True)
+class DetectedFaces(Outlined):
+    """Its scalar `tracks` is (maps, most faces, columns): the rows of `track`, padded with 0."""
+
+    detector: Detector
+
+    @property
+    def key(self) -> str:
+        return f"face 5 {self.detector.key}"
+
+    def __call__(self, footage: Footage) -> Maps:
+        return draw_faces(footage.frames, track(footage, self.detector.load()), footage.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class WidenedFaces(Derived, Outlined):
+    """Detected faces, outlined with the margin that other clips' drawn ones have."""
+
+    sources: tuple[Extractor]
+    margin: tuple[float, float]
+
+    @property
+    def method(self) -> str:
+        return f"widened by {self.margin}"
+
+    def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
+        owners, faces = showing(maps[0].scalars["tracks"])
+        shapes = boxes(widened(face_rects(faces), self.margin))
+        return replace(maps[0], outlines=gather(len(maps[0].frames), [(owners, shapes)]))
+
+
+@dataclass(frozen=True, eq=False)
+class GivenFaces(Outlined):
+    """The user's boxes: x, y, width and height in pixels of the frame, sorted by `frames`."""
+
+    frames: np.ndarray
+    boxes: np.ndarray
+    key = None
+
+    def __call__(self, footage: Footage) -> Maps:
+        faces = given_rows(footage.source, self.boxes)
+        frames = np.arange(footage.start, footage.stop)
+        return draw_faces(frames, by_frame(footage, self.frames, faces), footage.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class FaceMasks(Outlined):
+    """The user's masks, taken as they are."""
+
+    masks: ArrayMaps | ImageMaps | VideoMaps
+
+    @property
+    def key(self) -> str | None:
+        return self.masks.key and f"face masks 2 {self.masks.key}"
+
+    def __call__(self, footage: Footage) -> Maps:
+        maps = self.masks(footage, outlined=True)
+        return replace(maps, scalars={"confidence": _hits(np.ones(len(maps.frames)))})
+
+
+def given_rows(source: Source, boxes: np.ndarray) -> np.ndarray:
+    """Turn boxes in pixels into rows of `track`: sure faces, with all landmarks in the middle."""
+    rects, faces = source.fractions(boxes), np.ones((len(boxes), PRESENCE + 1))
+    faces[:, MIDDLE] = rects[:, :2] + rects[:, 2:] / 2
+    faces[:, SIZE], faces[:, LANDMARKS] = rects[:, 2:], 0
+    return faces
+
+
+def _hits(confidence: np.ndarray) -> np.ndarray:
+    """Marat's fusion expects confidence on the scale of Viola-Jones: a number of hits."""
+    return HITS_AT_EVEN_ODDS * confidence / np.maximum(1 - confidence, 0.05)
+
+
+def draw_faces(frames: np.ndarray, faces: list[np.ndarray], shape: tuple[int, int]) -> Maps:
+    """Draw and outline the faces of each frame: rows of `track`, whether found or given."""
+    counts = np.array([len(found) for found in faces])
+    tracks = padded(np.concatenate(faces), counts)
+    # People look between the eyes and the mouth, which is not the middle of the box.
+    places = tracks[..., MIDDLE] + landmarks(tracks).mean(axis=-2)
+    sizes, confidence = tracks[..., SIZE], tracks[..., CONFIDENCE]
+    # Larger faces draw more gaze, and doubtful detections should draw little.
+    values = gaussians(places, SIGMA_FACES * sizes, confidence**3 * sizes.prod(axis=2), shape)
+    scalars = {"confidence": _hits(confidence).sum(axis=1) / np.maximum(counts, 1)}
+    owners, shown = showing(tracks)
+    outlines = gather(len(faces), [(owners, boxes(face_rects(shown)))])
+    return Maps(frames, values, scalars | {"tracks": tracks}, outlines)
+
+
+def padded(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Deal `counts` rows to each map: (maps, the most rows, columns), filled up with 0."""
+    dealt = np.zeros((len(counts), counts.max(), rows.shape[1]))
+    dealt[np.arange(counts.max()) < counts[:, None]] = rows
+    return dealt
+
+
+def present(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return all faces, however faint, after the number of the map that has each."""
+    there = tracks[..., PRESENCE] > 0
+    return np.nonzero(there)[0], tracks[there]
+
+
+def is_shown(faces: np.ndarray) -> np.ndarray:
+    """Whether each face is more there than not, and so has an outline."""
+    return faces[..., PRESENCE] > 0.5
+
+
+def showing(tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the faces that are shown, after the number of the map that has each."""
+    shown = is_shown(tracks)
+    return np.nonzero(shown)[0], tracks[shown]
+
+
+def face_rects(faces: np.ndarray) -> np.ndarray:
+    return np.hstack([faces[:, MIDDLE] - faces[:, SIZE] / 2, faces[:, SIZE]])
+
+
+def gaussians(
+    places: np.ndarray, sigmas: np.ndarray, masses: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Add up each map's Gaussians. Places and sigmas are (maps, Gaussians, xy), in fractions."""
+
+    def profile(axis: int, cells: int) -> np.ndarray:
+        sigma = np.hypot(sigmas[..., [axis]] * cells, max(SIGMA_FLOOR * max(shape), 0.4))
+        squares = ((np.arange(cells) + 0.5 - cells * places[..., [axis]]) / sigma) ** 2
+        return np.where(squares < 25, np.exp(-0.5 * np.minimum(squares, 25)) / sigma, 0)
+
+    down = profile(1, shape[0]) * masses[..., None]
+    return (down.mT @ profile(0, shape[1])).astype(np.float32)

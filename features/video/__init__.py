@@ -1,0 +1,1 @@
+"""A clip's frames: decoding, shots and optical flow."""

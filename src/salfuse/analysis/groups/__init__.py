@@ -1,0 +1,1 @@
+"""`compare` and `power`: from a formula to its tests."""

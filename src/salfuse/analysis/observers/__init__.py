@@ -1,0 +1,1 @@
+"""`measure`: a score for every gaze point, and each observer's means."""

@@ -1,0 +1,123 @@
+"""What `measure` returns: tidy tables of each observer's own values."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from salfuse.analysis.observers.observations import Observations
+from salfuse.analysis.observers.study_gaze import StudyGaze
+from salfuse.analysis.observers.tracking_quality import (
+    by_observer,
+    observer_quality,
+    viewing_quality,
+)
+from salfuse.analysis.provenance import write_methods, write_provenance
+from salfuse.io.saved import data_file, read_data, save_data
+from salfuse.io.tables import write_table
+from salfuse.study.pseudonyms import LABELS
+from salfuse.study.variables import free_names
+
+FORMAT_VERSION = 1
+_TABLES = ("observations", "observer_curves", "reliability", "tracking")
+_COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "category")
+_METHODS, _PROVENANCE = "measure_methods.txt", "measure_provenance.json"
+FILES = (*(f"{name}.csv" for name in _TABLES), _METHODS, _PROVENANCE, data_file("measure"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measures:
+    """The result of `measure`, as plain data.
+
+    Attributes
+    ----------
+    observations : DataFrame
+        `observer, clip, viewing, period, measure, feature, value, points`, and then the columns of
+        the observers and conditions, and the clip's `category`. A column of yours that has one of
+        these names gets `observer_` before it.
+    observer_curves : DataFrame
+        The same with `time_ms`, the start of a bin, in place of `period`. Text is categorical.
+    reliability : DataFrame
+        Each measure's split-half reliability over observers, with its 95% interval.
+    tracking : DataFrame
+        Each observer's data loss, offset, jitter, error and lag.
+    findings, notes : list and tuple of str
+        Which measures are reliable, and what a reader should know.
+    methods : str
+        A paragraph for a paper, with its `references`.
+    """
+
+    observations: pd.DataFrame
+    observer_curves: pd.DataFrame
+    reliability: pd.DataFrame
+    tracking: pd.DataFrame
+    provenance: dict[str, Any]
+    findings: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+    methods: str = ""
+    references: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"<Measures of {len(self.tracking)} observers: {', '.join(_TABLES)}>"
+
+
+def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str, Any]) -> Measures:
+    observations = Observations(gaze, gaze.observers)
+    measured = [observations.measured(name) for name in measures]
+    about = gaze.viewings.reset_index(drop=True)
+    categories = about["clip"].map({clip.name: clip.category for clip in gaze.study.clips})
+    if "category" in about and (about["category"] == categories).all():
+        about = about.drop(columns="category")
+    renamed = free_names(about.columns, _COLUMNS)
+    about = about.rename(columns=renamed).assign(category=categories)
+    rank = by_observer(about.reset_index(names="\0"))["\0"].argsort().to_numpy()
+
+    def labelled(tables: Iterable[pd.DataFrame], about: pd.DataFrame) -> pd.DataFrame:
+        table = pd.concat(tables, ignore_index=True)
+        order = rank[table["viewing"]].argsort(kind="stable")
+        for name in table:  # one at a time, as the whole may fill much of the memory
+            table[name] = table[name].array.take(order)
+        who = about.take(table.pop("viewing")).reset_index(drop=True)
+        return pd.concat([who[LABELS], table, who.drop(columns=LABELS)], axis=1)
+
+    # Curves have millions of rows in a large study, most of whose memory would be repeated text.
+    kinds = {
+        "measure": pd.CategoricalDtype(list(dict.fromkeys(measures))),
+        "feature": pd.CategoricalDtype(
+            list(dict.fromkeys(f for m in measured for f in m.features))
+        ),
+    }
+    curves = (observations.over_time(each).astype(kinds) for each in measured)
+    texts = [name for name in about if about[name].dtype == "str"]
+    return Measures(
+        observations=labelled([observations.by_period(each) for each in measured], about),
+        observer_curves=labelled(curves, about.astype(dict.fromkeys(texts, "category"))),
+        reliability=pd.concat(map(observations.reliability, measured), ignore_index=True),
+        tracking=observer_quality(viewing_quality(observations), gaze.viewings[["observer"]]),
+        provenance=provenance,
+        notes=tuple(
+            f"Your column {old!r} is {new!r} in the tables, which have their own {old!r}."
+            for old, new in renamed.items()
+        ),
+    )
+
+
+def write_measures(measures: Measures, folder: Path) -> None:
+    for name in _TABLES:
+        write_table(getattr(measures, name), folder / f"{name}.csv")
+    write_methods(measures.methods, measures.references, folder / _METHODS)
+    write_provenance(measures.provenance, folder / _PROVENANCE)
+    values = {each.name: getattr(measures, each.name) for each in fields(measures)}
+    save_data(folder, "measure", FORMAT_VERSION, values)
+
+
+def read_saved(folder: Path) -> Measures | None:
+    """Open what `write_measures` wrote, or return None if the folder has no data file."""
+    return read_data(folder, "measure", FORMAT_VERSION, _from_values)
+
+
+def _from_values(values: dict[str, Any]) -> Measures:
+    values["notes"] = tuple(values["notes"])
+    return Measures(**values)

@@ -1,0 +1,1 @@
+"""`predict`: learned weights, applied to videos that nobody has watched."""

@@ -1,0 +1,1 @@
+"""`run`: the weights of the maps over time, and how well they predict."""

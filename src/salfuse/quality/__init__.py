@@ -1,0 +1,1 @@
+"""How well gaze was tracked: its offset, scatter and lag, and making them equal."""

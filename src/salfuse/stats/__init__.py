@@ -1,0 +1,1 @@
+"""Linear models, permutations, clusters and intervals. Nothing here knows of gaze."""

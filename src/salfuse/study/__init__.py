@@ -1,0 +1,1 @@
+"""A study: its file, clips, gaze, areas, events and clock, read into a `Dataset`."""

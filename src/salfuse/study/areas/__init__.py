@@ -1,0 +1,1 @@
+"""From rows of areas to shapes on each clip's own pixels and frames."""
