@@ -52,7 +52,7 @@ def overlaps(some: np.ndarray, others: np.ndarray) -> np.ndarray:
 def faces_row(study: Dataset, clip: Clip, table: pd.DataFrame, frames: range) -> None:
     found = []
     for stack in stacks(study, clip, "face"):
-        maps, own = stack.maps_of("face"), np.arange(stack.part.start, stack.part.stop)
+        maps, own = stack.maps_of("face"), np.arange(stack.chunk.start, stack.chunk.stop)
         found += [showing(each[None])[1] for each in maps.scalars["tracks"][maps.rows(own)]]
     reference, pairs, counts = as_tracks(table, clip), [], np.zeros(2)
     for frame in frames:
@@ -79,7 +79,7 @@ def dwell_rows(study: Dataset, table: pd.DataFrame, frames: range) -> None:
     parts = stacks(study, clip, "face,eyes,mouth")
     for name, own in shapes.items():
         outlines = gather(clip.frames, [(table["frame"].to_numpy(), own)])
-        seen = [gaze.between(stack.part.start, stack.part.stop) for stack in parts]
+        seen = [gaze.between(stack.chunk.start, stack.chunk.stop) for stack in parts]
         ours = [s.inside(name, g.frame, g.x, g.y) for s, g in zip(parts, seen, strict=True)]
         inside = {"ours": np.concatenate(ours), "true": outlines.inside(gaze.frame, gaze.x, gaze.y)}
         dwell = pd.DataFrame(inside)[used].groupby(gaze.viewing[used]).mean()
@@ -94,7 +94,7 @@ def body_iou(study: Dataset, path: Path) -> float:
     y, x = (np.indices(people.shape[1:]) + 0.5) / np.reshape(people.shape[1:], (2, 1, 1))
     ours = np.concatenate(
         [
-            stack.inside("body", np.arange(stack.part.frames)[:, None, None], x, y)
+            stack.inside("body", np.arange(stack.chunk.frames)[:, None, None], x, y)
             for stack in stacks(study, study.clips[0], "body")
         ]
     )

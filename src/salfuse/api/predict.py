@@ -82,7 +82,7 @@ def predict(
     paths = [Path(videos)] if isinstance(videos, str | Path) else [Path(each) for each in videos]
     workers, clips = Workers(jobs, scheduler), prediction.videos_as_clips(paths, cuts_ms)
     choice = prediction.choose(model, face_model)
-    predictor = prediction.Predictor(choice, category, method)
+    predictor = prediction.VideoPredictor(choice, category, method)
     plan = prediction.plan_prediction(clips, choice, maps, cache, device)
     endings = (".npy", ".json", OVERLAY_ENDING) if overlay else (".npy", ".json")
     names = [clip.name + ending for clip in clips for ending in endings]

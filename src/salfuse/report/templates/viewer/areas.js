@@ -50,6 +50,7 @@
     #given = {};
     /** By key: the area as it is now, or null if it is deleted. */
     #edits = {};
+    /** @type {AreasTable} */
     #table;
     all = new Map();
     isSaved = true;
@@ -123,7 +124,7 @@
         .filter((area) => FACIAL.includes(lower(area)) && (isCorrected || !this.isDetected(area)))
         .filter((area) => !listed.has(placeOf(area)))
         .map(({ name, clip }) => [placeOf({ name, clip }), { name, clip, rows: [{}] }]);
-      areas.push(...new Map(emptied).values());
+      areas.push(...Object.values(Object.fromEntries(emptied)));
       this.#keep(this.#edits, true);
       return asTable(this.#table.columns, areas, this.#table.formulaStart);
     }
