@@ -15,13 +15,11 @@ import pandas as pd
 import salfuse
 from salfuse._utils.files import file_digest
 from salfuse.features.people.detectors import YuNet
-from salfuse.features.segments import Segments
-from salfuse.maps.networks import tempsal_provenance
+from salfuse.maps.catalogue import NETWORKS
 from salfuse.maps.plan import Plan
 from salfuse.study.config import Correction
 from salfuse.study.dataset import Clip, Dataset, gaze_digest
 from salfuse.study.pseudonyms import AnonymousDataset
-from salfuse.temporal_net.models import SEGMENTER
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas")
 
@@ -51,10 +49,7 @@ def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
             "own_maps": sorted(plan.own),
             "analysis": study.settings.analysis.model_dump(),
             "faces": faces,
-            "tempsal": tempsal_provenance(plan.device)
-            if "tempsal" in plan.all_chunks[0].extractors
-            else None,
-            "segmenter": segmenter_provenance(plan),
+            **{credit.name: plan.networks.get(credit) for credit in NETWORKS},
             "display": study.design.display.model_dump(mode="json", exclude_none=True),
         },
         "geometry": {clip.name: geometry(clip) for clip in study.clips},
@@ -67,14 +62,6 @@ def provenance(study: Dataset, plan: Plan, anonymous: bool) -> dict[str, Any]:
         "clips_sha256": {clip.name: clip_digest(clip, plan.digests) for clip in study.clips},
         "pseudonyms_sha256": pseudonyms_digest(original) if anonymous else None,
     }
-
-
-def segmenter_provenance(plan: Plan) -> dict[str, str] | None:
-    """Return what marks `body` and `text`, if the network does."""
-    chunk = plan.all_chunks[0]
-    if not any(isinstance(chunk.undivided(name), Segments) for name in chunk.extractors):
-        return None
-    return tempsal_provenance(plan.device) | {"weights_sha256": file_digest(SEGMENTER)}
 
 
 def write_provenance(record: Mapping[str, Any], path: Path) -> None:

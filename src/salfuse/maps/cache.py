@@ -5,6 +5,7 @@ import os
 import re
 import time
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -66,28 +67,39 @@ class Cache:
         with writing_to(self.folder, _ELSEWHERE):
             return self._path(key).is_file()
 
-    def load(self, key: str) -> Maps | None:
-        """Return the stored maps, or None if they are missing or fail their checksum."""
+    def load_arrays(self, key: str) -> dict[str, np.ndarray] | None:
+        """Return the stored arrays, or None if they are missing or fail their checksum."""
         path = self._path(key)
         try:
             with path.open("rb") as stream, np.load(stream, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            outlines = Outlines(*map(arrays.pop, _OUTLINES)) if _OUTLINES[0] in arrays else None
-            maps = Maps(arrays.pop("frames"), arrays.pop("values"), arrays, outlines)
         except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
             return None
         with suppress(OSError):  # it may belong to someone else
             os.utime(path)
-        return maps
+        return arrays
+
+    def store_arrays(self, key: str, arrays: Mapping[str, np.ndarray]) -> None:
+        with atomic_file(self._path(key), _ELSEWHERE) as partial:
+            np.savez(partial, allow_pickle=False, **arrays)
+
+    def load(self, key: str) -> Maps | None:
+        """Return the stored maps, or None as `load_arrays` does."""
+        arrays = self.load_arrays(key)
+        if arrays is None or not {"frames", "values"} <= arrays.keys():
+            return None
+        outlines = Outlines(*map(arrays.pop, _OUTLINES)) if _OUTLINES[0] in arrays else None
+        return Maps(arrays.pop("frames"), arrays.pop("values"), arrays, outlines)
 
     def store(self, key: str, maps: Maps) -> Maps:
         """Save maps in 16 bits of their own peak; return them as `load` will."""
         peaks = maps.values.max(axis=(1, 2), keepdims=True)
         scaled = maps.values * (_LEVELS / np.where(peaks > 1e-30, peaks, np.inf))
         values = np.rint(scaled, out=scaled).astype(np.uint16)
-        others = {**maps.scalars, **dict(zip(_OUTLINES, maps.outlines or (), strict=False))}
-        with atomic_file(self._path(key), _ELSEWHERE) as partial:
-            np.savez(partial, frames=maps.frames, values=values, allow_pickle=False, **others)
+        outlines = dict(zip(_OUTLINES, maps.outlines or (), strict=False))
+        self.store_arrays(
+            key, {"frames": maps.frames, "values": values, **maps.scalars, **outlines}
+        )
         return replace(maps, values=values)
 
     @property

@@ -14,7 +14,7 @@ from salfuse.features.lag import Lagged
 from salfuse.features.previous_shot import PreviousShot
 from salfuse.features.priors import Center, Uniform
 from salfuse.features.static import Static
-from salfuse.maps.networks import segments_extractor, tempsal_extractor
+from salfuse.maps.networks import SEGMENTS, TEMPSAL, Credit, segments_extractor, tempsal_extractor
 
 PREVIOUS_SHOT = "previous_shot"
 WHOLE_FACE, FACE_PARTS = "whole_face", ("eyes", "mouth")
@@ -36,35 +36,48 @@ class Entry:
     make: Callable[..., Extractor] | None = None
     """None for the maps of faces, which depend on the study."""
     needs_video: bool = True
-    is_network: bool = False
-    """Its `make` takes the name of a device."""
+    network: Credit | None = None
+    """If it has one, its `make` takes the name of a device."""
+    cited: str = ""
+    """Its sources, for a methods paragraph."""
+    is_prior: bool = False
+    """Whether it differs between clips only with the shape of the picture."""
 
     def extractor(self, device: str) -> Extractor | None:
         if self.make is None:
             return None
-        return self.make(device) if self.is_network else self.make()
+        return self.make(device) if self.network else self.make()
 
 
 CATALOGUE = {
-    "static": Entry("luminance contrast", Static),
-    "dynamic": Entry("motion against the background", Dynamic),
-    "center": Entry("the centre of the picture", Center, needs_video=False),
-    "uniform": Entry("anywhere: gaze that no other map explains", Uniform, needs_video=False),
+    "static": Entry("luminance contrast", Static, cited="after Marat et al., 2009"),
+    "dynamic": Entry(
+        "motion against the background",
+        Dynamic,
+        cited="after Marat et al., 2009, with the optical flow of Kroeger et al., 2016",
+    ),
+    "center": Entry("the centre of the picture", Center, needs_video=False, is_prior=True),
+    "uniform": Entry(
+        "anywhere: gaze that no other map explains", Uniform, needs_video=False, is_prior=True
+    ),
     "face": Entry("faces"),
     WHOLE_FACE: Entry("whole faces"),
     "eyes": Entry("eyes"),
     "mouth": Entry("mouths"),
-    "body": Entry("people's bodies", partial(segments_extractor, "body"), is_network=True),
-    "text": Entry("text", partial(segments_extractor, "text"), is_network=True),
-    "wide_center": Entry("a broad centre bias", lambda: Center(0.22, 0.22), needs_video=False),
+    "body": Entry("people's bodies", partial(segments_extractor, "body"), network=SEGMENTS),
+    "text": Entry("text", partial(segments_extractor, "text"), network=SEGMENTS),
+    "wide_center": Entry(
+        "a broad centre bias", lambda: Center(0.22, 0.22), needs_video=False, is_prior=True
+    ),
     "detail": Entry("fine detail", Detail),
     "flicker": Entry("recent change in luminance", lambda: Lagged(Flicker())),
     "lagged_motion": Entry("recent motion", lambda: Lagged(Dynamic())),
     PREVIOUS_SHOT: Entry("where gaze was just before a cut", PreviousShot, needs_video=False),
     "tempsal": Entry(
-        "what a network expects people to look at in a still", tempsal_extractor, is_network=True
+        "what a network expects people to look at in a still", tempsal_extractor, network=TEMPSAL
     ),
 }
+NETWORKS = tuple(dict.fromkeys(entry.network for entry in CATALOGUE.values() if entry.network))
 
 
 def factors(feature: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,35 @@ def tempsal_provenance(device: str) -> dict[str, str]:
         "encoder_sha256": file_digest(encoder_file(_ENCODER)),
         "precision": find_hardware(device).precision,
     }
+
+
+def _segmenter_provenance(device: str) -> dict[str, str]:
+    return tempsal_provenance(device) | {"weights_sha256": file_digest(SEGMENTER)}
+
+
+class Credit(NamedTuple):
+    """How a network is recorded in provenance, and described in a methods paragraph."""
+
+    name: str
+    provenance: Callable[[str], dict[str, str]]
+    """Given the name of a device."""
+    sentence: str
+    """With the fields of `provenance`."""
+
+
+TEMPSAL = Credit(
+    "tempsal",
+    tempsal_provenance,
+    "The network was TempSAL (Aydemir et al., 2023) with the weights that come with salfuse "
+    "(SHA-256 {weights_sha256:.12}), on a DINOv2 encoder (Oquab et al., 2024; {encoder}, SHA-256 "
+    "{encoder_sha256:.12}), run in {precision}.",
+)
+SEGMENTS = Credit(
+    "segmenter",
+    _segmenter_provenance,
+    "People or text were marked by the network that comes with salfuse (SHA-256 "
+    "{weights_sha256:.12}), on a DINOv2 encoder (Oquab et al., 2024).",
+)
 
 
 def _on(hardware: Hardware, work: Callable[..., Any], *pictures: np.ndarray) -> Any:

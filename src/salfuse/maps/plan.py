@@ -39,7 +39,7 @@ from salfuse.maps.catalogue import (
     resolve,
 )
 from salfuse.maps.face_detector import choose_detector
-from salfuse.maps.networks import segmenter_obstacle
+from salfuse.maps.networks import Credit, segmenter_obstacle
 from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces
 from salfuse.maps.people import FaceSources, face_sources, needs_detector, people_maps
 from salfuse.maps.stack import Chunk, Stack
@@ -62,7 +62,8 @@ class Plan:
     digests: dict[Path, str]
     """The SHA-256 of every video and map file."""
     notes: tuple[str, ...]
-    device: str
+    networks: dict[Credit, dict[str, str]]
+    """The provenance of each network that a map runs."""
     faces: dict[str, FaceSources]
     """By clip name."""
 
@@ -242,7 +243,9 @@ def plan_maps(
         ]
     videos = {clip.video.path: digest(clip.video.path) for clip in clips if clip.video}
     digests = videos | files.digests
-    return Plan(names, chunks, store, detector, digests, (*notes, *boxes.notes()), device, faces)
+    credits = filter(None, (CATALOGUE[name].network for name in built_in))
+    networks = {credit: credit.provenance(device) for credit in credits}
+    return Plan(names, chunks, store, detector, digests, (*notes, *boxes.notes()), networks, faces)
 
 
 def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:

@@ -99,15 +99,14 @@ class MapBatch(NamedTuple):
     """By `feature.scalar`, one for each set."""
 
 
-class _Shots:
-    """Cuts, in the shape of maps so that they are cached like them."""
-
-    key = "shots"
-
-    def __call__(self, footage: Footage) -> Maps:
-        frames = np.union1d(footage.frames[:1], footage.frames[footage.opens_shot])
-        is_cut = np.isin(frames, footage.frames[footage.opens_shot])
-        return Maps(frames, np.zeros((len(frames), 1, 1)), {"is_cut": is_cut})
+def _cuts(chunk: Chunk, footage: Footage) -> np.ndarray:
+    """Return the frames that open a shot, in a chunk and in its lead-in."""
+    key = f"{chunk.identity} {chunk.start} {chunk.stop} cuts"
+    if stored := chunk.cache.load_arrays(key):
+        return stored["cuts"]
+    cuts = footage.frames[footage.opens_shot]
+    chunk.cache.store_arrays(key, {"cuts": cuts})
+    return cuts
 
 
 class Stack:
@@ -121,11 +120,10 @@ class Stack:
             for name, each in chunk.extractors.items()
             if isinstance(each, Rest)
         }
-        shots = self._fetch(_Shots(), footage)
-        self.cuts = shots.frames[shots.scalars["is_cut"] & (shots.frames >= chunk.start)]
+        cuts = _cuts(chunk, footage)
+        self.cuts = cuts[cuts >= chunk.start]
         """The frames of the clip, within this chunk, that open a new shot."""
         if isinstance(previous := chunk.extractors.get(PREVIOUS_SHOT), PreviousShot):
-            cuts = shots.frames[shots.scalars["is_cut"]]
             cuts = cuts[[fades_at(cut, chunk.source) > chunk.start for cut in cuts]]
             expected = partial(self._expected, previous.weights)
             self._maps[PREVIOUS_SHOT] = previous.after(cuts, chunk.source, expected)

@@ -19,7 +19,6 @@ import pandas as pd
 
 from salfuse._utils.wording import natural_order
 from salfuse._utils.workers import Task, Workers
-from salfuse.features.extractor import Maps
 from salfuse.fusion.grid import Points
 from salfuse.maps.plan import Plan, plan_study
 from salfuse.maps.stack import Chunk, Stack
@@ -35,7 +34,7 @@ _USUAL_LAG_MS = {"study": (-100, 300), "clip": (-100, 300), "observer": (-200, 2
 _POOLED_CLIPS = 5
 _FROZEN = 0.95
 """Maps that stay so correlated show one picture."""
-_VERSION = 2
+_VERSION = 3
 """Of the cached verdicts. Raise it whenever the same gaze and maps would get others."""
 
 
@@ -121,14 +120,12 @@ def alignment_on_the_side(study: Dataset, plan: Plan, workers: Workers) -> Align
     degrees = [(clip.width_deg, clip.height_deg, clip.duration_ms) for clip in clips]
     about = _VERSION, gaze_digest(study), names, list(study.viewings["observer"]), maps, degrees
     key = "alignment " + hashlib.sha256(repr(about).encode()).hexdigest()
-    if stored := plan.cache.load(key):
-        table = pd.DataFrame(dict(stored.scalars), columns=Verdict._fields)
-        return Alignment(table.assign(name=[names[index] for index in stored.frames]), None)
+    if stored := plan.cache.load_arrays(key):
+        table = pd.DataFrame(stored)
+        return Alignment(table.assign(name=[names[number] for number in table["name"]]), None)
     table = measure_alignment(study, plan, workers).table
-    # Stored in the shape of maps, and without names, which may be those of people.
-    columns = {name: np.array(table[name].tolist()) for name in table if name != "name"}
-    rows = np.array([names.index(name) for name in table["name"]], int)
-    plan.cache.store(key, Maps(rows, np.zeros((len(rows), 1, 1)), columns))
+    numbered = table.assign(name=table["name"].map(names.index))  # names may be those of people
+    plan.cache.store_arrays(key, {str(c): np.array(numbered[c].tolist()) for c in numbered})
     return Alignment(table, None)
 
 

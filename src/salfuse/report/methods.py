@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 import salfuse
 from salfuse._utils.wording import counted, joined
-from salfuse.analysis.provenance import segmenter_provenance, write_methods
+from salfuse.analysis.provenance import write_methods
 from salfuse.analysis.weights.found_faces import origin
 from salfuse.analysis.weights.schemes import scheme_names
 from salfuse.features.people.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.maps.catalogue import FACIAL, WHOLE_FACE, divides_face, factors, is_facial, meaning
-from salfuse.maps.networks import tempsal_provenance
+from salfuse.maps.catalogue import (
+    CATALOGUE,
+    FACIAL,
+    WHOLE_FACE,
+    divides_face,
+    factors,
+    is_facial,
+    meaning,
+)
 from salfuse.maps.plan import Plan
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import Analysis
 
-_SOURCES = {
-    "static": ", after Marat et al., 2009",
-    "dynamic": ", after Marat et al., 2009, with the optical flow of Kroeger et al., 2016",
-}
 _DWELL = "Dwell was the share of a frame's gaze positions inside an area, averaged like weights."
 
 
@@ -50,8 +53,7 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
         _geometry(study),
         f"Each frame had these maps, as densities on a grid of {analysis.grid_cells} cells along "
         f"the longer side: {joined(maps)}.",
-        *_network(plan),
-        *_segmenter(plan),
+        *(credit.sentence.format(**used) for credit, used in plan.networks.items()),
         *_areas(study, plan),
     ]
 
@@ -147,7 +149,7 @@ def _short(name: str, study: Dataset, plan: Plan) -> str:
         return f"{what} {_face_origins('face' if name == WHOLE_FACE else name, plan)}"
     if study.areas is not None and name in set(study.areas["name"].str.casefold()):
         return f"{what}, annotated by the authors"
-    return what + _SOURCES.get(name, "")
+    return ", ".join(filter(None, [what, CATALOGUE[name].cited]))
 
 
 def _face_origins(name: str, plan: Plan) -> str:
@@ -167,15 +169,6 @@ def _face_origins(name: str, plan: Plan) -> str:
     return "; ".join([*named, f"otherwise {commonest}"]) if named else commonest
 
 
-def _segmenter(plan: Plan) -> list[str]:
-    if not (used := segmenter_provenance(plan)):
-        return []
-    return [
-        "People or text were marked by the network that comes with salfuse (SHA-256 "
-        f"{used['weights_sha256'][:12]}), on a DINOv2 encoder (Oquab et al., 2024)."
-    ]
-
-
 def _areas(study: Dataset, plan: Plan) -> list[str]:
     if study.areas is None or study.areas.empty:
         return []
@@ -189,17 +182,6 @@ def _areas(study: Dataset, plan: Plan) -> list[str]:
     return [
         f"Areas of interest were {joined([source, *how])}; a gaze position in "
         "overlapping areas counted towards the dwell on each."
-    ]
-
-
-def _network(plan: Plan) -> list[str]:
-    if "tempsal" not in plan.all_chunks[0].extractors:
-        return []
-    used = tempsal_provenance(plan.device)
-    return [
-        "The network was TempSAL (Aydemir et al., 2023) with the weights that come with salfuse "
-        f"(SHA-256 {used['weights_sha256'][:12]}), on a DINOv2 encoder (Oquab et al., 2024; "
-        f"{used['encoder']}, SHA-256 {used['encoder_sha256'][:12]}), run in {used['precision']}."
     ]
 
 

@@ -14,14 +14,12 @@ import numpy as np
 
 from salfuse.fusion.grid import Grid, Points, normalise
 from salfuse.fusion.trust import em_with_stand_ins, lasso_with_stand_ins, points_of
-from salfuse.maps.catalogue import factors
+from salfuse.maps.catalogue import CATALOGUE, factors
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, MapBatch, Stack
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import Analysis
 
-_PRIORS = {"center", "wide_center", "uniform"}
-"""These differ between clips only with the shape of the picture."""
 _STEP_MS = 160
 """Chance is fitted this often, and interpolated in between."""
 _STUDY_SAMPLES, _CHUNK_STAND_INS = 160, 24
@@ -70,7 +68,10 @@ class Donors:
                 if maps[index].any()
             ]
             varies = any(not np.array_equal(each[2], pool[0][2]) for each in pool)
-            self._pools.append(pool if varies and not set(factors(feature)) <= _PRIORS else [])
+            is_prior = all(
+                name in CATALOGUE and CATALOGUE[name].is_prior for name in factors(feature)
+            )
+            self._pools.append(pool if varies and not is_prior else [])
 
     def deal(self, chunk: Chunk, random: np.random.Generator) -> list[StandIns]:
         """Choose from other scenes or, for a map that no other scene has, from the chunk's own."""

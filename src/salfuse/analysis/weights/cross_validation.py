@@ -129,7 +129,7 @@ class Fitted:
         return tallies
 
     @cached_property
-    def _teachers(self) -> dict[str | None, list[int]]:
+    def _training_units(self) -> dict[str | None, list[int]]:
         """The units with weights: those of each category, and under None all of them."""
         usable = [bool(np.isfinite(tally.whole).any()) for tally in self._tallies["em"]]
         _require_two_folds(self.study, self.units, usable)
@@ -140,14 +140,14 @@ class Fitted:
 
     def _borrows(self, unit: Unit) -> bool:
         """Whether no other fold of the unit's category has weights."""
-        own = self._teachers.get(unit.category, [])
+        own = self._training_units.get(unit.category, [])
         return all(self.units[index].fold == unit.fold for index in own)
 
     @cached_property
     def _learners(self) -> dict[str | None, list[Learner]]:
         return {
             category: [self._learner(method, units) for method in (*METHODS, _REDUCED)]
-            for category, units in self._teachers.items()
+            for category, units in self._training_units.items()
         }
 
     def _learner(self, method: str, units: list[int]) -> Learner:
