@@ -21,7 +21,7 @@ AREAS = pd.DataFrame(
 )
 DWELL = {"measure": "dwell", "features": "center", "jobs": 1}
 UNSEEN = -1
-MANY = {"permutations": 20_000, "resamples": 1}
+MANY = {"permutations": 20_000, "resamples": 2}
 PERMUTATION_ERROR = 0.012  # over three standard errors of a p from so many
 
 
@@ -254,6 +254,15 @@ def test_every_pair_of_three_groups_joins_the_family():
     assert found.clusters["p"][0] == pytest.approx(np.mean(null >= null[0]), abs=0.02)
 
 
+def test_dispersion_is_within_each_group():
+    strips = np.repeat([0, 1], 6)[:, None, None] * np.ones((2, 10), int)
+    study = study_of(strips, group=np.repeat(["a", "b"], 6))
+    quality = salfuse.compare(study, "group", permutations=19, **DWELL).quality
+    assert quality.query("measure == 'dispersion_deg'")["value"].tolist() == pytest.approx(
+        [0, 0], abs=0.01
+    )
+
+
 def test_a_covariate_gives_the_regression_of_statsmodels():
     is_first, ages = np.arange(20) % 2, np.random.default_rng(1).integers(20, 60, 20)
     ages += 10 * is_first
@@ -302,7 +311,10 @@ def test_a_finding_rests_on_what_it_is_not_significant_without(seed, size, most_
         named = [int(name[1:]) for name in row["rests_on"].split(" and ") if name]
         fewer = combinations(range(14), len(named) - 1 if named else 2)
         assert max(p_without(whole, list(gone)) for gone in fewer) < 0.06
-        assert not named or p_without(whole, named) > 0.04
+        if named:
+            as_many = combinations(range(14), len(named))
+            weakest = max(p_without(whole, list(gone)) for gone in as_many)
+            assert p_without(whole, named) == weakest > 0.04
         by_clip = [p_without(whole, [], [clip]) for clip in range(3)]
         assert row["rests_on_clip"] == (f"c{np.argmax(by_clip)}" if max(by_clip) > 0.05 else "")
         assert row["robust"] == ("no" if named or row["rests_on_clip"] else "yes")
@@ -328,6 +340,17 @@ def test_reliability_is_the_halves_correlation_stepped_up_by_spearman_brown(shap
     assert 0.3 < r[0] < 0.95, "stepping up must make a difference"
     row = found.reliability[["reliability", "low", "high", "observers"]].iloc[0]
     assert row.tolist() == pytest.approx([*2 * r / (1 + np.abs(r)), shape[0]], abs=1e-3)
+
+
+def test_a_last_bin_of_one_point_is_kept():
+    strips = looks(0.5, (5, 1, 11))
+    found = salfuse.measure(
+        study_of(strips, AREAS[:1]), measures="dwell", features="center", jobs=1
+    )
+    last = found.observer_curves.query("time_ms == 1000")
+    assert last[["value", "points"]].to_numpy().tolist() == [
+        [own == 0, 1] for own in strips[:, 0, -1]
+    ]
 
 
 def test_seeing_other_clips_than_others_is_no_trait():
@@ -395,3 +418,22 @@ def test_power_within_observers_is_that_of_the_paired_t_test():
     cohens_d = TTestPower().solve_power(nobs=30, alpha=0.05, power=0.8)
     assert table["smallest"][0] == pytest.approx(cohens_d * differences.std(ddof=1), rel=0.1)
     assert table["needed"][0] == 6, "five have 32 sets of signs, of which two are the study's"
+
+
+def test_power_without_groups_is_that_of_two_equal_halves():
+    strips = looks(0.4, (40, 2, 20))
+    table = salfuse.power(study_of(strips, AREAS[:1]), **DWELL).table
+    cohens_d = TTestIndPower().solve_power(nobs1=20, alpha=0.05, power=0.8)
+    spread = (strips == 0).mean(axis=(1, 2)).std(ddof=1)
+    assert table["smallest"][0] == pytest.approx(cohens_d * spread, rel=0.1)
+
+
+def test_power_for_a_small_group_allows_for_its_few_degrees_of_freedom():
+    is_first, strips = np.arange(40) < 4, looks(0.4, (40, 2, 20))
+    study = study_of(strips, AREAS[:1], group=np.where(is_first, "a", "b"))
+    smallest = salfuse.power(study, "group", **DWELL).table["smallest"][0]
+    values = (strips == 0).mean(axis=(1, 2))
+    studies = np.random.default_rng(0).permuted(np.tile(values, (2000, 1)), axis=1).T
+    design = TwoGroups(studies + smallest * is_first[:, None], 4)
+    _, low, _ = interval(*design.t_test(design.values)).T
+    assert np.mean(low > 0) == pytest.approx(0.8, abs=0.1)
