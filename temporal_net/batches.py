@@ -23,8 +23,8 @@ from salfuse._utils.read_ahead import read_ahead
 from salfuse.temporal_net.checkpoint import checksum, read_tensors, write_tensors
 from salfuse.temporal_net.devices import autocast, channels_first
 from salfuse.temporal_net.encoder import Encoder
-from salfuse.temporal_net.settings import Settings
-from salfuse.temporal_net.stimuli import Stimulus, membership
+from salfuse.temporal_net.settings import TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage, membership
 
 _CACHE_VERSION = 1
 
@@ -33,7 +33,7 @@ _CACHE_VERSION = 1
 class Sample:
     """A stimulus at the size, and in the mirroring, in which the network sees it."""
 
-    stimulus: Stimulus
+    stimulus: FixatedImage
     shape: Shape
     mirrored: bool = False
 
@@ -42,7 +42,7 @@ class Sample:
         return image[:, ::-1].copy() if self.mirrored else image
 
 
-def augmentations(stimulus: Stimulus, encoder: Encoder) -> list[Sample]:
+def augmentations(stimulus: FixatedImage, encoder: Encoder) -> list[Sample]:
     """Return the plain sample first. Extra sizes are mirrored in turn, to keep caches small."""
     settings = encoder.settings
     shape = encoder.input_shape(stimulus.shape_px)
@@ -143,7 +143,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Loader:
-    settings: Settings
+    settings: TrainingSettings
     device: torch.device
     dtype: torch.dtype
     cache: ActivationCache | None

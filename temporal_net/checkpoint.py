@@ -20,7 +20,7 @@ from salfuse._utils.errors import InputError, validated
 from salfuse._utils.files import atomic_file
 from salfuse.temporal_net.encoder import pretrained_weights
 from salfuse.temporal_net.network import TempSal
-from salfuse.temporal_net.settings import Settings, Stage
+from salfuse.temporal_net.settings import Stage, TrainingSettings
 
 FORMAT_VERSION = 1
 _OPTIMISER = "optimiser."
@@ -59,7 +59,7 @@ class Position(BaseModel):
 
 class Header(BaseModel):
     format_version: int = FORMAT_VERSION
-    settings: Settings
+    settings: TrainingSettings
     mixer_trained: bool = False
     hub_encoder: str | None = None  # the checksum of a frozen encoder that the file leaves out
     position: Position | None = None
@@ -122,7 +122,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(path, header, tensors, optimiser_state)
 
 
-def new_network(settings: Settings, encoder_weights: Path | None) -> tuple[TempSal, Header]:
+def new_network(settings: TrainingSettings, encoder_weights: Path | None) -> tuple[TempSal, Header]:
     """A frozen encoder from the hub stays out of checkpoints; any other is stored in them."""
     from_hub = settings.pretrained and not encoder_weights
     network = TempSal(
@@ -135,7 +135,7 @@ def new_network(settings: Settings, encoder_weights: Path | None) -> tuple[TempS
 
 
 def fine_tuned_network(
-    settings: Settings, start: Checkpoint, encoder_weights: Path | None
+    settings: TrainingSettings, start: Checkpoint, encoder_weights: Path | None
 ) -> tuple[TempSal, Header]:
     """With another number of slices, each starts from the nearest old one, and the mixer anew."""
     network, weights = TempSal(settings), start.network(encoder_weights).state_dict()

@@ -16,7 +16,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.images import Shape
 from salfuse.temporal_net.devices import channels_first
 from salfuse.temporal_net.models import encoder_file
-from salfuse.temporal_net.settings import Settings
+from salfuse.temporal_net.settings import TrainingSettings
 
 _ASPECTS = (1 / 3, 9 / 16, 3 / 4, 1, 4 / 3, 16 / 9, 3)  # few, so that images can share batches
 
@@ -35,7 +35,7 @@ class Encoder(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, settings: Settings, weights: Path | None) -> None:
+    def __init__(self, settings: TrainingSettings, weights: Path | None) -> None:
         super().__init__()
         self.settings = settings
         self.backbone: Any = _backbone(settings, weights)
@@ -90,7 +90,7 @@ class Encoder(nn.Module):
         return blocks
 
 
-def _backbone(settings: Settings, weights: Path | None) -> Any:
+def _backbone(settings: TrainingSettings, weights: Path | None) -> Any:
     if weights and weights.suffix != ".safetensors":
         raise InputError(f"{weights}: other formats can run code. Give a .safetensors file.")
     options: dict[str, Any] = {"features_only": True, "out_indices": settings.taps}

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from salfuse.temporal_net.encoder import Encoder
-from salfuse.temporal_net.settings import Settings, Stage
+from salfuse.temporal_net.settings import Stage, TrainingSettings
 
 # Well below zero a sigmoid is an exponential, so a map can form peaks from the first step on.
 _START_LOGIT = -4.0
@@ -22,7 +22,7 @@ _START_LOGIT = -4.0
 class TempSal(nn.Module):
     """With `settings.only_slice` this is the paper's baseline: one decoder, for that slice."""
 
-    def __init__(self, settings: Settings, encoder_weights: Path | None = None) -> None:
+    def __init__(self, settings: TrainingSettings, encoder_weights: Path | None = None) -> None:
         super().__init__()
         self.settings = settings
         self.encoder = Encoder(settings, encoder_weights)

@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from salfuse.temporal_net.batches import Batch, Loader, Sample, in_batches
 from salfuse.temporal_net.devices import ProcessGroup, autocast
 from salfuse.temporal_net.network import TempSal
-from salfuse.temporal_net.settings import Settings, Stage
+from salfuse.temporal_net.settings import Stage, TrainingSettings
 
 _WARM_UP_SHARE = 0.05
 
@@ -40,11 +40,11 @@ def image_losses(log_maps: Tensor, targets: Tensor, mix: bool) -> Tensor:
     return losses[:, 0] + losses[:, 1:].sum(dim=1) / filled_slices.clamp(min=1)
 
 
-def stage_epochs(settings: Settings, stage: Stage) -> int:
+def stage_epochs(settings: TrainingSettings, stage: Stage) -> int:
     return settings.mixing_epochs if stage == "mixer" else settings.epochs
 
 
-def learning_rate(settings: Settings, stage: Stage, epochs_done: float) -> float:
+def learning_rate(settings: TrainingSettings, stage: Stage, epochs_done: float) -> float:
     """The paper's schedule divides by ten every two epochs; `cosine` warms up, then fades."""
     peak = settings.mixing_learning_rate if stage == "mixer" else settings.learning_rate
     if settings.schedule == "step":

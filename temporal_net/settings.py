@@ -17,7 +17,7 @@ Patches = Annotated[int, Field(ge=4, le=4096)]
 Slicing = Literal["duration", "distribution", "cumulative"]
 
 
-class Settings(BaseModel):
+class TrainingSettings(BaseModel):
     """The defaults are the paper's. `docs/tempsal.md` explains each setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -72,8 +72,8 @@ class Settings(BaseModel):
 
 
 PRESETS = {
-    "paper": Settings(),
-    "compact": Settings(
+    "paper": TrainingSettings(),
+    "compact": TrainingSettings(
         encoder="vit_small_patch14_dinov2.lvd142m",
         freeze_encoder=True,
         taps=(2, 5, 7, 9, 11),
@@ -95,7 +95,7 @@ PRESETS = {
         cache_activations=True,
     ),
     # For trying the workflow in seconds, with nothing to download.
-    "tiny": Settings(
+    "tiny": TrainingSettings(
         encoder="test_resnet",
         pretrained=False,
         taps=(0, 1, 2),
@@ -113,17 +113,17 @@ PRESETS = {
 }
 
 
-def preset_settings(name: str) -> Settings:
+def preset_settings(name: str) -> TrainingSettings:
     if name not in PRESETS:
         raise InputError(f"There is no preset {name!r}. Choose {', '.join(PRESETS)}.")
     return PRESETS[name]
 
 
-def changed(base: Settings, changes: Changes) -> Settings:
+def changed(base: TrainingSettings, changes: Changes) -> TrainingSettings:
     """Apply `changes`; `edges_ms` alone also sets the number of slices."""
     edges_ms = changes.get("edges_ms")
     implied = {"slices": len(edges_ms) - 1} if isinstance(edges_ms, list | tuple) else {}
-    return validated(Settings, base.model_dump() | implied | dict(changes), "Settings")
+    return validated(TrainingSettings, base.model_dump() | implied | dict(changes), "Settings")
 
 
 @dataclass(frozen=True)

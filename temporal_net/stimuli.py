@@ -8,11 +8,11 @@ import numpy as np
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.images import Shape, read_map
-from salfuse.temporal_net.settings import Settings
+from salfuse.temporal_net.settings import TrainingSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Stimulus:
+class FixatedImage:
     """An image and its fixations.
 
     `x` and `y` are fractions of the upright image from its top left, in [0, 1).
@@ -39,7 +39,9 @@ class Stimulus:
         return (self.x * grid[1]).astype(int), (self.y * grid[0]).astype(int)
 
 
-def with_edges(settings: Settings, stimuli: Sequence[Stimulus], viewing_ms: float) -> Settings:
+def with_edges(
+    settings: TrainingSettings, stimuli: Sequence[FixatedImage], viewing_ms: float
+) -> TrainingSettings:
     """Fill in `edges_ms` if it is missing. Equal distribution pools the onsets of `stimuli`."""
     if settings.edges_ms is not None:
         return settings
@@ -55,7 +57,7 @@ def with_edges(settings: Settings, stimuli: Sequence[Stimulus], viewing_ms: floa
     return settings.model_copy(update={"edges_ms": tuple(edges_ms.tolist())})
 
 
-def intervals_ms(settings: Settings) -> np.ndarray:
+def intervals_ms(settings: TrainingSettings) -> np.ndarray:
     """Return the start and the end of each slice, (slices, 2)."""
     edges_ms = np.array(settings.edges_ms, float)
     intervals = np.stack([edges_ms[:-1], edges_ms[1:]], axis=1)
@@ -64,7 +66,7 @@ def intervals_ms(settings: Settings) -> np.ndarray:
     return intervals
 
 
-def membership(onset_ms: np.ndarray, settings: Settings) -> np.ndarray:
+def membership(onset_ms: np.ndarray, settings: TrainingSettings) -> np.ndarray:
     """Return which fixations count in the whole image and in each slice, (1 + slices, fixations).
 
     A slice includes its start. Only the last includes its end.
@@ -75,7 +77,7 @@ def membership(onset_ms: np.ndarray, settings: Settings) -> np.ndarray:
     return np.vstack([np.ones(len(onset_ms), bool), inside])
 
 
-def gaze_densities(stimulus: Stimulus, settings: Settings, grid: Shape) -> np.ndarray:
+def gaze_densities(stimulus: FixatedImage, settings: TrainingSettings, grid: Shape) -> np.ndarray:
     """Return the whole-image density, then each slice's; a slice without fixations is all zero.
 
     Each fixation adds a Gaussian at its exact place; what falls outside the image is lost.

@@ -40,8 +40,8 @@ from salfuse.temporal_net.devices import (
 )
 from salfuse.temporal_net.models import BEST, LAST
 from salfuse.temporal_net.optimisation import StageTrainer, learning_rate, stage_epochs
-from salfuse.temporal_net.settings import Runtime, Settings
-from salfuse.temporal_net.stimuli import Stimulus
+from salfuse.temporal_net.settings import Runtime, TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage
 
 _SAVE_EVERY_S = 600
 
@@ -50,9 +50,9 @@ _SAVE_EVERY_S = 600
 class Job:
     """Train into `out`, from `start` if given: its weights, and with `resume` its position too."""
 
-    training: Sequence[Stimulus]
-    validation: Sequence[Stimulus]
-    settings: Settings
+    training: Sequence[FixatedImage]
+    validation: Sequence[FixatedImage]
+    settings: TrainingSettings
     out: Path
     runtime: Runtime
     activations: Path

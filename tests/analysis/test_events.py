@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import salfuse
 from salfuse import InputError
 from salfuse.study.clock import Clock, Timing
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 FRAMES, FPS = 150, 25
 EVENTS = {"a": [1000, 4000], "b": [2400], "c": [1520, 4520], "d": []}
@@ -88,7 +88,7 @@ def test_the_report_says_what_time_counts_from_and_is_read_again(locked):
 )
 def test_no_moment_counts_twice_and_no_baseline_follows_an_event(events, fps, before_ms, after_ms):
     times_ms = np.arange(0, 6000, 1000 / fps)
-    analysis = Analysis(clock="event", before_ms=before_ms, after_ms=after_ms)
+    analysis = AnalysisSettings(clock="event", before_ms=before_ms, after_ms=after_ms)
     clock = Clock(Timing(times_ms, 6000, tuple(sorted(events))), np.zeros(0, bool), analysis)
     spans_ms = clock.binned(np.eye(len(times_ms))).sums.sum(axis=0)
     assert (spans_ms <= clock.showing_ms + 1e-6).all()

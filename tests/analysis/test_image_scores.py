@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from salfuse.analysis.tempsal.evaluation import Scorer
-from salfuse.temporal_net.settings import Settings
-from salfuse.temporal_net.stimuli import Stimulus, gaze_densities
+from salfuse.temporal_net.settings import TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities
 
-SETTINGS = Settings(slices=3, edges_ms=(0, 1000, 2000, 3000))
+SETTINGS = TrainingSettings(slices=3, edges_ms=(0, 1000, 2000, 3000))
 GRID = (20, 40)
 
 
 def stimulus(*fixations):
-    return Stimulus("image", None, (100, 200), *np.array(fixations, float), sigma_px=8)
+    return FixatedImage("image", None, (100, 200), *np.array(fixations, float), sigma_px=8)
 
 
 def test_each_period_is_scored_against_its_own_fixations():

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import salfuse
-from salfuse.study.settings import Analysis, Settings
+from salfuse.study.settings import AnalysisSettings, Settings
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_trust_tells_needed_maps_from_twins_and_useless_ones(watched):
 
 
 def test_the_methods_follow_the_settings(results):
-    analysis = Analysis(sigma_deg=1.5, lasso="least_squares", clock="shot", bin_ms=100)
+    analysis = AnalysisSettings(sigma_deg=1.5, lasso="least_squares", clock="shot", bin_ms=100)
     study = replace(results.source.study, settings=Settings(analysis=analysis))
     other = salfuse.run(study, features="center,face", jobs=1)
     for words in ("1.5°", "by least squares", "100 ms from the last cut"):

@@ -8,7 +8,7 @@ import pytest
 
 import salfuse
 from salfuse.report.run import FILES
-from salfuse.study.settings import Analysis, Settings
+from salfuse.study.settings import AnalysisSettings, Settings
 
 NAMES = ("<script>$x$", "=1+1")
 
@@ -65,7 +65,7 @@ def test_the_seed_decides_the_permutations(study):
     read = salfuse.read_study(study)
     first, again, other = (
         salfuse.compare(
-            replace(read, settings=Settings(analysis=Analysis(seed=seed))),
+            replace(read, settings=Settings(analysis=AnalysisSettings(seed=seed))),
             "group",
             category="faces",
             permutations=30,

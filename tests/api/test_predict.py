@@ -17,7 +17,7 @@ from salfuse.io.movie import write_movie
 from salfuse.maps.catalogue import CATALOGUE, resolve
 from salfuse.maps.networks import tempsal_obstacle
 from salfuse.maps.people import people_maps
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +51,7 @@ def fading_centre(clock="clip"):
     )
     return Model(
         features=["center", "uniform"],
-        analysis=Analysis(clock=clock),
+        analysis=AnalysisSettings(clock=clock),
         face_detector=None,
         overall={"em": course},
         categories={},

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import salfuse
 from salfuse import InputError
-from salfuse.io.annotations.read import AnnotatedVideos, read_documents
+from salfuse.io.annotations.read import read_documents
+from salfuse.study.events.annotated_videos import AnnotatedVideos
 
 from .lab import write_clip
 

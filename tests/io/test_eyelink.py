@@ -2,7 +2,7 @@ import pytest
 
 from salfuse import InputError
 from salfuse.io.gaze.eyelink import read_asc
-from salfuse.study.config import Recording
+from salfuse.io.gaze.recording import Recording
 
 from .lab import BLANK_CLIP, DEGREES, load, points, write_clip
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from salfuse import InputError, read_study
-from salfuse.io.gaze_files import read_recording
+from salfuse.io.gaze.read import read_recording
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.matlab import load_matlab
-from salfuse.study.config import Recording
 
 from .lab import DEGREES, load, points, rows
 

@@ -6,7 +6,7 @@ from scipy.io import savemat
 
 import salfuse
 from salfuse import InputError
-from salfuse.io.gaze.names import ClipNames
+from salfuse.study.clip_names import ClipNames
 
 SIZE = (160, 120)
 PATCH = (130, 30)

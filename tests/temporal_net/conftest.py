@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from salfuse.temporal_net.stimuli import Stimulus
+from salfuse.temporal_net.stimuli import FixatedImage
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def stimulus():
 
     def build(x, y, onset_ms, path=None, sigma_px=8):
         x, y, onset_ms = (np.array(values, float) for values in (x, y, onset_ms))
-        return Stimulus("image", path, (100, 200), x, y, onset_ms, sigma_px)
+        return FixatedImage("image", path, (100, 200), x, y, onset_ms, sigma_px)
 
     return build
 

@@ -18,10 +18,10 @@ from salfuse.temporal_net.optimisation import (
     image_losses,
     kl_minus_cc,
 )
-from salfuse.temporal_net.settings import Settings
+from salfuse.temporal_net.settings import TrainingSettings
 from salfuse.temporal_net.stimuli import gaze_densities
 
-SETTINGS = Settings(slices=2, edges_ms=(0, 1000, 2000))
+SETTINGS = TrainingSettings(slices=2, edges_ms=(0, 1000, 2000))
 
 
 def random_maps(seed, count):

@@ -9,7 +9,7 @@ import pandas as pd
 
 import salfuse
 
-DECLARATION = files("salfuse.report") / "templates" / "viewer" / "data.d.ts"
+DECLARATION = files("salfuse.viewer") / "scripts" / "data.d.ts"
 TSC = ["--yes", "-p", "typescript@5.9.3", "tsc", "--noEmit", "--strict", "--lib", "es5"]
 
 

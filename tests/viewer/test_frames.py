@@ -10,7 +10,7 @@ from PIL import Image
 
 import salfuse
 from salfuse.features.video.decoding import probe
-from salfuse.io.packets import clip_packets
+from salfuse.viewer.packets import clip_packets
 
 SIZE, BITS, FRAMES = (144, 96), 9, 60
 BLUE = (0, 114, 178)

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.analysis.replay import Replay
-from salfuse.analysis.replay_curves import all_curves
-from salfuse.analysis.saved_results import read_folder
 from salfuse.study.pseudonyms import pseudonymised
+from salfuse.viewer.curves import all_curves
+from salfuse.viewer.replay import Replay
+from salfuse.viewer.saved_results import read_folder
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 import salfuse
-from salfuse.analysis.replay import Replay, plan_replay, stretches
-from salfuse.analysis.saved_results import read_folder
 from salfuse.features.video.decoding import probe, read_frames
 from salfuse.maps.stack import Stack
 from salfuse.study.read import with_areas
+from salfuse.viewer.replay import Replay, plan_replay, stretches
+from salfuse.viewer.saved_results import read_folder
 
 GRASS, BLUE, ORANGE = (116, 152, 100), (0, 114, 178), (230, 159, 0)
 FIRST, SECOND = "<i>control</i>", "</script>patient"

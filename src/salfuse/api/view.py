@@ -6,15 +6,15 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import some
-from salfuse.analysis.replay import Replay, choose_clips, choose_layers, plan_replay
-from salfuse.analysis.saved_results import read_folder
 from salfuse.api.job import logger, open_study, staged, using_maps, warn_of_other_files
 from salfuse.io.anonymous_files import not_anonymous
 from salfuse.maps.own import OwnMap
-from salfuse.report.viewer import PAGE, write_viewer
 from salfuse.study.dataset import Dataset
 from salfuse.study.pseudonyms import pseudonymised
-from salfuse.viz.replay import movie_name, write_movies
+from salfuse.viewer.movies import movie_name, write_movies
+from salfuse.viewer.page import PAGE, write_viewer
+from salfuse.viewer.replay import Replay, choose_clips, choose_layers, plan_replay
+from salfuse.viewer.saved_results import read_folder
 
 
 @checked

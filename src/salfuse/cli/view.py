@@ -30,7 +30,7 @@ def view(
     jobs: Jobs = None,
 ) -> None:
     """Write a page that plays the clips with gaze, maps and results, and lets you draw areas."""
-    page = started("view", "report.viewer", jobs)(
+    page = started("view", "viewer.page", jobs)(
         study,
         out,
         by=by,

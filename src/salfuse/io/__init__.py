@@ -1,1 +1,1 @@
-"""Studies, tables and trackers' exports, read into one grid and one clock."""
+"""File formats: tables, trackers' exports, areas, annotations, public sets and saved results."""

@@ -46,7 +46,7 @@ from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import BoxTables, study_areas
 from salfuse.study.dataset import Clip, Dataset
 from salfuse.study.pseudonyms import AnonymousDataset
-from salfuse.study.settings import Analysis, Settings
+from salfuse.study.settings import AnalysisSettings, Settings
 
 logger = logging.getLogger("salfuse")
 
@@ -278,7 +278,7 @@ def map_name(area: str) -> str:
     return f"{name} area".strip() if name in (*CATALOGUE, *SETS, "") else name
 
 
-def _source(clip: Clip, analysis: Analysis) -> Source:
+def _source(clip: Clip, analysis: AnalysisSettings) -> Source:
     frames = (clip.video, clip.first_frame, clip.times_ms)
     geometry = ((clip.width, clip.height), clip.picture, clip.excluded)
     resolution = (analysis.grid_cells, analysis.map_rate_hz)

@@ -22,7 +22,7 @@ from salfuse.maps.catalogue import (
 )
 from salfuse.maps.plan import Plan
 from salfuse.study.dataset import Dataset
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 _DWELL = "Dwell was the share of a frame's gaze positions inside an area, averaged like weights."
 
@@ -58,7 +58,7 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
     ]
 
 
-def _weight_sentences(analysis: Analysis) -> list[str]:
+def _weight_sentences(analysis: AnalysisSettings) -> list[str]:
     return [
         f"Gaze positions were blurred by a Gaussian with a standard deviation of "
         f"{analysis.sigma_deg:g}°; frames with fewer than "
@@ -71,7 +71,7 @@ def _weight_sentences(analysis: Analysis) -> list[str]:
     ]
 
 
-def window_sentences(analysis: Analysis) -> list[str]:
+def window_sentences(analysis: AnalysisSettings) -> list[str]:
     if analysis.clock != "event":
         return []
     return [
@@ -185,7 +185,7 @@ def _areas(study: Dataset, plan: Plan) -> list[str]:
     ]
 
 
-def _lasso(analysis: Analysis) -> str:
+def _lasso(analysis: AnalysisSettings) -> str:
     counts = "grid cells" if analysis.bic == "cells" else "gaze positions"
     selection = f"Lasso (Tibshirani, 1996), at the least BIC (Schwarz, 1978; counting {counts})"
     how = {

@@ -36,10 +36,12 @@ def _data_address(path: Path) -> str:
     return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def write_page(template: str, path: Path, context: Mapping[str, Any]) -> None:
-    """Render a file of `templates/` to `path`. Every value is escaped."""
+def write_page(
+    template: str, path: Path, context: Mapping[str, Any], package: str = "salfuse.report"
+) -> None:
+    """Render a file of the package's `templates/` to `path`. Every value is escaped."""
     pages = Environment(
-        loader=PackageLoader("salfuse.report"),
+        loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

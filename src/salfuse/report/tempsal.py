@@ -17,8 +17,8 @@ from salfuse.analysis.tempsal.prediction import Prediction, map_shape
 from salfuse.analysis.tempsal.slices import fixation_table, slice_table
 from salfuse.io.image_sets.image_set import ImageSet
 from salfuse.io.tables import write_table
-from salfuse.temporal_net.settings import Settings
-from salfuse.temporal_net.stimuli import Stimulus, gaze_densities
+from salfuse.temporal_net.settings import TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities
 from salfuse.viz.style import save_figure
 from salfuse.viz.tempsal import (
     draw_average_slices,
@@ -33,7 +33,9 @@ if TYPE_CHECKING:  # torch is optional
 SCORE_TABLES = ("scores.csv", "ablation.csv", "image_scores.csv")
 
 
-def write_gaze_slices(data: ImageSet, settings: Settings, size_px: int, out: Path) -> pd.DataFrame:
+def write_gaze_slices(
+    data: ImageSet, settings: TrainingSettings, size_px: int, out: Path
+) -> pd.DataFrame:
     """Write the fixations as understood and each image's gaze maps; return the table of slices."""
     stimuli = data.fixated()
     stems, table = distinct_stems([e.path for e in stimuli]), slice_table(data, settings)
@@ -87,7 +89,7 @@ def write_scores(evaluation: Evaluation, folder: Path) -> None:
             write_table(table, folder / name)
 
 
-def export_maps(stimuli: Sequence[Stimulus], predictor: "Predictor", folder: Path) -> None:
+def export_maps(stimuli: Sequence[FixatedImage], predictor: "Predictor", folder: Path) -> None:
     """Write each whole-image map at its image's size, as SALICON's server takes them."""
     stems = distinct_stems([stimulus.path for stimulus in stimuli])
     with progress_bar("Exporting", len(stimuli)) as advance:

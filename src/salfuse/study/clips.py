@@ -17,10 +17,10 @@ from salfuse.features.geometry import Rect
 from salfuse.features.video.bars import find_picture
 from salfuse.features.video.decoding import MAX_SIDE_PX, Video, probe
 from salfuse.features.video.still import STILL_FPS, Still, is_image, open_still
+from salfuse.io.file_names import local_path
 from salfuse.io.tables import Table, open_table
 from salfuse.study.config import Correction, Picture, correction_columns
 from salfuse.study.dataset import Clip, Stimulus
-from salfuse.study.settings import local_path
 
 _WITHOUT_VIDEO = ("width", "height", "frames", "fps")
 _ON_SCREEN = ("screen_x", "screen_y", "screen_width", "screen_height")

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from salfuse.fusion.trajectory import Schedule
 from salfuse.stats.binning import Binned, bin_overlaps, to_bins, window_overlaps
 from salfuse.study.dataset import Clip
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 
 class Timing(NamedTuple):
@@ -21,7 +21,7 @@ class Timing(NamedTuple):
     events_ms: tuple[float, ...] = ()
 
 
-def period_names(analysis: Analysis) -> tuple[str, ...]:
+def period_names(analysis: AnalysisSettings) -> tuple[str, ...]:
     return (*(["before"] if analysis.clock == "event" else []), "early", "late", "all")
 
 
@@ -30,7 +30,7 @@ class Clock:
     clip: Clip | Timing
     opens_shot: np.ndarray
     """Whether each frame is the first after a cut. It may cover just the first frames."""
-    analysis: Analysis
+    analysis: AnalysisSettings
 
     @cached_property
     def shot_ms(self) -> np.ndarray:

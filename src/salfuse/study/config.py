@@ -17,8 +17,19 @@ from pydantic import (
 
 from salfuse._utils.errors import InputError, as_input_error, setting_name, validated
 from salfuse.features.geometry import Rect
-from salfuse.io.tables.sources import cell_text, check_size
-from salfuse.study.settings import BACKSLASHES, LARGEST, Encoding, PathText, Section, Settings
+from salfuse.io.gaze.recording import Recording
+from salfuse.io.setting_types import (
+    BACKSLASHES,
+    LARGEST,
+    PathText,
+    Positive,
+    Section,
+    Share,
+    Texts,
+    as_texts,
+)
+from salfuse.io.tables.sources import check_size
+from salfuse.study.settings import Settings
 
 _MAX_STUDY_BYTES = 10**7
 _MAX_DEPTH = 8
@@ -29,85 +40,13 @@ _DEEP_KEY = re.compile(
 )
 
 
-def _pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"not a regular expression ({error})") from None
-    return text
-
-
-def _texts(value: Any) -> Any:
-    """Let one value stand for a list of one, and a number for its digits."""
-    values = value if isinstance(value, list | tuple) else [value]
-    return [cell_text(item) if isinstance(item, int | float) else item for item in values]
-
-
 def _rect(value: tuple[float, float, float, float]) -> Rect:
     if min(value[2:]) <= 0 or max(map(abs, value)) > LARGEST:
         raise ValueError("a rectangle is [x, y, width, height] with a positive size")
     return Rect(*value)
 
 
-Positive = Annotated[float, Field(gt=0, le=LARGEST)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Pattern = Annotated[str, AfterValidator(_pattern)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Rectangle = Annotated[Rect, AfterValidator(_rect)]
-Positions = Literal[
-    "video_px", "video_fraction", "screen_px", "screen_fraction", "screen_height", "screen_norm"
-]
-Origin = Literal["top_left", "bottom_left", "center", "center_y_down"]
-FormatName = Literal[
-    "table",
-    "eyelink",
-    "dataviewer",
-    "tobii",
-    "tobii_sdk",
-    "pygaze",
-    "iohub",
-    "eprime",
-    "begaze",
-    "iview",
-    "gazepoint",
-    "pupil",
-    "imotions",
-    "jspsych",
-    "gorilla",
-    "labvanced",
-    "bids",
-    "coutrot",
-    "diem",
-    "dhf1k",
-    "ledov",
-    "hevc",
-    "osie",
-    "scene",
-]
-Role = Literal[
-    "observer",
-    "clip",
-    "viewing",
-    "trial",
-    "time",
-    "start",
-    "duration",
-    "end",
-    "frame",
-    "onset",
-    "message",
-    "x",
-    "y",
-    "valid",
-    "left_x",
-    "left_y",
-    "left_valid",
-    "right_x",
-    "right_y",
-    "right_valid",
-    "confidence",
-    "variable",
-]
 
 
 class Display(Section):
@@ -137,35 +76,8 @@ def correction_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.startswith("move_gaze")]
 
 
-class Recording(Correction):
-    format: FormatName | None = None
-    encoding: Encoding = "utf-8"
-    """In a study, the default is the `encoding` of all its tables."""
-    decimal: Literal[".", ","] | None = None
-    columns: dict[Role, str] = Field(default_factory=dict)
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
-    positions: Positions | None = None
-    origin: Origin | None = None
-    valid_values: Texts | None = None
-    min_confidence: float | None = None
-    variable: str | None = None
-    """What `columns.variable` holds in the rows that are gaze."""
-    eye: Literal["both", "left", "right"] = "both"
-    use: Literal["samples", "fixations"] | None = None
-    file_name: PathText | None = None
-    clip_message: Pattern | None = None
-    onset: Literal["trial_start"] | None = None
-    onset_message: Pattern | None = None
-    frame_message: Pattern | None = None
-    first_frame: Literal[0, 1] | None = None
-    repeats: bool = False
-    conditions: Texts = ()
-    ignore: Texts = ()
-
-    @property
-    def zero_is_lost(self) -> bool:
-        """Whether the position 0, 0 means a lost eye, and not the middle of the screen."""
-        return self.origin not in ("center", "center_y_down")
+class CorrectedRecording(Recording, Correction):
+    """`[recording]`, which also holds the correction of the whole study."""
 
 
 class Picture(Section):
@@ -185,14 +97,16 @@ class StudyConfig(Settings):
     """Everything in a study but its tables."""
 
     display: Display = Display()
-    recording: Recording = Field(default=Recording(), validate_default=True)
+    recording: CorrectedRecording = Field(default=CorrectedRecording(), validate_default=True)
     picture: Picture = Picture()
     select: Select = Select()
     area_margin_deg: float = Field(default=0, ge=0, le=10)
 
     @field_validator("recording")
     @classmethod
-    def _inherit_encoding(cls, recording: Recording, info: ValidationInfo) -> Recording:
+    def _inherit_encoding(
+        cls, recording: CorrectedRecording, info: ValidationInfo
+    ) -> CorrectedRecording:
         if "encoding" in recording.model_fields_set or "encoding" not in info.data:
             return recording
         return recording.model_copy(update={"encoding": info.data["encoding"]})
@@ -205,9 +119,9 @@ class StudyConfig(Settings):
 
 class StudyFile(StudyConfig):
     clips: PathText
-    gaze: Annotated[tuple[PathText, ...], BeforeValidator(_texts), Field(min_length=1)]
+    gaze: Annotated[tuple[PathText, ...], BeforeValidator(as_texts), Field(min_length=1)]
     observers: PathText | None = None
-    areas: Annotated[tuple[PathText, ...], BeforeValidator(_texts)] = ()
+    areas: Annotated[tuple[PathText, ...], BeforeValidator(as_texts)] = ()
     events: PathText | None = None
 
 

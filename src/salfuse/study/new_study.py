@@ -22,15 +22,16 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import atomic_file
 from salfuse._utils.wording import natural_order, some
 from salfuse.features.video.still import is_image
+from salfuse.io.file_names import VIDEO_SUFFIXES, file_stem, matching_files, name_fields
 from salfuse.io.gaze.formats import best_format
-from salfuse.io.gaze.names import VIDEO_SUFFIXES, bare_name, file_stem, name_fields
+from salfuse.io.gaze.read import family_of, read_recording
+from salfuse.io.gaze.recording import Positions, Recording
 from salfuse.io.gaze.table_reader import open_gaze_table
 from salfuse.io.gaze.trackers import FORMATS, PLAIN
 from salfuse.io.gaze.trial import Screen, message_kinds
-from salfuse.io.gaze_files import family_of, matching_files, read_recording
 from salfuse.io.image_sets.published import NUS_MS
 from salfuse.io.tables import write_table
-from salfuse.study.config import Positions, Recording
+from salfuse.study.clip_names import bare_name
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gazedata", ".json")
 _GAZE_SUFFIXES = (*_TABLE_SUFFIXES, ".asc", ".hdf5", ".mat", ".edf", ".idf")

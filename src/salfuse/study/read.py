@@ -10,7 +10,8 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError, validated
 from salfuse._utils.wording import natural_order, some
-from salfuse.io.gaze_files import find_files, read_trials
+from salfuse.io.file_names import local_path
+from salfuse.io.gaze.read import find_files, read_trials
 from salfuse.io.tables import column_key, open_table
 from salfuse.study.areas.read import area_files, read_areas
 from salfuse.study.clips import Stimulus, read_clips
@@ -23,11 +24,10 @@ from salfuse.study.config import (
     read_study_file,
 )
 from salfuse.study.dataset import Clip, Dataset, Gaze
-from salfuse.study.event_table import event_files
-from salfuse.study.events import with_events
+from salfuse.study.events.locking import with_events
+from salfuse.study.events.read import event_files
 from salfuse.study.gaze.quality import find_problems, quality_table
 from salfuse.study.gaze.viewings import Corrections, Viewing, find_viewings
-from salfuse.study.settings import local_path
 from salfuse.study.variables import find_level, free_names, level_key, tidy_variables
 
 _BIDS_ID = "participant_id"

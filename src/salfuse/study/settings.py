@@ -1,64 +1,21 @@
 """How a study is analysed: a study file's `encoding`, `[faces]`, `[analysis]` and `[maps]`."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from salfuse._utils.errors import InputError
+from salfuse.io.file_names import local_path
+from salfuse.io.setting_types import LARGEST, Encoding, Name, PathText, Section, checked_path
 
-BACKSLASHES = (
-    "Between double quotes a backslash starts a code, so put single quotes round a Windows path "
-    "or a pattern, as in 'C:\\data\\gaze.csv'."
-)
-LARGEST = 10**9
-"""No size, time or count in a study comes near this."""
 _LONGEST_WINDOW_MS = 600_000
-
-
-def local_path(folder: Path, text: str) -> Path:
-    """Return the file that `text` names, also if it was typed on Windows."""
-    if "\0" in text:
-        raise InputError(f"{text!r} cannot be the name of a file. Correct it.")
-    return folder / text.replace("\\", "/")
-
-
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        raise ValueError('use a name such as "utf-8", "utf-16" or "cp1252"') from None
-    return name
-
-
-def _path(path: str | Path) -> str | Path:
-    if re.search(r"[\x00-\x1f]", str(path)):  # "C:\temp\new" is sound TOML, with a tab in it
-        raise ValueError(f"a path cannot hold a tab or a line break. {BACKSLASHES.rstrip('.')}")
-    return path
-
-
-def _name(value: object) -> object:
-    """Let a number stand for its digits, as a trigger's code does."""
-    return str(value).removesuffix(".0") if type(value) in (int, float) else value
-
-
-Name = Annotated[str, BeforeValidator(_name)]
-Encoding = Annotated[str, AfterValidator(_encoding)]
-PathText = Annotated[str, AfterValidator(_path)]
-
-
-class Section(BaseModel):
-    """A part of a settings file: an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Faces(Section):
     detector: Literal["yunet", "viola-jones"] | None = None
-    model: Annotated[Path, AfterValidator(_path)] | None = None
+    model: Annotated[Path, AfterValidator(checked_path)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> "Faces":
@@ -67,7 +24,7 @@ class Faces(Section):
         return self
 
 
-class Analysis(Section):
+class AnalysisSettings(Section):
     sigma_deg: float = Field(default=1.0, ge=0.05, le=10)
     grid_cells: int = Field(default=64, ge=16, le=192)
     map_rate_hz: float = Field(default=30, ge=1, le=LARGEST)
@@ -115,8 +72,8 @@ class Settings(Section):
     encoding: Encoding = "utf-8"
     """Of every table in text that has no byte-order mark."""
     faces: Faces = Faces()
-    analysis: Analysis = Analysis()
-    maps: dict[str, PathText] = {}
+    analysis: AnalysisSettings = AnalysisSettings()
+    maps: dict[str, PathText] = Field(default_factory=dict)
 
     def relative_to(self, folder: Path) -> "Settings":
         """Return these settings with their paths taken from `folder`."""

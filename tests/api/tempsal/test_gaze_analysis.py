@@ -5,13 +5,13 @@ from PIL import Image
 from scipy import stats
 
 from salfuse import InputError, tempsal
-from salfuse.temporal_net.settings import Settings
+from salfuse.temporal_net.settings import TrainingSettings
 from salfuse.temporal_net.stimuli import gaze_densities
 
 
 def test_tables_and_tests_match_a_direct_computation(generated, tmp_path):
     result = tempsal.analyze(generated, tmp_path, slices=3)
-    settings = Settings(slices=3, edges_ms=(0, 1000, 2000, 3000))
+    settings = TrainingSettings(slices=3, edges_ms=(0, 1000, 2000, 3000))
     stimuli = tempsal.read_image_set(generated).examples()
     maps = np.array([gaze_densities(e, settings, (60, 80))[1:].reshape(3, -1) for e in stimuli])
     between = np.array([np.corrcoef(slices) for slices in maps])

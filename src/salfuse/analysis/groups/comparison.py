@@ -28,7 +28,7 @@ from salfuse.analysis.provenance import write_methods, write_provenance
 from salfuse.io.saved import data_file, read_data, read_written_table, save_data
 from salfuse.io.tables import write_table
 from salfuse.stats.linear_model import Estimates
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 FORMAT_VERSION = 1
 _TABLES = {
@@ -112,9 +112,9 @@ class Comparison:
         return self.provenance["settings"]["comparison"].get("measure", "weight")
 
     @property
-    def analysis(self) -> Analysis:
+    def analysis(self) -> AnalysisSettings:
         """The settings under `[analysis]`."""
-        return Analysis(**self.provenance["settings"]["analysis"])
+        return AnalysisSettings(**self.provenance["settings"]["analysis"])
 
     @checked
     def save(self: Any, folder: str | Path) -> None:

@@ -23,7 +23,7 @@ from salfuse.quality.tracking import Balance, ClipGaze, Errors, Sharpness
 from salfuse.stats.linear_model import Sums
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Clip, Dataset
-from salfuse.study.events import require_windows
+from salfuse.study.events.locking import require_windows
 
 LEAST_BIN_MS = 200.0
 """One observer has a fixation or less in a bin, so finer ones would show nothing more."""

@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, model_validator
 from salfuse._utils.errors import InputError, as_input_error, validated
 from salfuse._utils.files import atomic_file
 from salfuse.fusion.trajectory import Trajectory
-from salfuse.study.settings import Analysis, Section
+from salfuse.io.setting_types import Section
+from salfuse.study.settings import AnalysisSettings
 
 FORMAT_VERSION = 1
 Weights = list[Annotated[float, Field(ge=0)]]
@@ -51,7 +52,7 @@ class Model(Section):
         The version of the file's layout.
     features : list of str
         The maps, in the order of the weights.
-    analysis : Analysis
+    analysis : AnalysisSettings
         The study's `[analysis]` settings.
     face_detector : FaceDetector or None
         The detector that found the faces, if one did.
@@ -67,7 +68,7 @@ class Model(Section):
 
     format_version: int = FORMAT_VERSION
     features: list[str] = Field(min_length=1)
-    analysis: Analysis
+    analysis: AnalysisSettings
     face_detector: FaceDetector | None
     overall: dict[str, Course] = Field(min_length=1)
     categories: dict[str, dict[str, Course]]

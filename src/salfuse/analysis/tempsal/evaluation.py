@@ -14,8 +14,8 @@ from salfuse._utils.rasters import fitted_shape, gaussian
 from salfuse.fusion import metrics
 from salfuse.io.image_sets.image_set import ImageSet
 from salfuse.io.image_sets.published import SALICON_2017
-from salfuse.temporal_net.settings import Settings
-from salfuse.temporal_net.stimuli import Stimulus, gaze_densities, membership
+from salfuse.temporal_net.settings import TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities, membership
 
 if TYPE_CHECKING:  # torch is optional
     from salfuse.temporal_net.inference import Predictor
@@ -99,7 +99,7 @@ def mean_scores(image_scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([means, overall.assign(period="slices")], ignore_index=True)
 
 
-def _named_maps(maps: np.ndarray, settings: Settings) -> dict[tuple[str, int], np.ndarray]:
+def _named_maps(maps: np.ndarray, settings: TrainingSettings) -> dict[tuple[str, int], np.ndarray]:
     if settings.only_slice:
         return {("baseline", settings.only_slice): maps[0]}
     slices = maps[1:-1]
@@ -118,7 +118,10 @@ class Scorer:
     """
 
     def __init__(
-        self, stimuli: Sequence[Stimulus], prior_stimuli: Sequence[Stimulus], settings: Settings
+        self,
+        stimuli: Sequence[FixatedImage],
+        prior_stimuli: Sequence[FixatedImage],
+        settings: TrainingSettings,
     ) -> None:
         self._stimuli, self._settings = stimuli, settings
         self._priors = []
@@ -168,7 +171,7 @@ class Scorer:
         return rows
 
 
-def _pooled(stimuli: Sequence[Stimulus], settings: Settings) -> list[np.ndarray]:
+def _pooled(stimuli: Sequence[FixatedImage], settings: TrainingSettings) -> list[np.ndarray]:
     """Return each period's fixations as rows of x, y and the index of their image."""
     points = [np.c_[e.x, e.y, np.full(len(e.x), index)] for index, e in enumerate(stimuli)]
     members = membership(np.concatenate([stimulus.onset_ms for stimulus in stimuli]), settings)

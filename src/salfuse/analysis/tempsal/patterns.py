@@ -14,8 +14,8 @@ from salfuse.analysis.tempsal.slices import slice_table
 from salfuse.fusion import metrics
 from salfuse.io.image_sets.image_set import ImageSet
 from salfuse.stats.anova import holm, paired_t
-from salfuse.temporal_net.settings import Settings
-from salfuse.temporal_net.stimuli import Stimulus, gaze_densities
+from salfuse.temporal_net.settings import TrainingSettings
+from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities
 
 _GRID_SIDE = 80
 _TIME_BINS, _SALIENCY_BINS = 20, 20
@@ -60,7 +60,7 @@ class _Patterns:
     saliency: np.ndarray  # fixations: the whole-image map under each, as a share of its peak
 
 
-def analyse_slices(data: ImageSet, settings: Settings) -> Analysis:
+def analyse_slices(data: ImageSet, settings: TrainingSettings) -> Analysis:
     """Analyse all images, stretched to their median shape."""
     stimuli = data.fixated()
     shapes = sorted((stimulus.shape_px for stimulus in stimuli), key=lambda s: s[0] / s[1])
@@ -89,7 +89,10 @@ def analyse_slices(data: ImageSet, settings: Settings) -> Analysis:
 
 
 def _measure(
-    stimuli: Sequence[Stimulus], settings: Settings, grid: Shape, advance: Callable[[int], None]
+    stimuli: Sequence[FixatedImage],
+    settings: TrainingSettings,
+    grid: Shape,
+    advance: Callable[[int], None],
 ) -> _Patterns:
     """Go through the images twice, so that their maps never have to be in memory together."""
     sums = np.zeros((settings.slices, *grid))

@@ -7,13 +7,13 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse.io.image_sets.image_set import SPLITS, ImageSet
-from salfuse.temporal_net.settings import Changes, Settings, changed
+from salfuse.temporal_net.settings import Changes, TrainingSettings, changed
 from salfuse.temporal_net.stimuli import intervals_ms, membership, with_edges
 
 
 def settings_for(
-    sets: Sequence[ImageSet], split: str, base: Settings, changes: Changes
-) -> Settings:
+    sets: Sequence[ImageSet], split: str, base: TrainingSettings, changes: Changes
+) -> TrainingSettings:
     """Apply `changes` and cut the slices: the set's own, or over the shortest viewing of `sets`."""
     own = sets[0].edges_ms
     if own and (
@@ -30,13 +30,13 @@ def settings_for(
 
 def slice_settings(
     data: ImageSet, slices: int | None, slicing: str, edges_ms: Sequence[float] | None
-) -> Settings:
+) -> TrainingSettings:
     values = {"slices": slices, "slicing": slicing, "edges_ms": edges_ms and tuple(edges_ms)}
     changes = {name: value for name, value in values.items() if value is not None}
-    return settings_for([data], "all", Settings(), changes)
+    return settings_for([data], "all", TrainingSettings(), changes)
 
 
-def slice_table(data: ImageSet, settings: Settings) -> pd.DataFrame:
+def slice_table(data: ImageSet, settings: TrainingSettings) -> pd.DataFrame:
     onset_ms = np.concatenate([stimulus.onset_ms for stimulus in data.fixated()])
     table = pd.DataFrame(intervals_ms(settings), columns=["start_ms", "end_ms"])
     table.insert(0, "slice", table.index + 1)

@@ -17,7 +17,7 @@ from salfuse.analysis.tempsal.slices import settings_for
 from salfuse.io.image_sets.image_set import ImageSet
 from salfuse.io.image_sets.read import Data, as_image_set
 from salfuse.temporal_net.models import BEST, LAST, checkpoint_path, load_predictor, require_torch
-from salfuse.temporal_net.settings import Changes, Runtime, Settings, preset_settings
+from salfuse.temporal_net.settings import Changes, Runtime, TrainingSettings, preset_settings
 
 if TYPE_CHECKING:  # torch is optional
     from salfuse.temporal_net.checkpoint import Epoch
@@ -116,7 +116,7 @@ def _check_request(
         raise InputError(f"The micro-batch is {runtime.micro_batch}. Give 1 or more.")
 
 
-def _require_same(asked: Settings, stored: Settings, out: Path) -> None:
+def _require_same(asked: TrainingSettings, stored: TrainingSettings, out: Path) -> None:
     for name, value in stored:
         if getattr(asked, name) != value:
             raise InputError(

@@ -18,7 +18,7 @@ from salfuse.maps.catalogue import CATALOGUE, factors
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, MapBatch, Stack
 from salfuse.study.dataset import Dataset
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 _STEP_MS = 160
 """Chance is fitted this often, and interpolated in between."""
@@ -89,7 +89,7 @@ class Donors:
 class Chance:
     """Gathers the chance weights of one chunk, batch by batch."""
 
-    def __init__(self, chunk: Chunk, stand_ins: list[StandIns], analysis: Analysis) -> None:
+    def __init__(self, chunk: Chunk, stand_ins: list[StandIns], analysis: AnalysisSettings) -> None:
         self._chunk, self._grid, self._analysis = chunk, chunk.grid, analysis
         self._stand_ins = {
             index: (_on_grid(own.maps, self._grid), own.places)

@@ -17,7 +17,7 @@ from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import is_facial
 from salfuse.maps.stack import Chunk, MapBatch, Stack
 from salfuse.study.dataset import Gaze, count_observers
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 _UNIFORM_STRIDE = 12
 """The fixed schemes' uniform parts are fitted in every so many frames."""
@@ -74,7 +74,7 @@ def opens_shot(stack: Stack, batch: MapBatch) -> np.ndarray:
     return np.isin(stack.chunk.start + np.arange(batch.start, batch.stop), stack.cuts)
 
 
-def lasso_design(batch: MapBatch, grid: Grid, analysis: Analysis) -> np.ndarray:
+def lasso_design(batch: MapBatch, grid: Grid, analysis: AnalysisSettings) -> np.ndarray:
     """Return the maps that the Lasso fits: all but the uniform one, blurred like the gaze."""
     maps = np.ascontiguousarray(batch.maps[:, :-1])
     return maps if analysis.lasso == "paper" else grid.blur(maps)
@@ -86,7 +86,11 @@ def chunk_random(chunk: Chunk, seed: int) -> np.random.Generator:
 
 
 def fit_chunk(
-    chunk: Chunk, gaze: Gaze, observer_of_viewing: np.ndarray, analysis: Analysis, samples: int
+    chunk: Chunk,
+    gaze: Gaze,
+    observer_of_viewing: np.ndarray,
+    analysis: AnalysisSettings,
+    samples: int,
 ) -> FrameFits:
     """`gaze` is the chunk's own, with frames counted from its start."""
     stack, pieces = Stack(chunk), []
@@ -116,7 +120,7 @@ def _fit_batch(
     batch: MapBatch,
     gaze: Gaze,
     observer_of_viewing: np.ndarray,
-    analysis: Analysis,
+    analysis: AnalysisSettings,
 ) -> FrameFits:
     chunk, grid, frames = stack.chunk, stack.grid, len(batch.rows)
     points, viewings, observers = locate(

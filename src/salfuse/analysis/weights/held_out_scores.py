@@ -16,7 +16,7 @@ from salfuse.fusion.trust import mixture_scores
 from salfuse.io.map_file import MapFile
 from salfuse.maps.stack import Chunk, MapBatch, Stack
 from salfuse.study.dataset import Gaze
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def score_chunk(
     observer_of_viewing: np.ndarray,
     held_out: list[HeldOut],
     stand_ins: list[StandIns],
-    analysis: Analysis,
+    analysis: AnalysisSettings,
     map_files: list[MapFile],
 ) -> FrameScores:
     """Score every scheme, and write its maps to its file, if given."""

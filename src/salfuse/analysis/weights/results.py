@@ -27,7 +27,7 @@ from salfuse.io.tables import write_table
 from salfuse.maps.catalogue import divides_face, is_facial, own_maps
 from salfuse.study.clock import Clock, Timing
 from salfuse.study.pseudonyms import listed
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 FORMAT_VERSION = 1
 TABLES = ("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust")
@@ -120,7 +120,7 @@ class Results:
         return tuple(self.model.features)
 
     @property
-    def analysis(self) -> Analysis:
+    def analysis(self) -> AnalysisSettings:
         """The settings under `[analysis]`."""
         return self.model.analysis
 
@@ -279,7 +279,7 @@ def read_tables(folder: Path) -> Results:
         ) from error
 
 
-def _clips_of(frames: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+def _clips_of(frames: pd.DataFrame, analysis: AnalysisSettings) -> pd.DataFrame:
     """The tables do not say when a clip ends, so its last frame lasts as long as a usual one."""
     times_ms = frames.groupby(["clip", "category"], sort=False)["time_ms"]
     frame_ms = times_ms.apply(lambda own: own.diff().median()).fillna(analysis.bin_ms)

@@ -20,7 +20,7 @@ from salfuse.stats.intervals import crossed_half_width, over_samples
 from salfuse.stats.means import finite_mean, pool, ratio
 from salfuse.study.clock import period_names
 from salfuse.study.dataset import Clip
-from salfuse.study.settings import Analysis
+from salfuse.study.settings import AnalysisSettings
 
 _LEAST_BLOCK_MS = 1000
 _BAND_BINS = 100_000
@@ -131,7 +131,7 @@ def _chance_curves(
 
 
 def mean_curves(
-    axes: Mapping[str, Any], binned: Sequence[Binned], analysis: Analysis
+    axes: Mapping[str, Any], binned: Sequence[Binned], analysis: AnalysisSettings
 ) -> pd.DataFrame:
     """Average clips' weights, bin by bin. In `mean` an absent map counts 0."""
     mean, sem, n = pool(_shares(binned))

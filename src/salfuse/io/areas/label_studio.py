@@ -14,7 +14,7 @@ from salfuse._utils.errors import InputError
 from salfuse.features.video.still import STILL_SUFFIXES
 from salfuse.io.areas.programs import Row, passed_over
 from salfuse.io.areas.rows import BOX, Rows, checked
-from salfuse.io.gaze.names import VIDEO_SUFFIXES
+from salfuse.io.file_names import VIDEO_SUFFIXES
 from salfuse.io.tables.cells import label
 
 _SUFFIXES = "|".join(map(re.escape, (*VIDEO_SUFFIXES, *STILL_SUFFIXES)))

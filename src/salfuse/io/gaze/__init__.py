@@ -1,6 +1,1 @@
-"""From gaze files to one point per viewing and frame.
-
-A reader turns a file into `Trial`s on the tracker's own clock and screen. `playback` finds which
-clip played when, `sampling` and `screen` bring the gaze onto its frames, and `viewings` joins the
-viewings of a study.
-"""
+"""Trackers' exports, each read into `Trial`s on the tracker's own clock and screen."""

@@ -11,7 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from salfuse._utils.errors import InputError, as_input_error, validated
 from salfuse._utils.wording import some
-from salfuse.io.gaze.names import bids_run
+from salfuse.io.file_names import bids_run
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.trial import (
     MS_PER_UNIT,
     Message,
@@ -24,9 +25,9 @@ from salfuse.io.gaze.trial import (
     frame_log,
     unless_lost,
 )
+from salfuse.io.setting_types import Positive
 from salfuse.io.tables import column_key, open_table, read_table
 from salfuse.io.tables.sources import text_blocks
-from salfuse.study.config import Positive, Recording
 
 _ORIGINS = {("left", "top"): "top_left", ("bottom", "left"): "bottom_left"}
 _COLUMNS = {"time": "timestamp", "x": "x_coordinate", "y": "y_coordinate"}

@@ -13,10 +13,10 @@ from salfuse.io.gaze.formats import (
     has_positions,
     unit_in,
 )
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.trackers import FORMATS, PLAIN
 from salfuse.io.tables import Table, column_key
 from salfuse.io.tables.cells import by_kind, of_pairs
-from salfuse.study.config import Recording
 
 TIME_ROLES = ("time", "start", "duration", "end", "onset")
 _MAP_IT = 'Rename one, or name yours under [recording], as in columns = {{ {} = "..." }}.'

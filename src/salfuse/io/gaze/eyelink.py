@@ -12,7 +12,8 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
-from salfuse.io.gaze.names import VIDEO_SUFFIX
+from salfuse.io.file_names import VIDEO_SUFFIX
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.trial import (
     Message,
     Screen,
@@ -25,7 +26,6 @@ from salfuse.io.gaze.trial import (
     unless_lost,
 )
 from salfuse.io.tables.sources import text_blocks
-from salfuse.study.config import Recording
 
 _COORDS = re.compile(r"(GAZE|DISPLAY)_COORDS[\s=]+" + r"[\s,]+".join([r"(-?\d{1,6}\.?\d*)"] * 4))
 # Samples are all but a few lines in a thousand: only the others pass through Python.
@@ -34,7 +34,7 @@ _MESSAGE = re.compile(r"MSG\s+(\S+)\s*(.*)")
 
 
 @dataclass(eq=False)
-class Block:
+class RecordingBlock:
     """A recording from START to END."""
 
     eyes: list[str]
@@ -47,12 +47,12 @@ class Block:
 
 
 @dataclass(eq=False)
-class Stretch:
+class LineGroup:
     """The lines from one START, END or TRIALID to the next."""
 
     opened_by: str
     time_ms: float
-    block: Block | None
+    block: RecordingBlock | None
     messages: list[Message] = field(default_factory=list)
     samples: list[Track] = field(default_factory=list)
 
@@ -104,10 +104,10 @@ def _screens(messages: list[Message]) -> dict[str, Rect]:
     return found
 
 
-def _trials(stretches: list[Stretch], recording: Recording) -> list[list[Stretch]]:
+def _trials(stretches: list[LineGroup], recording: Recording) -> list[list[LineGroup]]:
     if any(stretch.opened_by == "TRIALID" for stretch in stretches):
         return _by_trial_id(stretches)
-    trials: list[list[Stretch]] = []
+    trials: list[list[LineGroup]] = []
     for members in _by_block(stretches):
         if trials and _continues(members, recording):
             trials[-1] += members
@@ -116,8 +116,8 @@ def _trials(stretches: list[Stretch], recording: Recording) -> list[list[Stretch
     return trials
 
 
-def _by_trial_id(stretches: list[Stretch]) -> list[list[Stretch]]:
-    trials: list[list[Stretch]] = [[]]
+def _by_trial_id(stretches: list[LineGroup]) -> list[list[LineGroup]]:
+    trials: list[list[LineGroup]] = [[]]
     for number, stretch in enumerate(stretches):
         if stretch.opened_by == "TRIALID":
             # An id sent just after recording starts covers that whole block.
@@ -128,13 +128,13 @@ def _by_trial_id(stretches: list[Stretch]) -> list[list[Stretch]]:
     return trials
 
 
-def _by_block(stretches: list[Stretch]) -> list[list[Stretch]]:
+def _by_block(stretches: list[LineGroup]) -> list[list[LineGroup]]:
     """Give the messages between blocks to the next block, apart from a trial's closing ones."""
-    trials: list[list[Stretch]] = []
+    trials: list[list[LineGroup]] = []
     waiting: list[Message] = []
     for stretch in stretches:
         if stretch.block:
-            trials.append([Stretch("", 0.0, None, waiting), stretch])
+            trials.append([LineGroup("", 0.0, None, waiting), stretch])
             waiting = []
             continue
         texts = [text for _, text in stretch.messages]
@@ -143,13 +143,13 @@ def _by_block(stretches: list[Stretch]) -> list[list[Stretch]]:
         ]
         split = max(closing, default=0) if trials else 0
         if split:
-            trials[-1].append(Stretch("", 0.0, None, stretch.messages[:split]))
+            trials[-1].append(LineGroup("", 0.0, None, stretch.messages[:split]))
         waiting += stretch.messages[split:]
-    trials[-1].append(Stretch("", 0.0, None, waiting))
+    trials[-1].append(LineGroup("", 0.0, None, waiting))
     return trials
 
 
-def _continues(members: list[Stretch], recording: Recording) -> bool:
+def _continues(members: list[LineGroup], recording: Recording) -> bool:
     """Tell whether a block only resumes the recording: it starts no video and names none."""
     patterns = filter(None, [recording.onset_message, recording.clip_message, VIDEO_SUFFIX])
     texts = [text for stretch in members for _, text in stretch.messages]
@@ -158,7 +158,7 @@ def _continues(members: list[Stretch], recording: Recording) -> bool:
 
 
 def _tracks(
-    path: Path, members: list[Stretch], blocks: list[Block], recording: Recording
+    path: Path, members: list[LineGroup], blocks: list[RecordingBlock], recording: Recording
 ) -> list[Track]:
     pieces = [piece for stretch in members for piece in stretch.samples]
     kind = "SAMPLES" if pieces or recording.use == "samples" else "EVENTS"
@@ -177,7 +177,7 @@ def _tracks(
     return [Track(*np.array(each).T) for each in rows if each]
 
 
-def _read_stretches(path: Path, recording: Recording) -> list[Stretch]:
+def _read_stretches(path: Path, recording: Recording) -> list[LineGroup]:
     reader = _Reader(path, recording)
     # The tracker writes messages in whatever encoding the experiment sent them.
     for text in text_blocks(path, recording.encoding, errors="replace"):
@@ -199,7 +199,7 @@ def _eyes(words: list[str]) -> list[str]:
 class _Reader:
     def __init__(self, path: Path, recording: Recording) -> None:
         self._path, self._recording = path, recording
-        self.stretches = [Stretch("", 0.0, None)]
+        self.stretches = [LineGroup("", 0.0, None)]
         self._pending: list[str] = []
 
     def feed(self, text: str) -> None:
@@ -229,7 +229,7 @@ class _Reader:
                 self._open("TRIALID", message.time_ms, block)
             self.stretches[-1].messages.append(message)
         elif words[0] == "START":
-            self._open("START", _number(words[1]), Block(_eyes(words)))
+            self._open("START", _number(words[1]), RecordingBlock(_eyes(words)))
         elif words[0] == "END":
             self._open("END", 0.0, None)
         elif block is None:
@@ -245,9 +245,9 @@ class _Reader:
         elif words[0] == "PRESCALER":
             block.prescaler = max(_number(words[1]), 1)
 
-    def _open(self, marker: str, time_ms: float, block: Block | None) -> None:
+    def _open(self, marker: str, time_ms: float, block: RecordingBlock | None) -> None:
         self._flush()
-        self.stretches.append(Stretch(marker, time_ms, block))
+        self.stretches.append(LineGroup(marker, time_ms, block))
 
     def _flush(self) -> None:
         text, self._pending = "".join(self._pending), []
@@ -265,7 +265,7 @@ class _Reader:
         scale = stretch.block.prescaler
         stretch.samples.append(Track(cells[0], x / scale, y / scale))
 
-    def _columns(self, text: str, wanted: list[int], stretch: Stretch) -> dict[int, np.ndarray]:
+    def _columns(self, text: str, wanted: list[int], stretch: LineGroup) -> dict[int, np.ndarray]:
         try:
             table = pd.read_csv(
                 io.BytesIO(text.encode()),

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from salfuse.io.gaze.recording import Origin, Positions
 from salfuse.io.tables.cells import spaceless
-from salfuse.study.config import Origin, Positions
 
 Values = frozenset[str]
 EYES = ("left_", "right_", "")

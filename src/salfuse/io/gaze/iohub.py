@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.table_reader import read_gaze_table
 from salfuse.io.gaze.trackers import IOHUB
 from salfuse.io.gaze.trial import Trial
 from salfuse.io.isolated import MAX_BYTES, hdf5_members, load_in_worker, open_hdf5
 from salfuse.io.tables import open_table
-from salfuse.study.config import Recording
 
 _SAMPLE_TABLES = {
     "BinocularEyeSampleEvent": ("left_gaze_x", "left_gaze_y", "right_gaze_x", "right_gaze_y"),

@@ -13,9 +13,9 @@ import pandas as pd
 from salfuse._utils.errors import InputError, as_input_error
 from salfuse.features.geometry import Rect
 from salfuse.io.gaze.columns import map_keys, mapped_columns
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.tables import Table, column_key, open_table
 from salfuse.io.tables.sources import is_workbook, text_blocks
-from salfuse.study.config import Recording
 
 _SAMPLES, _TARGETS = "webgazer_data", "webgazer_targets"
 _JSPSYCH_COLUMNS = (_SAMPLES, _TARGETS, "stimulus", "trial_type", "trial_index")

@@ -16,9 +16,9 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.io.gaze.columns import TIME_ROLES, Layout, map_keys
 from salfuse.io.gaze.formats import EYES
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.trial import Message, at_zero, mean_of_eyes, unless_lost
 from salfuse.io.tables import Table
-from salfuse.study.config import Recording
 
 KEY_ROLES = ("observer", "clip", "viewing", "trial")
 FACT_ROLES = (

@@ -10,16 +10,16 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
+from salfuse.io.file_names import file_stem
 from salfuse.io.gaze.columns import Layout, find_layout
 from salfuse.io.gaze.formats import TableFormat
-from salfuse.io.gaze.names import file_stem
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.reshape import SOURCE_COLUMNS, reshaped
 from salfuse.io.gaze.sampling import sample_interval_ms, split_viewings
 from salfuse.io.gaze.segments import Segment, Session, read_segments
 from salfuse.io.gaze.trackers import KNOWN_COLUMNS
 from salfuse.io.gaze.trial import MS_PER_UNIT, Message, Screen, Track, Trial, frame_log
 from salfuse.io.tables import Table, column_key, open_table
-from salfuse.study.config import Recording
 
 _SIDES = ("width", "height")
 _UNSTAMPED = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from salfuse._utils.errors import InputError
 from salfuse.features.geometry import Rect
-from salfuse.study.config import Positions
+from salfuse.io.gaze.recording import Positions
 
 MS_PER_UNIT = {"s": 1000.0, "ms": 1.0, "us": 0.001, "ns": 1e-6}
 _LEADING_OFFSET = re.compile(r"([+-]?[0-9]{1,9})\s+(?=\S)")
@@ -168,3 +168,7 @@ def unless_lost(x: np.ndarray, y: np.ndarray, lost: np.ndarray) -> tuple[np.ndar
 def at_zero(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Find the positions 0, 0, which many trackers write when they lose the eye."""
     return (x == 0) & (y == 0)
+
+
+def centered(width: float, height: float, screen_px: tuple[float, float]) -> Rect:
+    return Rect((screen_px[0] - width) / 2, (screen_px[1] - height) / 2, width, height)

@@ -10,7 +10,7 @@ import numpy as np
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.images import image_shape
-from salfuse.temporal_net.stimuli import Stimulus
+from salfuse.temporal_net.stimuli import FixatedImage
 
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp|avif|ppm)", re.IGNORECASE)
 SPLITS = ("train", "val", "test")
@@ -31,7 +31,7 @@ class RawStimulus:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SetContents:
     """What a reader finds in a folder. `onsets` tells users where the times came from."""
 
     name: str
@@ -67,19 +67,19 @@ class ImageSet:
 
     source: Path
     layout: str
-    splits: dict[str, list[Stimulus]]
+    splits: dict[str, list[FixatedImage]]
     viewing_ms: float
     onsets: str
     dropped: dict[str, int]
     edges_ms: tuple[float, ...] | None
 
-    def examples(self, split: str = "all") -> list[Stimulus]:
+    def examples(self, split: str = "all") -> list[FixatedImage]:
         """Return the images of ``train``, ``val``, ``test`` or ``all``."""
         if split not in (*SPLITS, "all"):
             raise InputError(f"There is no split {split!r}. Choose train, val, test or all.")
         return [e for name in SPLITS if split in (name, "all") for e in self.splits[name]]
 
-    def fixated(self, split: str = "all") -> list[Stimulus]:
+    def fixated(self, split: str = "all") -> list[FixatedImage]:
         """Return those images of a split that have fixations."""
         return [stimulus for stimulus in self.examples(split) if len(stimulus.x)]
 
@@ -93,9 +93,9 @@ class ImageSet:
         )
 
 
-def assemble(source: Path, layout: Layout, sigma_px: float | None) -> ImageSet:
+def assemble(source: Path, layout: SetContents, sigma_px: float | None) -> ImageSet:
     """Scale fixations to their images. Drop and count those off the image or the viewing."""
-    splits: dict[str, list[Stimulus]] = {name: [] for name in SPLITS}
+    splits: dict[str, list[FixatedImage]] = {name: [] for name in SPLITS}
     dropped: Counter[str] = Counter()
     total = 0
     for image in layout.images:
@@ -115,7 +115,7 @@ def assemble(source: Path, layout: Layout, sigma_px: float | None) -> ImageSet:
             rows = rows[valid]
         sigma = sigma_px or layout.sigma_px or _SIGMA_PER_HEIGHT * height
         x, y, onset_ms = rows.T
-        stimulus = Stimulus(
+        stimulus = FixatedImage(
             image.name, image.path, shape, x, y, onset_ms, sigma, image.official_map
         )
         splits[image.split].append(stimulus)

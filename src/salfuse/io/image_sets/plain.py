@@ -12,8 +12,8 @@ from salfuse._utils.errors import InputError
 from salfuse.io.image_sets.image_set import (
     FROM_DURATIONS,
     SPLITS,
-    Layout,
     RawStimulus,
+    SetContents,
     default_split,
     even_onsets_ms,
     image_files,
@@ -25,7 +25,7 @@ _ROUNDING_MS = 500
 _PLAUSIBLE_MS = (50, 120_000)
 
 
-def read_plain(path: Path, viewing_ms: float | None) -> Layout:
+def read_plain(path: Path, viewing_ms: float | None) -> SetContents:
     table = read_table(path, ("image", "x", "y"), ("x", "y", "start_ms", "duration_ms"))
     if table[["x", "y"]].abs().max(axis=None) <= 1.5:
         raise InputError(f"{path}: x and y look like fractions. Give them in pixels of the image.")
@@ -41,7 +41,7 @@ def read_plain(path: Path, viewing_ms: float | None) -> Layout:
         )
         for i, (name, rows) in enumerate(table.groupby("image"))
     ]
-    return Layout("plain table", images, viewing_ms, onsets)
+    return SetContents("plain table", images, viewing_ms, onsets)
 
 
 def _key(name: str) -> str:

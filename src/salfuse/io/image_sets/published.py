@@ -14,8 +14,8 @@ from salfuse._utils.images import image_shape, read_map
 from salfuse.io.image_sets.image_set import (
     FROM_DURATIONS,
     SPLITS,
-    Layout,
     RawStimulus,
+    SetContents,
     default_split,
     even_onsets_ms,
     image_files,
@@ -32,7 +32,7 @@ NUS_MS, _OSIE_SIGMA_PX = 3000, 24
 ONE_BASED_PX = 0.5  # the centre of MATLAB's first pixel, 1, lies half a pixel from the edge
 
 
-def read_salicon_2017(folder: Path) -> Layout:
+def read_salicon_2017(folder: Path) -> SetContents:
     """Mouse movements over COCO photographs. Test fixations stay with the test server."""
     found = [(split, p) for split in SPLITS for p in image_files(folder.glob(f"images/{split}/*"))]
     public = [(split, path) for split, path in found if split != "test"]
@@ -46,7 +46,7 @@ def read_salicon_2017(folder: Path) -> Layout:
         images.append(RawStimulus(path.name, path, fixations, split, official))
     images += [RawStimulus(p.name, p, stacked([]), split) for split, p in found if split == "test"]
     onsets = "recovered from the mouse sample nearest to each fixation in place and time"
-    return Layout(SALICON_2017, images, _SALICON_MS, onsets, _SALICON_SIGMA_PX)
+    return SetContents(SALICON_2017, images, _SALICON_MS, onsets, _SALICON_SIGMA_PX)
 
 
 def _salicon_fixations(variables: dict[str, np.ndarray]) -> np.ndarray:
@@ -62,7 +62,7 @@ def _dated(observer: np.void) -> np.ndarray:
     return np.c_[fixations - ONE_BASED_PX, onset_ms]
 
 
-def read_salicon_2015(folder: Path) -> Layout:
+def read_salicon_2015(folder: Path) -> SetContents:
     """The first release has mouse samples as row, column, and neither times nor fixations."""
     paths = {path.name: path for path in image_files(folder.glob("images/**/*"))}
     traces = defaultdict(list)
@@ -80,10 +80,10 @@ def read_salicon_2015(folder: Path) -> Layout:
         for i, name in enumerate(sorted(traces))
     ]
     onsets = "estimated by spacing each trace's mouse samples evenly"
-    return Layout("SALICON 2015", images, _SALICON_MS, onsets, _SALICON_SIGMA_PX)
+    return SetContents("SALICON 2015", images, _SALICON_MS, onsets, _SALICON_SIGMA_PX)
 
 
-def read_codecharts(folder: Path) -> Layout:
+def read_codecharts(folder: Path) -> SetContents:
     """Where people were looking when an image vanished, after three viewing times.
 
     Points come from `fix_maps/`, as the axis order of `fix_coords/` is not documented.
@@ -110,10 +110,12 @@ def read_codecharts(folder: Path) -> Layout:
             viewings.append(np.c_[places[:, ::-1], np.full(len(places), ms - 1)])
         images.append(RawStimulus(path.name, path, stacked(viewings), splits[path.stem]))
     onsets = "unknown; each point is dated to the last millisecond of its viewing"
-    return Layout("CodeCharts1k", images, _CODECHARTS_MS[-1], onsets, edges_ms=(0, *_CODECHARTS_MS))
+    return SetContents(
+        "CodeCharts1k", images, _CODECHARTS_MS[-1], onsets, edges_ms=(0, *_CODECHARTS_MS)
+    )
 
 
-def read_nus(folder: Path) -> Layout:
+def read_nus(folder: Path) -> SetContents:
     """OSIE and Scene share a layout. OSIE's fixations name their images; Scene's go by order."""
     fixations = load_matlab(folder / "eye" / "fixations.mat", _nus_fixations)
     return _osie(folder, fixations) if isinstance(fixations, dict) else _scene(folder, fixations)
@@ -135,7 +137,7 @@ def _osie_viewing(subject: np.ndarray) -> np.ndarray:
     return np.c_[x - ONE_BASED_PX, y - ONE_BASED_PX, onset_ms]
 
 
-def _osie(folder: Path, fixations: dict[str, np.ndarray]) -> Layout:
+def _osie(folder: Path, fixations: dict[str, np.ndarray]) -> SetContents:
     splits = {name: default_split(index) for index, name in enumerate(sorted(fixations))}
     if (folder / "split.json").exists():
         with _published_json(folder / "split.json") as lists:
@@ -147,7 +149,7 @@ def _osie(folder: Path, fixations: dict[str, np.ndarray]) -> Layout:
         RawStimulus(name, folder / "stimuli" / name, fixations[name], split)
         for name, split in sorted(splits.items())
     ]
-    return Layout("OSIE", images, NUS_MS, FROM_DURATIONS, _OSIE_SIGMA_PX)
+    return SetContents("OSIE", images, NUS_MS, FROM_DURATIONS, _OSIE_SIGMA_PX)
 
 
 def scene_images(folder: Path, expected: int) -> list[Path]:
@@ -160,12 +162,12 @@ def scene_images(folder: Path, expected: int) -> list[Path]:
     return paths
 
 
-def _scene(folder: Path, fixations: list[np.ndarray]) -> Layout:
+def _scene(folder: Path, fixations: list[np.ndarray]) -> SetContents:
     images = []
     for path, rows in zip(scene_images(folder, len(fixations)), fixations, strict=True):
         split = {"0": "test", "5": "val"}.get(path.stem[-1], "train")
         images.append(RawStimulus(path.name, path, rows, split))
-    return Layout("Scene", images, NUS_MS, "measured")
+    return SetContents("Scene", images, NUS_MS, "measured")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from salfuse._utils.errors import InputError
-from salfuse.io.image_sets.image_set import SPLITS, ImageSet, Layout, assemble
+from salfuse.io.image_sets.image_set import SPLITS, ImageSet, SetContents, assemble
 from salfuse.io.image_sets.plain import read_plain
 from salfuse.io.image_sets.published import (
     read_codecharts,
@@ -36,7 +36,7 @@ def as_image_set(
     return assemble(Path(data), layout, sigma_px)
 
 
-def _layout(path: Path, viewing_ms: float | None) -> Layout:
+def _layout(path: Path, viewing_ms: float | None) -> SetContents:
     if path.is_file():
         return read_plain(path, viewing_ms)
     if not path.is_dir():

@@ -15,17 +15,16 @@ from PIL import Image
 from salfuse._utils.errors import InputError, as_input_error
 from salfuse._utils.wording import some
 from salfuse.features.geometry import Rect
+from salfuse.io.file_names import DHF1K_NAME, DIEM_NAME
 from salfuse.io.gaze.formats import TableFormat
-from salfuse.io.gaze.names import DHF1K_NAME, DIEM_NAME
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.table_reader import read_gaze_table
-from salfuse.io.gaze.trial import Screen, Track, Trial, at_zero, unless_lost
+from salfuse.io.gaze.trial import Screen, Track, Trial, at_zero, centered, unless_lost
 from salfuse.io.isolated import MAX_BYTES
 from salfuse.io.matlab import load_matlab
 from salfuse.io.public_sets.stills import read_still_set
 from salfuse.io.tables import open_table
 from salfuse.io.tables.sources import check_size
-from salfuse.study.config import Recording
-from salfuse.study.gaze.screen import centered
 
 _DIEM_SCREEN_PX = (1280, 960)
 _DIEM_COLUMNS = [

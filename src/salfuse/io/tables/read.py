@@ -19,7 +19,7 @@ class Table:
     """A table whose header is known and whose rows are still unread."""
 
     def __init__(
-        self, name: str | Path, source: sources.Source, decimal: str | None = None
+        self, name: str | Path, source: sources.CellSource, decimal: str | None = None
     ) -> None:
         self.name, self.path = str(name), name if isinstance(name, Path) else None
         self.small: Collection[str] = ()

@@ -48,7 +48,7 @@ class Block(NamedTuple):
         return Block(self.lines[~unwanted], [cells.filter(~unwanted) for cells in self.columns])
 
 
-class Source(Protocol):
+class CellSource(Protocol):
     titles: str
     header: list[str]
     delimiter: str

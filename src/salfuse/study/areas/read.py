@@ -19,14 +19,14 @@ from salfuse.io.areas.label_studio import is_label_studio, read_label_studio
 from salfuse.io.areas.programs import READERS
 from salfuse.io.areas.rows import ABSENT, BOX, WINDOW, Rows, checked
 from salfuse.io.areas.table import read_rows
-from salfuse.io.gaze.names import ClipNames, Match, is_listed
+from salfuse.io.file_names import local_path
 from salfuse.io.gaze.trial import Screen
 from salfuse.io.tables import open_table
 from salfuse.study.areas.tracks import Tracks, on_clip
+from salfuse.study.clip_names import ClipNames, Match, is_listed
 from salfuse.study.config import StudyConfig
 from salfuse.study.dataset import Clip, Dataset, Stimulus
 from salfuse.study.gaze.screen import video_on_screen
-from salfuse.study.settings import local_path
 
 COLUMNS = ["name", "clip", "id", "shape", "time_ms", *WINDOW, *BOX, "angle_deg", "points"]
 """Of `Dataset.areas`."""

@@ -9,10 +9,10 @@ import numpy as np
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.features.geometry import Rect
-from salfuse.io.gaze.names import ClipNames, is_ignored
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.sampling import logged_edges
 from salfuse.io.gaze.trial import FrameLog, Message, Screen, Trial, message_kinds
-from salfuse.study.config import Recording
+from salfuse.study.clip_names import ClipNames, is_ignored
 from salfuse.study.dataset import Stimulus
 
 # The message in which SR Research's software logs each frame.

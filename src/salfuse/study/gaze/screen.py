@@ -7,8 +7,9 @@ import numpy as np
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.features.geometry import Rect
-from salfuse.io.gaze.trial import Screen, Trial
-from salfuse.study.config import Display, Recording
+from salfuse.io.gaze.recording import Recording
+from salfuse.io.gaze.trial import Screen, Trial, centered
+from salfuse.study.config import Display
 from salfuse.study.dataset import Stimulus
 
 _SLACK_PX = 2
@@ -77,10 +78,6 @@ def video_on_screen(stimulus: Stimulus, display: Display, stated: Screen) -> Rec
     scale = min(area.width / size[0], area.height / size[1]) if placement == "fit" else 1
     inside = centered(size[0] * scale, size[1] * scale, area[2:])
     return inside._replace(x=area.x + inside.x, y=area.y + inside.y)
-
-
-def centered(width: float, height: float, screen_px: tuple[float, float]) -> Rect:
-    return Rect((screen_px[0] - width) / 2, (screen_px[1] - height) / 2, width, height)
 
 
 def _same_shape(one: tuple[float, float], other: tuple[float, float]) -> bool:

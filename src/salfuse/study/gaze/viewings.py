@@ -9,9 +9,9 @@ import numpy as np
 
 from salfuse._utils.errors import InputError, as_input_error
 from salfuse._utils.wording import some
-from salfuse.io.gaze.names import ClipNames, is_ignored
 from salfuse.io.gaze.sampling import is_doubled, on_frames, sample_interval_ms
 from salfuse.io.gaze.trial import Track, Trial, mean_of_eyes
+from salfuse.study.clip_names import ClipNames, is_ignored
 from salfuse.study.config import Correction, StudyConfig
 from salfuse.study.dataset import Stimulus
 from salfuse.study.gaze.playback import (

@@ -10,8 +10,8 @@ from salfuse._utils.wording import counted, some
 from salfuse.io.tables.cells import label
 from salfuse.study.clock import locking_events
 from salfuse.study.dataset import Clip, Dataset
-from salfuse.study.event_table import EventFiles, read_events
-from salfuse.study.settings import Analysis
+from salfuse.study.events.read import EventFiles, read_events
+from salfuse.study.settings import AnalysisSettings
 from salfuse.study.variables import find_level, level_key
 
 
@@ -115,7 +115,7 @@ def _require_one_timing(event: str, rows: pd.DataFrame) -> None:
             )
 
 
-def _notes(clips: tuple[Clip, ...], analysis: Analysis) -> list[str]:
+def _notes(clips: tuple[Clip, ...], analysis: AnalysisSettings) -> list[str]:
     """Say how many events there are, which clips have none, and how many windows overlap."""
     total = sum(len(clip.events_ms) for clip in clips)
     having = sum(bool(clip.events_ms) for clip in clips)

@@ -13,7 +13,6 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from salfuse._utils.files import portable_name
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.replay import TRAIL_MS, Layers, Replay, stretches
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.decoding import read_frames
@@ -23,6 +22,7 @@ from salfuse.maps.plan import map_name
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Clip, Gaze
+from salfuse.viewer.replay import TRAIL_MS, Layers, Replay, stretches
 from salfuse.viz.colours import PALETTE
 from salfuse.viz.overlay import HEAT, laid_over
 

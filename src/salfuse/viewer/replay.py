@@ -13,7 +13,6 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.analysis.observers.tracking_quality import by_observer
-from salfuse.analysis.saved_results import Saved
 from salfuse.analysis.weights.found_faces import faces_table, found_parts, has_found_faces
 from salfuse.analysis.weights.results import Results
 from salfuse.features.geometry import fit_shape
@@ -27,6 +26,7 @@ from salfuse.study.areas.read import COLUMNS
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Clip, Dataset, Gaze
 from salfuse.study.pseudonyms import LABELS
+from salfuse.viewer.saved_results import Saved
 
 PREDICTION = "prediction"
 TRAIL_MS = 300

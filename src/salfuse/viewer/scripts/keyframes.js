@@ -8,7 +8,7 @@
   const between = (a, b, share) => a + share * (b - a);
 
   /** The first frame whose middle is not before `ms`. */
-  function frameFrom({ edgesMs, frames }, ms) {
+  function frameFrom(/** @type {Clip} */ { edgesMs, frames }, ms) {
     const frame = lastUpTo(edgesMs, ms);
     return frame < 0
       ? 0
@@ -16,7 +16,7 @@
   }
 
   const keyframeCache = new WeakMap();
-  function keyframesOf(area, clip) {
+  function keyframesOf(area, /** @type {Clip} */ clip) {
     if (!keyframeCache.has(area)) {
       keyframeCache.set(
         area,
@@ -27,7 +27,7 @@
   }
 
   /** The area's shape and position in a frame, or null if it does not show. */
-  function rowAt(area, clip, frame) {
+  function rowAt(area, /** @type {Clip} */ clip, frame) {
     const keys = keyframesOf(area, clip);
     const number = Math.max(lastUpTo(keys, frame), 0);
     const [row, next] = [area.rows[number], area.rows[number + 1]];
@@ -58,7 +58,7 @@
   }
 
   /** The area with `shape` in this frame: a keyframe if it moves, or is to start moving. */
-  function withShape(area, clip, frame, shape, startMoving = false) {
+  function withShape(area, /** @type {Clip} */ clip, frame, shape, startMoving = false) {
     if (!isMoving(area) && !startMoving) return { ...area, rows: [shape] };
     const ms = clip.edgesMs[frame];
     if (!isMoving(area)) {
@@ -93,7 +93,7 @@
     return { ...area, rows };
   }
 
-  function withoutKeyframe(area, clip, frame) {
+  function withoutKeyframe(area, /** @type {Clip} */ clip, frame) {
     const rows = area.rows.filter((_, n) => keyframesOf(area, clip)[n] !== frame);
     if (rows.length) return withRows(area, rows);
     const [row] = area.rows;
@@ -105,7 +105,7 @@
   }
 
   /** The area, starting (`side` -1) or ending (1) with this frame, in which it has `shape`. */
-  function endingAt(area, clip, frame, shape, side) {
+  function endingAt(area, /** @type {Clip} */ clip, frame, shape, side) {
     const [start, end] = clip.edgesMs.slice(frame, frame + 2);
     if (!isMoving(area)) {
       const start_ms = side < 0 ? start : shape.start_ms && Math.min(shape.start_ms, start);

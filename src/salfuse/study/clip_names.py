@@ -1,39 +1,17 @@
 """Matching the names in a recording to the clips of a study."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from fnmatch import fnmatchcase
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from salfuse._utils.errors import InputError
 from salfuse.features.video.still import STILL_SUFFIXES
-from salfuse.io.tables import column_key
+from salfuse.io.file_names import STILL_SUFFIX, VIDEO_SUFFIX, VIDEO_SUFFIXES
 from salfuse.io.tables.cells import label
 from salfuse.study.dataset import Stimulus
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".avi",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".wmv",
-    ".mpg",
-    ".mpeg",
-    ".m4v",
-    ".flv",
-    ".ogv",
-    ".mts",
-    ".xvd",
-)
-VIDEO_SUFFIX, _STILL_SUFFIX = (
-    re.compile(f"({'|'.join(map(re.escape, suffixes))})(?![a-z0-9])", re.I)
-    for suffixes in (VIDEO_SUFFIXES, STILL_SUFFIXES)
-)
-DIEM_NAME = re.compile(r"(?P<observer>.+?)\.asc_\d+_(?P<clip>.+)")
-DHF1K_NAME = re.compile(r"(?P<observer>[^_]+)_Trail(?P<clip>\d{1,9})")
 _NOT_VIDEOS = (*(f"*{suffix}" for suffix in STILL_SUFFIXES), "*.wav", "*.mp3")
 
 
@@ -97,7 +75,7 @@ class ClipNames:
         if suffix := VIDEO_SUFFIX.search(message):
             endings = _endings(message[: suffix.end()])
             return self._first_known(endings) or endings[-1]
-        suffix = _STILL_SUFFIX.search(message) if self._still_stems else None
+        suffix = STILL_SUFFIX.search(message) if self._still_stems else None
         if suffix and (still := self._first_known(_endings(message[: suffix.end()]))):
             return still
         # Without a suffix, only a trial's id or variable can be trusted to be a clip's name.
@@ -128,30 +106,3 @@ def is_ignored(name: str, patterns: tuple[str, ...]) -> bool:
 
 def is_listed(name: str, patterns: tuple[str, ...]) -> bool:
     return any(name == each or fnmatchcase(_folded(name), _folded(each)) for each in patterns)
-
-
-def name_fields(path: Path, template: str | None) -> dict[str, str]:
-    """Return what the end of `path` holds in the places of a template's fields.
-
-    >>> name_fields(Path("gaze/P01/red_car.csv"), "{observer}/{clip}")
-    {'observer': 'P01', 'clip': 'red_car'}
-    """
-    if template is None:
-        return {}
-    parts = re.split(r"\{([^{}]*)\}", template.replace("\\", "/"))
-    texts = (re.escape(text).replace(r"\*", "[^/]*") for text in parts[::2])
-    pattern = "([^/]+?)".join(texts)
-    tail = path.absolute().as_posix()
-    for candidate in (tail[: len(tail) - len(path.name)] + file_stem(path), tail):
-        if match := re.search(f"(?:^|/){pattern}$", unicodedata.normalize("NFC", candidate)):
-            return dict(zip(map(column_key, parts[1::2]), match.groups(), strict=True))
-    raise InputError(f"{path} does not fit [recording] file_name = {template!r}.")
-
-
-def file_stem(path: Path) -> str:
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-
-
-def bids_run(path: Path) -> Path:
-    """Return what the files of one BIDS run have in common: the name without eye and suffix."""
-    return path.with_name(re.sub(r"(_recording-[^_]*)?_physio\..*", "", path.name) or path.name)

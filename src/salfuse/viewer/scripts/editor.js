@@ -16,6 +16,7 @@
   const areas = new Areas();
   const editor = { places: [] };
   let player;
+  /** @type {Clip} */
   let clip;
   let frame;
   /** This clip's areas, as [key, area]. */

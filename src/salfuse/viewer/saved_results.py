@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from salfuse._utils.wording import joined
 from salfuse.analysis.groups import comparison
 from salfuse.analysis.observers import results as measures
-from salfuse.analysis.staleness import Staleness
 from salfuse.analysis.weights import results
 from salfuse.study.dataset import Dataset
 from salfuse.study.pseudonyms import Pseudonyms
+from salfuse.viewer.staleness import Staleness
 
 
 class Saved(NamedTuple):

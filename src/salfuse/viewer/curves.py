@@ -8,10 +8,10 @@ import pandas as pd
 
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.term_tests import ALPHA
-from salfuse.analysis.replay import Replay
 from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
 from salfuse.study.dataset import Clip
+from salfuse.viewer.replay import Replay
 
 
 class Curves(NamedTuple):

@@ -17,7 +17,20 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.replay import (
+from salfuse.features.video.decoding import Video
+from salfuse.features.video.still import Still
+from salfuse.fusion.grid import Grid
+from salfuse.io.tables.cells import FORMULA_START
+from salfuse.maps.by_chunk import by_chunk
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.report.links import VIEWER
+from salfuse.report.measures import QUALITY_NAMES, quantity
+from salfuse.report.page import shown, write_page
+from salfuse.study.dataset import Clip
+from salfuse.viewer.curves import Curves, all_curves
+from salfuse.viewer.movies import GROUP_COLOURS, NO_GROUP
+from salfuse.viewer.packets import clip_packets
+from salfuse.viewer.replay import (
     STRETCH_FRAMES,
     TRAIL_MS,
     Layers,
@@ -26,21 +39,8 @@ from salfuse.analysis.replay import (
     stretch_starts,
     stretches,
 )
-from salfuse.analysis.replay_curves import Curves, all_curves
-from salfuse.features.video.decoding import Video
-from salfuse.features.video.still import Still
-from salfuse.fusion.grid import Grid
-from salfuse.io.packets import clip_packets
-from salfuse.io.tables.cells import FORMULA_START
-from salfuse.maps.by_chunk import by_chunk
-from salfuse.maps.stack import Chunk, Stack
-from salfuse.report.links import VIEWER
-from salfuse.report.measures import QUALITY_NAMES, quantity
-from salfuse.report.page import shown, write_page
-from salfuse.study.dataset import Clip
 from salfuse.viz.colours import feature_looks
 from salfuse.viz.overlay import HEAT
-from salfuse.viz.replay import GROUP_COLOURS, NO_GROUP
 
 PAGE, ASSETS = VIEWER, "viewer"
 _SCRIPTS = (
@@ -105,10 +105,12 @@ def write_viewer(
     _write_data(assets / "study.js", study)
     _write_data(assets / "areas-table.js", _about_areas(replay, workers))
     for name in (*(f"{script}.js" for script in _SCRIPTS), "viewer.css"):
-        source = files("salfuse.report") / "templates" / "viewer" / name
+        source = files("salfuse.viewer") / "scripts" / name
         (assets / name).write_bytes(source.read_bytes())
     notes = [*replay.saved.notes, *replay.study.notes]
-    write_page("viewer.html", folder / PAGE, {"scripts": _SCRIPTS, "notes": notes})
+    write_page(
+        "viewer.html", folder / PAGE, {"scripts": _SCRIPTS, "notes": notes}, "salfuse.viewer"
+    )
 
 
 def _write_data(path: Path, values: Any, data: bytes = b"", level: int = 1) -> None:

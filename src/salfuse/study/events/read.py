@@ -11,12 +11,12 @@ import pandas as pd
 from salfuse._utils.errors import InputError, as_input_error
 from salfuse._utils.wording import some
 from salfuse.io.annotations.document import Document
-from salfuse.io.annotations.read import READERS, AnnotatedVideos, read_documents
-from salfuse.io.gaze.names import ClipNames, is_ignored, name_fields
-from salfuse.io.gaze_files import matching_files
+from salfuse.io.annotations.read import READERS, read_documents
+from salfuse.io.file_names import local_path, matching_files, name_fields
 from salfuse.io.tables import Table, open_table
+from salfuse.study.clip_names import ClipNames, is_ignored
 from salfuse.study.dataset import Dataset, Stimulus
-from salfuse.study.settings import local_path
+from salfuse.study.events.annotated_videos import AnnotatedVideos
 from salfuse.study.variables import level_key
 
 EventFiles = Mapping[Path, str | None]

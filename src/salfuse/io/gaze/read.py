@@ -1,19 +1,24 @@
 """Finding a study's gaze files, telling the format of each, and handing it to its reader."""
 
-import glob
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from salfuse._utils.errors import InputError
-from salfuse._utils.wording import natural_order
-from salfuse.io.gaze.names import DHF1K_NAME, DIEM_NAME, bids_run, file_stem, name_fields
+from salfuse.io.file_names import (
+    DHF1K_NAME,
+    DIEM_NAME,
+    bids_run,
+    file_stem,
+    local_path,
+    matching_files,
+    name_fields,
+)
+from salfuse.io.gaze.recording import Recording
 from salfuse.io.gaze.table_reader import open_gaze_table, read_gaze_table
 from salfuse.io.gaze.trackers import FORMATS
 from salfuse.io.gaze.trial import Trial
-from salfuse.study.config import Recording
-from salfuse.study.settings import local_path
 
 _NEEDS_EXPORT = {
     ".edf": "Convert it to ASC with SR Research's edf2asc",
@@ -32,16 +37,6 @@ def find_files(folder: Path, patterns: Sequence[str], others: Sequence[Path]) ->
         for path in paths:
             found.setdefault(path.resolve(), path)
     return list(found.values())
-
-
-def matching_files(folder: Path, pattern: str, others: Sequence[Path]) -> list[Path]:
-    if (literal := local_path(folder, pattern)).exists():
-        return [literal]
-    names = glob.glob(pattern.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
-    paths = [folder / name for name in sorted(names, key=natural_order)]
-    taken = {path.resolve() for path in others}
-    # Excel keeps a lock file next to an open workbook.
-    return [path for path in paths if path.resolve() not in taken and path.name[:2] != "~$"]
 
 
 def read_trials(source: Sequence[Path] | pd.DataFrame, recording: Recording) -> Iterator[Trial]:
