@@ -22,6 +22,7 @@ from .api.predict import predict as predict
 from .api.predict import predict_maps as predict_maps
 from .api.run import read_results as read_results
 from .api.run import run as run
+from .api.saved_measures import read_measures as read_measures
 from .api.study import init_study as init_study
 from .api.study import make_study as make_study
 from .api.study import read_study as read_study

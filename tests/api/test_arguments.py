@@ -56,6 +56,7 @@ def given(tmp_path_factory):
         "power": quick | {"measure": "synchrony"},
         "view": {"study": study, "clips": "faces-1", "jobs": 1},
         "read_comparison": {"folder": folder},
+        "read_measures": {"folder": folder},
         "check_study": {"study": salfuse.make_study(**tables, video_width_deg=30), "jobs": 1},
         "clip_maps": {"study": study, "clip": "faces-1", "features": "center"},
         "make_study": tables | {"video_width_deg": 30},

@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.analysis.observers import results as measures
 from salfuse.io.saved import read_data, save_data
 
 READERS = {
     "run": salfuse.read_results,
     "compare": salfuse.read_comparison,
-    "measure": measures.read_saved,
+    "measure": salfuse.read_measures,
 }
 
 
@@ -39,7 +38,7 @@ def test_any_changed_byte_gives_the_same_values_or_a_message(tmp_path):
         for flip in (1, 128):
             path.write_bytes(whole[:place] + bytes([whole[place] ^ flip]) + whole[place + 1 :])
             try:
-                values = read_data(tmp_path, "run", 1, dict)
+                values = read_data(tmp_path, "run", 1, lambda values, _: values)
             except salfuse.InputError:
                 refused += 1
             else:

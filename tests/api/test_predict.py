@@ -118,6 +118,7 @@ def test_a_runs_model_predicts_what_its_weights_say(small_study):
 def test_a_stored_model_of_format_1_opens_whole():
     path = Path(__file__).parent / "model-format-1.json"
     model, stored = salfuse.read_model(path), json.loads(path.read_text(encoding="utf-8"))
+    stored.setdefault("provenance", {}).setdefault("settings", {})["own_maps"] = []
     assert model.model_dump(mode="json", exclude_unset=True) == stored
     assert (
         model.overall["em"].trajectory().at(np.array([1e6]))[0].tolist()

@@ -78,7 +78,7 @@ def test_a_newer_format_and_another_folder_are_refused(tmp_path):
     with pytest.raises(salfuse.InputError, match="does not hold the results"):
         salfuse.read_results(tmp_path)
     with zipfile.ZipFile(tmp_path / "run_data.zip", "w") as archive:
-        archive.writestr("index.json", json.dumps({"format_version": 2}))
+        archive.writestr("index.json", json.dumps({"format_version": 99}))
     with pytest.raises(salfuse.InputError, match="newer salfuse"):
         salfuse.read_results(tmp_path)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import comma_separated
-from salfuse.analysis.groups.comparison import Comparison, compare_gaze, read_saved, read_tables
+from salfuse.analysis.groups.comparison import Comparison, compare_gaze, read_saved
 from salfuse.analysis.groups.design import Question, make_design
 from salfuse.analysis.groups.power import HALVES, Goal, Power, in_halves, power_table
 from salfuse.analysis.observers.study_gaze import DRAWS, StudyGaze
+from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
 from salfuse.api.job import alignment_notes, open_study, running
 from salfuse.io.tables import write_table
@@ -141,7 +142,7 @@ def read_comparison(folder: str | Path) -> Comparison:
     """
     if saved := read_saved(Path(folder)):
         return saved
-    comparison = read_tables(Path(folder))
+    comparison = comparison_from_tables(Path(folder))
     return replace(comparison, findings=comparison_report.findings(comparison))
 
 

@@ -1,11 +1,13 @@
 """The main job from end to end, and opening its results again."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
+from salfuse.analysis.older import results_from_tables
 from salfuse.analysis.weights import found_faces
 from salfuse.analysis.weights.cross_validation import (
     evaluate,
@@ -14,12 +16,12 @@ from salfuse.analysis.weights.cross_validation import (
     saved_maps,
     saved_maps_bytes,
 )
-from salfuse.analysis.weights.results import Results, analyse, read_saved, read_tables
+from salfuse.analysis.weights.results import Results, analyse, read_saved
 from salfuse.api.job import alignment_notes, open_study, running
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, require_space
-from salfuse.report.findings import in_words, with_notes_on_tables
+from salfuse.report.findings import in_words, trust_notes
 from salfuse.report.run import FILES, write_run
 from salfuse.study.dataset import Dataset
 
@@ -125,4 +127,7 @@ def read_results(folder: str | Path) -> Results:
     >>> salfuse.read_results("results").clips["clip"].tolist()
     ['faces-1', 'objects-1']
     """
-    return read_saved(Path(folder)) or with_notes_on_tables(read_tables(Path(folder)))
+    if saved := read_saved(Path(folder)):
+        return saved
+    results = results_from_tables(Path(folder))
+    return replace(results, trust_notes=trust_notes(results.trust))

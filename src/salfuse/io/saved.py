@@ -39,7 +39,7 @@ def save_data(folder: Path, command: str, version: int, values: Mapping[str, Any
     The same values give the same bytes.
 
     >>> save_data(Path("out"), "run", 1, {"clips": pd.DataFrame({"clip": ["011", "NA"]})})
-    >>> read_data(Path("out"), "run", 1, dict)["clips"]["clip"].tolist()
+    >>> read_data(Path("out"), "run", 1, lambda values, _: values["clips"]["clip"].tolist())
     ['011', 'NA']
     """
     with atomic_file(folder / data_file(command)) as path, zipfile.ZipFile(path, "w") as archive:
@@ -59,14 +59,15 @@ def save_data(folder: Path, command: str, version: int, values: Mapping[str, Any
                 archive.writestr(entry, stream.getbuffer(), zipfile.ZIP_DEFLATED, compresslevel=1)
             return {_MEMBER: name}
 
-        index = json.dumps({"format_version": version, "values": values}, default=as_member)
+        content = {"command": command, "format_version": version, "values": values}
+        index = json.dumps(content, default=as_member)
         archive.writestr(zipfile.ZipInfo(_INDEX), index, zipfile.ZIP_DEFLATED)
 
 
 def read_data(
-    folder: Path, command: str, newest: int, build: Callable[[dict[str, Any]], Result]
+    folder: Path, command: str, newest: int, build: Callable[[dict[str, Any], int], Result]
 ) -> Result | None:
-    """Build a result from what `save_data` saved. None means no such file, as in version 0.1."""
+    """Build a result from the saved values and their format version. None means no such file."""
     path = folder / data_file(command)
     if not path.is_file():
         return None
@@ -83,8 +84,11 @@ def read_data(
     try:
         with zipfile.ZipFile(path) as archive:
             index = archive.read(_INDEX)
-            if (version := json.loads(index)["format_version"]) <= newest:
-                return build(json.loads(index, object_hook=from_member)["values"])
+            about = {"command": command} | json.loads(index)
+            if about["command"] != command:
+                raise KeyError(command)
+            if (version := about["format_version"]) <= newest:
+                return build(json.loads(index, object_hook=from_member)["values"], version)
     except PermissionError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Allow reading it.") from error
     except _DAMAGED as error:

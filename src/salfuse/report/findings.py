@@ -267,23 +267,6 @@ def in_words(
     )
 
 
-def with_notes_on_tables(results: Results) -> Results:
-    """Complete results that were read from their CSV tables, and say what version 0.1 meant."""
-    notes = list(results.notes)
-    if "when_present_sem" in results.curves:
-        notes.append(
-            "Version 0.1 wrote these results. Its curves, which its methods describe, are means "
-            "where a map is present, and are now under when_present. mean, sem and n are computed "
-            "from weights.csv as shares of all gaze, with a 95% band only where the map is always "
-            "present. Its scores and its model are unchanged."
-        )
-        if results.analysis.clock == "shot":
-            notes.append("In these scores, early counts from the clip's start, not from each cut.")
-        if results.quality.duplicated(["observer", "clip"]).any():
-            notes.append("In these frames, observers counts viewings, not people.")
-    return replace(results, notes=tuple(notes), trust_notes=trust_notes(results.trust))
-
-
 def trust_notes(trust: pd.DataFrame) -> tuple[str, ...]:
     """Say what speaks against reading a weight at face value, once for all its categories."""
     found: dict[str, dict[str, None]] = {}

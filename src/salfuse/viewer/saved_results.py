@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from salfuse._utils.wording import joined
+from salfuse.analysis import older
 from salfuse.analysis.groups import comparison
 from salfuse.analysis.observers import results as measures
 from salfuse.analysis.weights import results
@@ -34,9 +35,10 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
     """Open a folder's results, but for those that cannot be shown. The study has its real names."""
     readers = {"run": results, "compare": comparison, "measure": measures}
     found: dict[str, Any] = {name: each.read_saved(folder) for name, each in readers.items()}
-    for command, reader in {"run": results, "compare": comparison}.items():
-        if found[command] is None and not reader.missing_tables(folder):
-            found[command] = reader.read_tables(folder)
+    from_tables = {"run": older.results_from_tables, "compare": older.comparison_from_tables}
+    for command, read in from_tables.items():
+        if found[command] is None and not older.missing_tables(folder, command):
+            found[command] = read(folder)
     found = {command: result for command, result in found.items() if result}
     staleness, notes, same_observers = Staleness(study), [], set()
     for command, result in list(found.items()):
@@ -53,12 +55,10 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
             )
         if command == "run" or (command == "compare" and result.observer_quality is None):
             continue
-        # Version 0.2 did not record the observers, so any change may have renamed them.
-        doubts = {"gaze", "observers"} if "observers_sha256" in record else set(changes)
         # A pseudonym may be another observer's number now, or somebody else's real name.
         if (
             record.get("anonymous") == anonymous
-            and doubts.isdisjoint(changes)
+            and not older.may_have_renamed_observers(record, changes)
             and (not anonymous or staleness.has_same_pseudonyms(record))
         ):
             same_observers.add(command)

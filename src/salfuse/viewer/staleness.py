@@ -27,7 +27,7 @@ Provenance = Mapping[str, Any]
 class Staleness:
     """Compares results' provenance with a study that has its real names.
 
-    What an earlier version did not record counts as unchanged, except who has which pseudonym.
+    What a result does not record counts as unchanged, except who has which pseudonym.
     """
 
     def __init__(self, study: Dataset) -> None:

@@ -1,6 +1,5 @@
 """What a comparison returns: its tables, and how they are saved and opened again."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -13,7 +12,6 @@ from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
 from salfuse._utils.long_form import long_table
-from salfuse._utils.wording import some
 from salfuse.analysis.groups.design import Design
 from salfuse.analysis.groups.term_tests import ALPHA, Effect, TermTests
 from salfuse.analysis.observers.observations import Observations
@@ -24,8 +22,9 @@ from salfuse.analysis.observers.tracking_quality import (
     observer_quality,
     viewing_quality,
 )
+from salfuse.analysis.older import upgrade
 from salfuse.analysis.provenance import write_methods, write_provenance
-from salfuse.io.saved import data_file, read_data, read_written_table, save_data
+from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
 from salfuse.stats.linear_model import Estimates
 from salfuse.study.settings import AnalysisSettings
@@ -43,7 +42,6 @@ _TABLES = {
     "overall_matched.csv": "overall_matched",
 }
 _METHODS, _PROVENANCE = "comparison_methods.txt", "comparison_provenance.json"
-_NEEDED = (*list(_TABLES)[:5], _METHODS, _PROVENANCE)
 FILES = (*_TABLES, _METHODS, _PROVENANCE, data_file("compare"))
 _SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str}
 _CLUSTERS = (
@@ -109,7 +107,7 @@ class Comparison:
     @property
     def measure(self) -> str:
         """`weight`, `dwell` or `synchrony`."""
-        return self.provenance["settings"]["comparison"].get("measure", "weight")
+        return self.provenance["settings"]["comparison"]["measure"]
 
     @property
     def analysis(self) -> AnalysisSettings:
@@ -286,49 +284,7 @@ def read_saved(folder: Path) -> Comparison | None:
     return read_data(folder, "compare", FORMAT_VERSION, _from_values)
 
 
-def _from_values(values: dict[str, Any]) -> Comparison:
+def _from_values(values: dict[str, Any], version: int) -> Comparison:
+    upgrade("compare", version, values)
     values["notes"] = tuple(values["notes"])
     return Comparison(**values)
-
-
-def missing_tables(folder: Path) -> list[str]:
-    return [name for name in _NEEDED if not (folder / name).is_file()]
-
-
-def read_tables(folder: Path) -> Comparison:
-    """Open a folder from its readable files alone, which are all that version 0.1 wrote."""
-    if missing := missing_tables(folder):
-        raise InputError(
-            f"{folder} does not hold the results of salfuse compare: it lacks {some(missing, 3)}. "
-            "Give the folder that was the comparison's --out."
-        )
-    text = {"group", "measure", "observer", "category", "period"}
-    text |= {name for name, kind in _CLUSTERS.items() if kind is str}
-    files = {name: folder / file for file, name in _TABLES.items() if (folder / file).is_file()}
-    tables = {name: read_written_table(path, text) for name, path in files.items()}
-    try:
-        provenance = json.loads((folder / _PROVENANCE).read_text(encoding="utf-8"))
-        methods, _, references = (
-            (folder / _METHODS).read_text(encoding="utf-8").rpartition("\n\nReferences\n")
-        )
-        by, bin_ms = (
-            provenance["settings"]["comparison"]["by"],
-            provenance["settings"]["analysis"]["bin_ms"],
-        )
-        if "term" in tables["overall"]:
-            raise KeyError(data_file("compare"))
-        groups = tables["curves"]["group"].unique()
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"The files in {folder} are not as salfuse wrote them ({error!r}). Put back the "
-            "originals, or compare again."
-        ) from error
-    tables |= {
-        name: own.assign(term=by) for name, own in tables.items() if name != "observer_weights"
-    }
-    unit = "scene" if "resamples of scenes" in methods else "observer"
-    terms = pd.DataFrame(
-        {"term": by, "kind": "groups", "unit": unit, "group": groups, "size": np.nan}
-    )
-    about = {"methods": methods, "references": references.splitlines()}
-    return Comparison(**tables, **about, terms=terms, bin_ms=bin_ms, provenance=provenance)  # type: ignore[arg-type]

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from salfuse._utils.arguments import checked
+from salfuse._utils.files import result_folder
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.observers.tracking_quality import (
@@ -14,6 +16,7 @@ from salfuse.analysis.observers.tracking_quality import (
     observer_quality,
     viewing_quality,
 )
+from salfuse.analysis.older import upgrade
 from salfuse.analysis.provenance import write_methods, write_provenance
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
@@ -61,6 +64,18 @@ class Measures:
 
     def __repr__(self) -> str:
         return f"<Measures of {len(self.tracking)} observers: {', '.join(_TABLES)}>"
+
+    @checked
+    def save(self: Any, folder: str | Path) -> None:
+        """Write the tables and all that `read_measures` needs, without the report.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Only files that an earlier `save` wrote there are replaced.
+        """
+        with result_folder(Path(folder), "Measures.save", FILES) as staging:
+            write_measures(self, staging)
 
 
 def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str, Any]) -> Measures:
@@ -118,6 +133,7 @@ def read_saved(folder: Path) -> Measures | None:
     return read_data(folder, "measure", FORMAT_VERSION, _from_values)
 
 
-def _from_values(values: dict[str, Any]) -> Measures:
+def _from_values(values: dict[str, Any], version: int) -> Measures:
+    upgrade("measure", version, values)
     values["notes"] = tuple(values["notes"])
     return Measures(**values)

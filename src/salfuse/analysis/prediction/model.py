@@ -1,6 +1,7 @@
 """`model.json`: learned weights, with the settings that they hold for."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from salfuse._utils.errors import InputError, as_input_error, validated
 from salfuse._utils.files import atomic_file
+from salfuse.analysis.older import upgrade
 from salfuse.fusion.trajectory import Trajectory
 from salfuse.io.setting_types import Section
 from salfuse.study.settings import AnalysisSettings
@@ -103,6 +105,16 @@ def read_model(path: str | Path) -> Model:
     damaged = f"{path} is damaged, or is not from salfuse run"
     with as_input_error(ValueError, RecursionError, where=damaged):
         content = json.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
-    if (version := validated(_Versioned, content, damaged).format_version) != FORMAT_VERSION:
+    if (
+        not 1
+        <= (version := validated(_Versioned, content, damaged).format_version)
+        <= FORMAT_VERSION
+    ):
         raise InputError(f"{path} has format {version}, which needs a newer salfuse.")
-    return validated(Model, content, damaged)
+    return validated(Model, upgraded_model(content), damaged)
+
+
+def upgraded_model(content: dict[str, Any]) -> dict[str, Any]:
+    with suppress(KeyError, TypeError, AttributeError):  # validation then names what is wrong
+        upgrade("model", content["format_version"], content)
+    return content | {"format_version": FORMAT_VERSION}

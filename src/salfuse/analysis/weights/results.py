@@ -1,6 +1,5 @@
 """The results of a run as plain data: making them, saving them, and opening them again."""
 
-import json
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,33 +9,29 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.arguments import checked
-from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
-from salfuse._utils.long_form import long_table
-from salfuse._utils.wording import some
-from salfuse.analysis.observers.dwell import while_showing
-from salfuse.analysis.prediction.model import Model, read_model
+from salfuse.analysis.older import upgrade
+from salfuse.analysis.prediction.model import Model, upgraded_model
 from salfuse.analysis.provenance import provenance, write_methods, write_provenance
 from salfuse.analysis.weights import tables
 from salfuse.analysis.weights.cross_validation import METHODS, Fitted
 from salfuse.analysis.weights.examples import ExampleFrame, ExampleSource, LassoFits
 from salfuse.analysis.weights.held_out_scores import FrameScores
 from salfuse.analysis.weights.scheme_anova import scheme_anova
-from salfuse.io.saved import data_file, read_data, read_written_table, save_data
+from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
 from salfuse.maps.catalogue import divides_face, is_facial, own_maps
 from salfuse.study.clock import Clock, Timing
 from salfuse.study.pseudonyms import listed
 from salfuse.study.settings import AnalysisSettings
 
-FORMAT_VERSION = 1
-TABLES = ("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust")
-_READABLE = (*(f"{name}.csv" for name in TABLES), "model.json", "methods.txt", "provenance.json")
-FILES = (*_READABLE, "dwell.csv", data_file("run"))
-_TEXT_COLUMNS = {
-    *("clip", "category", "method", "feature", "scheme", "period", "metric", "closest"),
-    *("observer", "viewing", "dropped", "effect", "first", "second", "test"),
-}
+FORMAT_VERSION = 2
+TABLES = (
+    *("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust"),
+    "dwell",
+)
+_OTHER_FILES = ("model.json", "methods.txt", "provenance.json", data_file("run"))
+FILES = (*(f"{name}.csv" for name in TABLES), *_OTHER_FILES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -213,9 +208,8 @@ def analyse(
 
 def write_results(results: Results, folder: Path) -> None:
     for name in TABLES:
-        write_table(getattr(results, name), folder / f"{name}.csv")
-    if results.dwell is not None:
-        write_table(results.dwell, folder / "dwell.csv")
+        if (table := getattr(results, name)) is not None:
+            write_table(table, folder / f"{name}.csv")
     results.model.save(folder / "model.json")
     write_methods(results.methods, results.references, folder / "methods.txt")
     write_provenance(results.provenance, folder / "provenance.json")
@@ -231,94 +225,9 @@ def read_saved(folder: Path) -> Results | None:
     return read_data(folder, "run", FORMAT_VERSION, _from_values)
 
 
-def _from_values(values: dict[str, Any]) -> Results:
-    values["model"] = Model.model_validate(values["model"])
+def _from_values(values: dict[str, Any], version: int) -> Results:
+    upgrade("run", version, values)
+    values["model"] = Model.model_validate(upgraded_model(values["model"]))
     values["examples"] = {name: ExampleFrame(**each) for name, each in values["examples"].items()}
     values["notes"], values["trust_notes"] = tuple(values["notes"]), tuple(values["trust_notes"])
-    if values.get("dwell") is not None:
-        values["dwell"] = while_showing(values["dwell"])
     return Results(**values)
-
-
-def missing_tables(folder: Path) -> list[str]:
-    return [name for name in _READABLE if not (folder / name).is_file()]
-
-
-def read_tables(folder: Path) -> Results:
-    """Open a folder from its readable files alone, which are all that version 0.1 wrote."""
-    if missing := missing_tables(folder):
-        raise InputError(
-            f"{folder} does not hold the results of salfuse run: it lacks {some(missing, 3)}. "
-            "Give the folder that was the run's --out."
-        )
-    names = [*TABLES, *(["dwell"] if (folder / "dwell.csv").is_file() else [])]
-    read = {name: read_written_table(folder / f"{name}.csv", _TEXT_COLUMNS) for name in names}
-    model = read_model(folder)
-    try:
-        if "dwell" in read:
-            read["dwell"] = while_showing(read["dwell"])
-        methods, _, references = (
-            (folder / "methods.txt").read_text(encoding="utf-8").rpartition("\n\nReferences\n")
-        )
-        results = Results(
-            **read,  # type: ignore[arg-type]
-            clips=_clips_of(read["frames"], model.analysis),
-            model=model,
-            provenance=json.loads((folder / "provenance.json").read_text(encoding="utf-8")),
-            anonymous=bool(read["quality"]["observer"].str.fullmatch(r"observer-\d+").all()),
-            notes=tuple(model.notes),
-            methods=methods,
-            references=references.splitlines(),
-        )
-        _require_every_weight(results)
-        return results if "when_present" in results.curves else _as_shares_of_all_gaze(results)
-    except (KeyError, ValueError) as error:
-        raise InputError(
-            f"The files in {folder} were changed after salfuse wrote them ({error}). "
-            "Put back the originals, or run the study again."
-        ) from error
-
-
-def _clips_of(frames: pd.DataFrame, analysis: AnalysisSettings) -> pd.DataFrame:
-    """The tables do not say when a clip ends, so its last frame lasts as long as a usual one."""
-    times_ms = frames.groupby(["clip", "category"], sort=False)["time_ms"]
-    frame_ms = times_ms.apply(lambda own: own.diff().median()).fillna(analysis.bin_ms)
-    return (times_ms.max() + frame_ms).rename("duration_ms").reset_index()
-
-
-def _require_every_weight(results: Results) -> None:
-    axes = {"row": np.arange(len(results.frames)), "method": METHODS, "feature": results.features}
-    expected = long_table(axes).join(results.frames[["clip", "frame"]], on="row")
-    keys = ["clip", "frame", "method", "feature"]
-    if not np.array_equal(results.weights[keys], expected[keys]):
-        raise ValueError("the rows of weights.csv are not those of frames.csv, in their order")
-
-
-def _as_shares_of_all_gaze(results: Results) -> Results:
-    """Relabel the curves of version 0.1, which are means where a map is present, and add today's.
-
-    The old band is also today's where the map is always present; elsewhere there is none.
-    """
-    shares, keys = [], ["category", "method", "feature", "bin"]
-    for category, names in results.clips.groupby("category", sort=False)["clip"]:
-        for index, method in enumerate(METHODS):
-            binned = [results.clocks[n].binned(results.frame_weights[n][:, index]) for n in names]
-            axes = {"category": [category], "method": [method], "feature": results.features}
-            shares.append(tables.mean_curves(axes, binned, results.analysis))
-    old = results.curves
-    earlier, today = (
-        each.assign(bin=(each["time_ms"] / results.analysis.bin_ms).round().astype(int))
-        for each in (old, pd.concat(shares))
-    )
-    new = earlier[keys].merge(today, "left", keys)
-    always = old["present"] == 1
-    curves = old.assign(
-        mean=new["mean"],
-        sem=new["sem"],
-        n=new["n"].fillna(0).astype(int),
-        low=old["low"].where(always),
-        high=old["high"].where(always),
-        when_present=old["mean"],
-        **{f"when_present_{name}": old[name] for name in ("sem", "n", "low", "high")},
-    )
-    return replace(results, curves=curves)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from salfuse.io.matlab import load_many_matlab, load_matlab
 SALICON_2017 = "SALICON 2017"
 _SALICON_MS, _SALICON_SIGMA_PX = 5000, 25
 _CODECHARTS_MS = (500, 3000, 5000)
-NUS_MS, _OSIE_SIGMA_PX = 3000, 24
+NUS_MS, _OSIE_SIGMA_PX, _SCENE_OBSERVERS = 3000, 24, 12
 ONE_BASED_PX = 0.5  # the centre of MATLAB's first pixel, 1, lies half a pixel from the edge
 
 
@@ -115,26 +115,57 @@ def read_codecharts(folder: Path) -> SetContents:
     )
 
 
-def read_nus(folder: Path) -> SetContents:
+class NusViewing(NamedTuple):
+    """One observer's fixations on one image, in pixels from its top left corner."""
+
+    image: str
+    observer: int
+    x: np.ndarray
+    y: np.ndarray
+    onset_ms: np.ndarray
+    duration_ms: np.ndarray
+
+
+def is_osie(cells: list[Any]) -> bool:
     """OSIE and Scene share a layout. OSIE's fixations name their images; Scene's go by order."""
-    fixations = load_matlab(folder / "eye" / "fixations.mat", _nus_fixations)
-    return _osie(folder, fixations) if isinstance(fixations, dict) else _scene(folder, fixations)
+    return isinstance(cells[0], dict)
 
 
-def _nus_fixations(variables: dict[str, np.ndarray]) -> dict[str, np.ndarray] | list[np.ndarray]:
-    cells = variables["fixations"]
-    if cells.flat[0].dtype.names:
-        subjects = {cell["img"].item().item(): cell["subjects"].item() for cell in cells.flat}
-        return {name: stacked([*map(_osie_viewing, each.flat)]) for name, each in subjects.items()}
-    return [
-        stacked([rows[:, [1, 0, 2]] * (1, 1, 1000) for rows in each if rows.size]) for each in cells
-    ]
+def nus_viewings(folder: Path, cells: list[Any]) -> Iterator[NusViewing]:
+    """Parse OSIE or Scene. `cells` are those of the variable `fixations`, column by column."""
+    if is_osie(cells):
+        for cell in cells:
+            for observer, subject in enumerate(cell["subjects"], 1):
+                x, y, duration_ms = (
+                    np.ravel(subject[f"fix_{key}"]).astype(float) for key in ("x", "y", "duration")
+                )
+                times_ms = onsets_from_durations_ms(duration_ms, NUS_MS), duration_ms
+                yield NusViewing(
+                    cell["img"], observer, x - ONE_BASED_PX, y - ONE_BASED_PX, *times_ms
+                )
+        return
+    paths = image_files(folder.glob("stimuli/*"))
+    if len(paths) * _SCENE_OBSERVERS != len(cells):
+        raise InputError(
+            f"{folder / 'stimuli'} has {len(paths)} images, but fixations for "
+            f"{len(cells) // _SCENE_OBSERVERS}, matched by order. Restore the folder as published."
+        )
+    for index, rows in enumerate(cells):
+        y, x, *times_ms = ((rows if rows.size else np.empty((0, 4))) * (1.0, 1.0, 1e3, 1e3)).T
+        observer, image = divmod(index, len(paths))
+        yield NusViewing(paths[image].name, observer + 1, x, y, *times_ms)
 
 
-def _osie_viewing(subject: np.ndarray) -> np.ndarray:
-    x, y, duration_ms = (subject[f"fix_{name}"].item().ravel() for name in ("x", "y", "duration"))
-    onset_ms = onsets_from_durations_ms(duration_ms, NUS_MS).clip(max=NUS_MS)
-    return np.c_[x - ONE_BASED_PX, y - ONE_BASED_PX, onset_ms]
+def read_nus(folder: Path) -> SetContents:
+    path, by_image = folder / "eye" / "fixations.mat", defaultdict(list)
+    variables = load_matlab(path)
+    with _as_published(path):
+        read = _osie if is_osie(cells := variables["fixations"]) else _scene
+        for viewing in nus_viewings(folder, cells):
+            # Estimated onsets may run past the viewing's end.
+            onset_ms = viewing.onset_ms.clip(max=NUS_MS if read is _osie else np.inf)
+            by_image[viewing.image].append(np.c_[viewing.x, viewing.y, onset_ms])
+    return read(folder, {name: stacked(viewings) for name, viewings in by_image.items()})
 
 
 def _osie(folder: Path, fixations: dict[str, np.ndarray]) -> SetContents:
@@ -152,19 +183,10 @@ def _osie(folder: Path, fixations: dict[str, np.ndarray]) -> SetContents:
     return SetContents("OSIE", images, NUS_MS, FROM_DURATIONS, _OSIE_SIGMA_PX)
 
 
-def scene_images(folder: Path, expected: int) -> list[Path]:
-    paths = image_files(folder.glob("stimuli/*"))
-    if len(paths) != expected:
-        raise InputError(
-            f"{folder / 'stimuli'} has {len(paths)} images, but fixations for {expected}, "
-            "matched by order. Restore the folder as published."
-        )
-    return paths
-
-
-def _scene(folder: Path, fixations: list[np.ndarray]) -> SetContents:
+def _scene(folder: Path, fixations: dict[str, np.ndarray]) -> SetContents:
     images = []
-    for path, rows in zip(scene_images(folder, len(fixations)), fixations, strict=True):
+    for name, rows in fixations.items():
+        path = folder / "stimuli" / name
         split = {"0": "test", "5": "val"}.get(path.stem[-1], "train")
         images.append(RawStimulus(path.name, path, rows, split))
     return SetContents("Scene", images, NUS_MS, "measured")
@@ -173,8 +195,16 @@ def _scene(folder: Path, fixations: list[np.ndarray]) -> SetContents:
 @contextmanager
 def _published_json(path: Path) -> Iterator[Any]:
     """Yield a file's content; the block may assume the published structure."""
-    try:
+    with _as_published(path):
         yield json.loads(path.read_bytes())
+
+
+@contextmanager
+def _as_published(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged, missing or not in the published format ({error!r:.120}). "
