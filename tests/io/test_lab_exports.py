@@ -8,11 +8,11 @@ import pytest
 from salfuse import InputError, init_study
 from salfuse._utils import processes
 
+from ..study.test_init import lay_out
 from . import exports
 from .lab import load, points
 from .test_export_quirks import edited
 from .test_formats import assert_is_the_recording
-from .test_init import lay_out
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from salfuse import read_study
 
-from .lab import points
+from ..io.lab import points
 
 _STATED = r"Frames 0 to 4 have x = ([\d, ]+) and y = (\d+), in video pixels"
 

@@ -6,8 +6,8 @@ import pytest
 
 from salfuse import InputError
 
-from . import exports
-from .lab import BLANK_CLIP, DEGREES, load, points, rows
+from ..io import exports
+from ..io.lab import BLANK_CLIP, DEGREES, load, points, rows
 
 KINDS = {
     "observer,clip,time_ms,x,y": lambda x, lag: [

@@ -11,7 +11,7 @@ from salfuse import InputError, make_study, read_study
 from salfuse.study.config import StudyConfig
 from salfuse.study.settings import Settings
 
-from .lab import BLANK_CLIP, DEGREES, load, points, rows, write_clip, write_study
+from ..io.lab import BLANK_CLIP, DEGREES, load, points, rows, write_clip, write_study
 
 GAZE = "observer,clip,frame,x,y\n1,a,0,9,9\n"
 

@@ -6,8 +6,8 @@ import pytest
 
 import salfuse
 
-from . import exports
-from .lab import DEGREES, load, rows, write_clip
+from ..io import exports
+from ..io.lab import DEGREES, load, rows, write_clip
 
 FEATURES = "static,dynamic,center"
 

@@ -11,7 +11,7 @@ from salfuse import InputError
 from salfuse.io.annotations.read import read_documents
 from salfuse.study.events.annotated_videos import AnnotatedVideos
 
-from .lab import write_clip
+from ..io.lab import write_clip
 
 WORDS = [
     ("words", "look", 80, 160),

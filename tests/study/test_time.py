@@ -5,7 +5,7 @@ import pytest
 
 from salfuse import InputError
 
-from .lab import DEGREES, load, points, rows, write_clip
+from ..io.lab import DEGREES, load, points, rows, write_clip
 
 SAMPLES = "observer,clip,time_ms,x,y"
 FIXATIONS = "observer,clip,start_ms,duration_ms,x,y"

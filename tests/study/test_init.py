@@ -5,9 +5,9 @@ import pytest
 from salfuse import InputError, init_study, read_study
 from salfuse.io.tables import read_table
 
-from . import exports
-from .lab import points, write_clip
-from .test_formats import assert_is_the_recording
+from ..io import exports
+from ..io.lab import points, write_clip
+from ..io.test_formats import assert_is_the_recording
 
 
 def lay_out(folder, files, videos):

@@ -6,7 +6,7 @@ import pytest
 
 from salfuse import InputError
 
-from .lab import DEGREES, load, points, rows, write_clip
+from ..io.lab import DEGREES, load, points, rows, write_clip
 
 FRAMES = "observer,clip,frame,x,y"
 

@@ -1,0 +1,1 @@
+from ..io.conftest import videos as videos
