@@ -20,15 +20,22 @@ from scipy import stats
 
 import salfuse
 from salfuse._utils.workers import Workers, one_thread
-from salfuse.analysis.groups.design import Question, make_design
+from salfuse.analysis.groups.design import Design, Question, make_design
+from salfuse.analysis.groups.matching import matched_scores
 from salfuse.analysis.groups.power import Goal, power_table
-from salfuse.analysis.groups.term_tests import ALPHA, TermTests
-from salfuse.analysis.observers import chunk_gaze as gaze_scores
+from salfuse.analysis.observers import dwell, weight
+from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
+from salfuse.analysis.observers.tracking_quality import ObserverTracking
 from salfuse.maps.plan import plan_study
+from salfuse.stats.permutations import ALPHA
+from salfuse.stats.term_tests import TermTests
+from salfuse.stats.terms import TermFit
 
 PERMUTATIONS = 199
+WEIGHT, DWELL = MEASURES["weight"], MEASURES["dwell"]
 DEVELOP = ["Couple", "FourPeople", "KristenAndSara", "Simo", "Vidyo3", "Yan"]
 REPORT = ["BasketballPass", "Female", "Johnny", "Male", "Vidyo1", "Vidyo4"]
 _POOR = {"offset": 0.6, "error": 1.0, "lost": 0.2}
@@ -65,11 +72,11 @@ def pool_of(name: str, path: str, develop: bool) -> Pool:
     return Pool(study, study.viewings["observer"].unique().tolist(), 32)
 
 
-def judged(gaze: StudyGaze, row: str, measure: str, seed: int) -> dict[str, float]:
+def judged(gaze: StudyGaze, row: str, measure: Measure, seed: int) -> dict[str, float]:
     """Run the tests behind `salfuse.compare`, without its tables of quality and robustness."""
     by = {"age: group": "group + age", "age: tracking": "age"}.get(row, "group")
     design = make_design(gaze.study, Question(by))
-    features, matched = gaze.features(measure), gaze.matched(measure, design.balance)
+    features, matched = measure.features(gaze.plan), matched_scores(gaze, measure, design.balance)
     first, *others = (
         TermTests(t, matched.clips, len(features), PERMUTATIONS, seed) for t in design.terms
     )
@@ -78,35 +85,31 @@ def judged(gaze: StudyGaze, row: str, measure: str, seed: int) -> dict[str, floa
     truth = np.nan if ROWS[row].brief else 0.0
     if share:  # Stray fixations give a face no weight, and dwell only by its area.
         usual = first.level(first.term.levels["b"], whole=True).value[0, features.index("face")]
-        truth = -share * (_recorded(gaze, measure, design) if measure == "weight" else usual)
+        truth = -share * (_recorded(gaze, design) if measure is WEIGHT else usual)
     found = {
-        "cluster": any(each.p <= ALPHA for each in first.clusters),
-        "whole": any(each.p <= ALPHA for each in first.overall),
+        "cluster": any(effect.p_corrected <= ALPHA for effect in first.clusters),
+        "whole": any(effect.p_corrected <= ALPHA for effect in first.overall),
         "face": face.value,
         "truth": truth,
-        "covers": np.heaviside(face.reach - abs(face.value - truth), 1),
+        "covers": np.heaviside(face.half_width - abs(face.value - truth), 1),
     }
     found["either"] = found["cluster"] or found["whole"]
     if others:
-        found["age"] = any(each.p <= ALPHA for each in others[0].overall)
+        found["age"] = any(effect.p_corrected <= ALPHA for effect in others[0].overall)
     return found
 
 
-def _recorded(gaze: StudyGaze, measure: str, design: Any) -> float:
+def _recorded(gaze: StudyGaze, design: Design) -> float:
     """The unchanged group's face weight, before any error is added to its gaze."""
-    clips = gaze.matched(
-        measure, design.balance._replace(design=design.balance.design[:, :0])
-    ).clips
-    tests = TermTests(design.terms[0], clips, len(gaze.plan.features), 0, 0)
-    return tests.level(tests.term.levels["b"], whole=True).value[
-        0, gaze.plan.features.index("face")
-    ]
+    unmatched = design.balance._replace(design=design.balance.design[:, :0])
+    features, term = gaze.plan.features, design.terms[0]
+    fit = TermFit(term, matched_scores(gaze, WEIGHT, unmatched).clips, len(features))
+    return fit.level(term.levels["b"], whole=True).value[0, features.index("face")]
 
 
 def usual_test(gaze: StudyGaze, seed: int) -> dict[str, float]:
     """The field's: t tests of each observer's dwell on faces, in clusters and as a whole."""
-    observations = Observations(gaze, gaze.observers)
-    table = observations.over_time(observations.measured("dwell"))
+    table = Observations(DWELL, ObserverTracking(gaze, gaze.observers)).over_time()
     table["observer"] = gaze.observers[table["viewing"]]
     table["inside"] = table["value"] * table["points"]
     sums = table.groupby(["observer", "time_ms"])[["inside", "points"]].sum()
@@ -140,17 +143,16 @@ def usual_test(gaze: StudyGaze, seed: int) -> dict[str, float]:
     }
 
 
-def own_weights(gaze: StudyGaze, row: str) -> dict[str, float]:
+def observer_weights(gaze: StudyGaze, row: str) -> dict[str, float]:
     """What a user would do with `measure`: relate each observer's face weight to group or age."""
-    observations = Observations(gaze, gaze.observers)
-    table = observations.by_period(observations.measured("weight"))
+    table = Observations(WEIGHT, ObserverTracking(gaze, gaze.observers)).by_period()
     table = table.query("period == 'all' and feature == 'face'").dropna(subset="value")
     about = gaze.viewings.iloc[table["viewing"]].assign(value=table["value"].to_numpy())
     about["value"] -= about.groupby("clip")["value"].transform("mean")
     people = about.groupby("observer").agg({"value": "mean", "group": "first", "age": "first"})
     if row == "age: tracking":
         return {"measure": stats.pearsonr(people["age"].astype(float), people["value"])[1] <= ALPHA}
-    a, b = (own for _, own in people.groupby("group")["value"])
+    a, b = (values for _, values in people.groupby("group")["value"])
     return {
         "measure": stats.ttest_ind(a, b, equal_var=False)[1] <= ALPHA,
         "measured": a.mean() - b.mean(),
@@ -165,8 +167,8 @@ def reseeded(gaze: StudyGaze) -> dict[str, float]:
         analysis = settings.analysis.model_copy(update={"seed": seed})
         study = replace(gaze.study, settings=settings.model_copy(update={"analysis": analysis}))
         tests = _tests(replace(gaze, study=study), 1000, seed)
-        p.append([each.p for each in tests.overall])
-        p[-1].append(min((each.p for each in tests.clusters), default=1))
+        p.append([effect.p_corrected for effect in tests.overall])
+        p[-1].append(min((effect.p_corrected for effect in tests.clusters), default=1))
     first, second = np.array(p)
     clear = (first < 0.02) | (first > 0.1)
     return {
@@ -178,39 +180,40 @@ def reseeded(gaze: StudyGaze) -> dict[str, float]:
 def promised(gaze: StudyGaze, pool: Pool, seed: int) -> dict[str, float]:
     """Take this study as a pilot, and plant in another what `power` says is found 8 times in 10."""
     design, face = make_design(gaze.study, Question("group")), gaze.plan.features.index("face")
-    smallest = power_table(gaze, design, Goal("weight", 0.8, 1000, None))["smallest"][face]
-    study = pool.draw(Change(lasting=smallest / _recorded(gaze, "weight", design)), seed + 50_000)
+    smallest = power_table(gaze, design, Goal(WEIGHT, 0.8, 1000, None))["smallest"][face]
+    study = pool.draw(Change(lasting=smallest / _recorded(gaze, design)), seed + 50_000)
     tests = _tests(replace(gaze, study=study), PERMUTATIONS, seed)
-    return {"smallest": smallest, "found": tests.overall[face].p <= ALPHA}
+    return {"smallest": smallest, "found": tests.overall[face].p_corrected <= ALPHA}
 
 
 def _tests(gaze: StudyGaze, permutations: int, seed: int) -> TermTests:
     design = make_design(gaze.study, Question("group"))
-    clips = gaze.matched("weight", design.balance).clips
+    clips = matched_scores(gaze, WEIGHT, design.balance).clips
     return TermTests(design.terms[0], clips, len(gaze.plan.features), permutations, seed)
 
 
 def run_row(name: str, path: str, row: str, options: argparse.Namespace) -> dict[str, Any]:
     pool = pool_of(name, path, options.develop)
-    plan, kept, real, stack = (
-        plan_study(pool.study),
-        {},
-        gaze_scores.blurred_maps,
-        gaze_scores.Stack,
-    )
+    plan, kept = plan_study(pool.study), {}
 
     def once(make: Any) -> Any:
         """Every study has the same maps, so they are read only once."""
 
-        def remembered(part: Any, *rest: Any) -> Any:
-            if (key := (make, part.identity, part.start, *part.extractors, *rest[1:])) not in kept:
-                kept[key] = make(part, *rest)
+        def remembered(chunk: Any, *rest: Any) -> Any:
+            if (
+                key := (make, chunk.identity, chunk.start, *chunk.extractors, *rest[1:])
+            ) not in kept:
+                kept[key] = make(chunk, *rest)
             return kept[key]
 
         return remembered
 
     found = []
-    with one_thread(), patch.multiple(gaze_scores, blurred_maps=once(real), Stack=once(stack)):
+    with (
+        one_thread(),
+        patch.object(weight, "blurred_maps", once(weight.blurred_maps)),
+        patch.object(dwell, "Stack", once(dwell.Stack)),
+    ):
         for number in range(options.skip, options.skip + options.studies):
             seed = number if options.develop else 100_000 * (1 + list(ROWS).index(row)) + number
             gaze = StudyGaze(pool.draw(ROWS[row], seed), plan, Workers(1))
@@ -218,13 +221,13 @@ def run_row(name: str, path: str, row: str, options: argparse.Namespace) -> dict
                 case "usual":
                     found.append(usual_test(gaze, seed))
                 case "measure":
-                    found.append(own_weights(gaze, row))
+                    found.append(observer_weights(gaze, row))
                 case "seeds":
                     found.append(reseeded(gaze))
                 case "power":
                     found.append(promised(gaze, pool, seed))
                 case measure:
-                    found.append(judged(gaze, row, measure, seed))
+                    found.append(judged(gaze, row, MEASURES[measure], seed))
     return {"set": name, "row": row, **pd.DataFrame(found).astype(float).mean()}
 
 

@@ -6,16 +6,10 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 
-from salfuse.stats.clusters import THRESHOLD_Z, find_clusters, largest_mass, p_values
-from salfuse.stats.linear_model import (
-    Permutations,
-    Responses,
-    ScoreTest,
-    Sums,
-    TwoStageDesign,
-    UnitSums,
-    estimate,
-)
+from salfuse.stats.clusters import THRESHOLD_Z, find_clusters, largest_mass
+from salfuse.stats.linear_model import Responses, TwoStageDesign, estimate
+from salfuse.stats.permutations import Permutations, ScoreTest, p_values
+from salfuse.stats.unit_sums import RowSums, Sums, UnitSums
 
 seeds = st.integers(0, 10**6)
 
@@ -35,7 +29,7 @@ def test_estimates_are_weighted_least_squares_with_hc2_errors(seed):
     values = rng.normal(size=(20, 1))
     found = estimate(Responses(values, weights), model, np.array([0.0, 1, 0]))
     fit = sm.WLS(values[:, 0], model.between, weights).fit(cov_type="HC2")
-    assert (found.value[0], found.error[0]) == pytest.approx((fit.params[1], fit.bse[1]))
+    assert (found.value[0], found.se[0]) == pytest.approx((fit.params[1], fit.bse[1]))
 
 
 def test_a_difference_without_one_of_its_groups_is_unknown():
@@ -51,7 +45,7 @@ def test_each_unit_gets_its_own_contrast_however_its_points_are_spread():
     within = np.column_stack([np.ones(5), condition])
     model = TwoStageDesign(np.array([0, 0, 1, 1, 2]), within, np.ones((3, 1)), np.zeros(3, int))
     sums = Sums(counts.reshape(5, 1, 1), (counts * means).reshape(5, 1, 1, 1))
-    units = UnitSums.of(model, [(np.arange(5), sums)], 1)
+    units = UnitSums.of(model, [RowSums(np.arange(5), sums)], 1)
     difference, mean = (units.responses(np.array(each)) for each in ([0.0, 1], [1.0, 0]))
     assert difference.values.ravel() == pytest.approx([3, -1, 0], abs=1e-3)
     assert mean.values.ravel() == pytest.approx([2.5, 1.5, 0], abs=1e-3)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from salfuse.fusion.point_scores import MixtureScores
-from salfuse.quality import tracking
+from salfuse.quality import lag, matching, spatial_error
+from salfuse.quality.clip_gaze import ClipGaze, Positions
 
 PEOPLE, FRAMES = 30, 1500
 POOR = np.arange(PEOPLE) < 10
-BALANCE = tracking.Balance(
+BALANCE = matching.Balance(
     POOR[:, None] - POOR.mean(), np.zeros(PEOPLE, int), np.arange(PEOPLE), np.ones(PEOPLE)
 )
 
@@ -29,21 +30,20 @@ def watched(error_deg=0.0, lag_frames=0, astray=0.0):
     )
     points[:, POOR] = np.roll(points[:, POOR], lag_frames, axis=0)
     everyone = np.arange(PEOPLE)
-    return tracking.Track(
-        40.0 * np.arange(FRAMES + 1), points.astype(np.complex64), everyone, everyone
-    )
+    x, y = np.array([points.real / 30, points.imag / 20], np.float32)
+    return ClipGaze(40.0 * np.arange(FRAMES + 1), Positions(x, y, (30, 20)), everyone, everyone)
 
 
 def sharpness(track):
-    distances = tracking.distance_counts(
-        track.at(track.ticks_ms), track.observers, np.random.default_rng(0)
+    distances = spatial_error.distance_histograms(
+        track.at(track.ticks_ms).degrees(), track.observers, np.random.default_rng(0)
     )
-    return tracking.Sharpness(distances, BALANCE.clips)
+    return spatial_error.Sharpness(distances, BALANCE.clips)
 
 
 @pytest.mark.parametrize(("error_deg", "astray"), [(0, 0), (0.7, 0), (1.5, 0), (0, 0.3), (1, 0.3)])
 def test_the_error_to_add_is_the_planted_one_wherever_people_look(error_deg, astray):
-    added = tracking.match_errors(sharpness(watched(error_deg, astray=astray)), BALANCE).added
+    added = matching.match_errors(sharpness(watched(error_deg, astray=astray)), BALANCE).added_deg2
     assert added[~POOR].mean() - added[POOR].mean() == pytest.approx(
         error_deg**2, abs=0.15, rel=0.15
     )
@@ -51,27 +51,29 @@ def test_the_error_to_add_is_the_planted_one_wherever_people_look(error_deg, ast
 
 
 def test_each_observer_s_error_is_estimated():
-    variances = tracking.own_errors(sharpness(watched(1.2)), BALANCE.owners)[1]
+    variances = matching.observer_errors(sharpness(watched(1.2)), BALANCE.owners)[1]
     assert variances[POOR].mean() - variances[~POOR].mean() == pytest.approx(1.44, abs=0.3)
 
 
 @pytest.mark.parametrize("frames", [0, 5, -8])
 def test_a_planted_lag_is_found_despite_poor_tracking(frames):
-    profiles = tracking.lag_profiles([watched(1, frames)], PEOPLE, np.random.default_rng(0))
-    lags_ms = tracking.match_lags(profiles, BALANCE, 1000)
+    profiles = lag.lag_profiles([watched(1, frames)], PEOPLE, np.random.default_rng(0))
+    lags_ms = matching.match_lags(profiles, BALANCE, 1000)
     assert lags_ms[0] - lags_ms[-1] == pytest.approx(40 * frames, abs=30)
-    own = tracking.own_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1000)
+    own = lag.observer_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1000)
     assert np.median(own[POOR]) - np.median(own[~POOR]) == pytest.approx(40 * frames, abs=80)
 
 
 def test_people_who_share_no_moments_get_no_lag():
     track, rng = watched(), np.random.default_rng(1)
     for seed in range(4):
-        apart = [np.roll(own, rng.integers(FRAMES))[:250] for own in track.points.T]
-        short = track._replace(edges_ms=track.edges_ms[:251], points=np.array(apart).T)
-        profiles = tracking.lag_profiles([short], PEOPLE, np.random.default_rng(seed))
-        assert not tracking.own_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1400).any()
-        assert tracking.match_lags(profiles, BALANCE, 1400).max() < 200
+        frames = (np.arange(250)[:, None] - rng.integers(FRAMES, size=PEOPLE)) % FRAMES
+        x, y, size_deg = track.positions
+        apart = Positions(x[frames, track.viewings], y[frames, track.viewings], size_deg)
+        short = track._replace(edges_ms=track.edges_ms[:251], positions=apart)
+        profiles = lag.lag_profiles([short], PEOPLE, np.random.default_rng(seed))
+        assert not lag.observer_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1400).any()
+        assert matching.match_lags(profiles, BALANCE, 1400).max() < 200
 
 
 def test_the_mean_score_is_any_mixture_s_weights_whichever_was_fitted():

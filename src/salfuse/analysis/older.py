@@ -216,6 +216,7 @@ def _notes_on_0_1(results: "Results") -> list[str]:
 def comparison_from_tables(folder: Path) -> "Comparison":
     """Open a comparison of version 0.1. Later ones cannot be told from their tables alone."""
     from salfuse.analysis.groups.comparison import Comparison
+    from salfuse.analysis.groups.design import Question
 
     optional = ("observer_weights", "clusters_matched", "overall_matched")
     tables = _read_tables(folder, "compare", _COMPARISON_TABLES | {n: f"{n}.csv" for n in optional})
@@ -236,4 +237,4 @@ def comparison_from_tables(folder: Path) -> "Comparison":
             f"The files in {folder} are not as salfuse wrote them ({error!r}). Put back the "
             "originals, or compare again."
         ) from error
-    return Comparison(**values)
+    return Comparison(**values, question=Question.recorded_in(values["provenance"]))

@@ -8,10 +8,13 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import comma_separated
-from salfuse.analysis.groups.comparison import Comparison, compare_gaze, read_saved
+from salfuse.analysis.groups.comparison import Comparison, read_saved
 from salfuse.analysis.groups.design import Question, make_design
+from salfuse.analysis.groups.matching import DRAWS
 from salfuse.analysis.groups.power import HALVES, Goal, Power, in_halves, power_table
-from salfuse.analysis.observers.study_gaze import DRAWS, StudyGaze
+from salfuse.analysis.groups.tables import compare_gaze
+from salfuse.analysis.observers.catalogue import measure_named
+from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
 from salfuse.api.job import alignment_notes, open_study, running
@@ -98,17 +101,17 @@ def compare(
     if resamples < 1:
         raise InputError(f"resamples cannot be {resamples}. Give 1 or more.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
-    question = Question(by, groups and comma_separated(groups), strata, category)
+    groups = groups and comma_separated(groups)
+    question = Question(by, groups, strata, category, measure, reference, permutations, resamples)
     design = make_design(study, question)
     study, whole_study = design.narrowed(study), study
     plan = plan_study(study, features, maps, cache, device)
     gaze = StudyGaze(study, plan, workers, reference, whole_study)
-    gaze.require([measure])
+    gaze.require([measure_named(measure)])
     record = provenance(study, gaze.plan, anonymous)
-    settings = {"measure": measure, "reference": reference, "permutations": permutations}
-    record["settings"]["comparison"] = question._asdict() | settings | {"resamples": resamples}
+    record["settings"]["comparison"] = question._asdict()
     with running("compare", out, comparison_report.FILES, study, gaze.plan, design.notes) as folder:
-        comparison = compare_gaze(gaze, design, record)
+        comparison = compare_gaze(gaze, design, question, record)
         notes = (*design.notes, *alignment_notes(study, gaze.plan, workers))
         comparison = comparison_report.in_words(comparison, study, gaze.plan, notes)
         for note in comparison_report.tracking_notes(comparison):
@@ -207,9 +210,12 @@ def power(
     design = make_design(
         study, Question(by or HALVES, groups and comma_separated(groups), None, category)
     )
-    study, goal = design.narrowed(study), Goal(measure, power, duration_ms, difference)
+    study, goal = (
+        design.narrowed(study),
+        Goal(measure_named(measure), power, duration_ms, difference),
+    )
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers)
-    gaze.require([measure])
+    gaze.require([goal.measure])
     with running("power", out, ["power.csv"], study, gaze.plan, design.notes) as folder:
         found = measures_report.power_in_words(power_table(gaze, design, goal), goal)
         if folder:

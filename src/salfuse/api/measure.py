@@ -5,8 +5,7 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import comma_separated
-from salfuse.analysis.groups.formula import known_column
-from salfuse.analysis.observers.chunk_gaze import MEASURES
+from salfuse.analysis.observers.catalogue import MEASURES, measure_named
 from salfuse.analysis.observers.results import Measures, measure_gaze
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.provenance import provenance
@@ -17,6 +16,7 @@ from salfuse.maps.plan import plan_study
 from salfuse.report import measures as measures_report
 from salfuse.study.dataset import Dataset
 from salfuse.study.pseudonyms import LABELS, pseudonymised
+from salfuse.study.variables import known_column
 
 
 @checked
@@ -74,15 +74,17 @@ def measure(
     study = pseudonymised(study, kept) if anonymous else study
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
     names = (
-        [name for name in MEASURES if gaze.features(name)]
+        [name for name, known in MEASURES.items() if known.features(gaze.plan)]
         if measures is None
         else comma_separated(measures)
     )
-    gaze.require(names)
+    chosen = [measure_named(name) for name in names]
+    gaze.require(chosen)
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["measure"] = {"measures": names, "reference": reference}
     with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
-        found, notes = measure_gaze(gaze, names, record), alignment_notes(study, gaze.plan, workers)
+        found = measure_gaze(gaze, chosen, record)
+        notes = alignment_notes(study, gaze.plan, workers)
         for note in found.notes:
             logger.warning(note)
         found = measures_report.in_words(found, study, gaze.plan, (*found.notes, *notes))

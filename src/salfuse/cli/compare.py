@@ -18,6 +18,7 @@ from salfuse.cli.options import (
 )
 from salfuse.cli.start import started
 
+_WORK = "analysis.observers.chunk_sums"
 _BY = 'A column of the observers or of the gaze, category, or a formula: "group * age + site".'
 _GROUPS = "The first column's values to compare, with commas. [default: all]"
 _REFERENCE = "Whom synchrony is measured against. [default: everyone else]"
@@ -48,7 +49,7 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Test whether, and when, looking differs between groups or with age."""
-    found = started("compare", "analysis.gaze_scores", jobs, scheduler)(**context.params)
+    found = started("compare", _WORK, jobs, scheduler)(**context.params)
     typer.echo("\n".join([*found.findings, f"Report: {out / 'comparison.html'}"]))
 
 
@@ -71,7 +72,7 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write each observer's weights, dwell and synchrony, with their reliability."""
-    found = started("measure", "analysis.gaze_scores", jobs, scheduler)(**context.params)
+    found = started("measure", _WORK, jobs, scheduler)(**context.params)
     typer.echo("\n".join([*found.findings, f"Report: {out / 'measures.html'}"]))
 
 
@@ -96,5 +97,5 @@ def power(
     jobs: Jobs = None,
 ) -> None:
     """Say how small a difference would be found, and how many observers one needs."""
-    found = started("power", "analysis.gaze_scores", jobs)(**context.params)
+    found = started("power", _WORK, jobs)(**context.params)
     typer.echo("\n".join(found.findings))

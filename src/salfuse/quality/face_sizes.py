@@ -53,7 +53,7 @@ def _extremes_deg(chunk: Chunk, size_deg: tuple[float, float]) -> np.ndarray:
     stack = Stack(chunk.only(FACE_PARTS))
     frames = np.arange(chunk.start, chunk.stop)
     ways = eyes_to_mouth(stack.maps_of("eyes"), stack.maps_of("mouth"), frames, size_deg)
-    return np.column_stack([each.reduce(ways, 1, initial=np.nan) for each in (np.fmax, np.fmin)])
+    return np.column_stack([end.reduce(ways, 1, initial=np.nan) for end in (np.fmax, np.fmin)])
 
 
 def _error_deg(study: Dataset) -> float:
@@ -64,5 +64,5 @@ def _error_deg(study: Dataset) -> float:
             viewing = np.unique(gaze.viewing, return_inverse=True)[1]
             seen = gaze.frame, viewing, gaze.x * clip.width_deg + 1j * clip.height_deg * gaze.y
             squares += list(squared_offsets(*seen, random) + np.nan_to_num(squared_jitters(*seen)))
-    known = [each for each in squares if np.isfinite(each)]
+    known = [square for square in squares if np.isfinite(square)]
     return float(np.sqrt(max(np.median(known or [0]), 0)))

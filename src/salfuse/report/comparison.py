@@ -14,13 +14,15 @@ from salfuse._utils.wording import counted, joined
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.groups import comparison as analysis
 from salfuse.analysis.groups.comparison import Comparison
-from salfuse.analysis.groups.term_tests import ALPHA
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.maps.plan import Plan
+from salfuse.quality.matching import FIXATION_MS
 from salfuse.report.links import difference_link
-from salfuse.report.measures import MEANINGS, QUALITY_NAMES, measure_sentences, quantity
+from salfuse.report.measures import QUALITY_NAMES, measure_sentences, quantity
 from salfuse.report.methods import Methods
 from salfuse.report.page import shown, write_page
 from salfuse.stats.clusters import THRESHOLD_Z
+from salfuse.stats.permutations import ALPHA
 from salfuse.study.dataset import Dataset
 
 PAGE = "comparison.html"
@@ -88,8 +90,8 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     ]
     if more := len(timed[_MOST_FINDINGS:] + whole[_MOST_FINDINGS:]):
         lines.append((f"Further significant differences, in the tables: {more}.", ""))
-    for (first, second), own in overall[unknown].groupby(["first", "second"], sort=False):
-        what = joined([quantity(comparison.measure, name) for name in own["feature"]])
+    for (first, second), subset in overall[unknown].groupby(["first", "second"], sort=False):
+        what = joined([quantity(comparison.measure, name) for name in subset["feature"]])
         lines.append((f"Between {first} and {second}, {what} cannot be estimated.", ""))
     if "recorded_p" in overall and term["unit"] == "observer":
         for row in (
@@ -143,7 +145,7 @@ def _robustness(row: Row, unit: str, clips: int) -> str:
 def _recorded(comparison: Comparison, term: Row, row: Row) -> str:
     if term["kind"] != "groups":
         return _size(comparison, abs(row["recorded_difference"]))
-    spec = ".0%" if comparison.measure == "dwell" else ".2f"
+    spec = MEASURES[comparison.measure].unit.spec
     return " against ".join(
         f"{shown(row[f'recorded_{s}'], spec)} in {row[s]}" for s in ("first", "second")
     )
@@ -151,11 +153,11 @@ def _recorded(comparison: Comparison, term: Row, row: Row) -> str:
 
 def _size(comparison: Comparison, value: float, with_unit: bool = True) -> str:
     """Two digits, however small a slope is."""
-    is_share = comparison.measure == "dwell"
-    value = 100 * value if is_share else value
+    unit = MEASURES[comparison.measure].unit
+    value *= unit.scale
     decimals = int(np.nan_to_num(1 - np.floor(np.log10(abs(value) or 1))))
     spec = f".{max(decimals, 0)}f" if abs(decimals) <= 8 else ".1e"
-    return shown(value, spec) + (" percentage points" if is_share and with_unit else "")
+    return shown(value, spec) + (unit.suffix if with_unit else "")
 
 
 def _unequal(comparison: Comparison) -> pd.DataFrame:
@@ -194,31 +196,32 @@ def tracking_notes(comparison: Comparison) -> list[str]:
 
 
 def _tests(comparison: Comparison) -> list[str]:
-    asked, terms = comparison.provenance["settings"]["comparison"], comparison.terms
+    asked, terms = comparison.question, comparison.terms
     tested = []
-    for (term, unit), own in terms.groupby(["term", "unit"], sort=False):
+    for (term, unit), subset in terms.groupby(["term", "unit"], sort=False):
         sizes = [
             f"{group}: {size}".removeprefix(": ")
-            for group, size in own[["group", "size"]].to_numpy()
+            for group, size in subset[["group", "size"]].to_numpy()
         ]
         tested.append(f"{term} ({', '.join(sizes)} {unit}s)")
-    strata = f" within levels of {asked['strata']}" if asked["strata"] else ""
+    strata = f" within levels of {asked.strata}" if asked.strata else ""
     sentences = [f"A linear model ({comparison.by}) was fitted to test {joined(tested)}."]
-    if asked.get("reference"):
-        sentences.insert(0, f"The other observers were those with {asked['reference']}.")
+    if asked.reference:
+        sentences.insert(0, f"The other observers were those with {asked.reference}.")
     if (terms["unit"] == "observer").any():
         sentences.append(
             "Scores were taken relative to the mean of their frame, so only clips seen under "
             "several conditions count. Tracking was made equal over the design: lagging gaze was "
             f"advanced (by up to {_largest(comparison, 'advanced_ms'):.0f} ms in a group), sharper "
             f"gaze was given Gaussian error (up to {_largest(comparison, 'added_error_deg'):.1f}° "
-            "on each axis, anew every 300 ms), and each observer was corrected for the error left."
+            f"on each axis, anew every {FIXATION_MS} ms), and each observer was corrected for the "
+            "error left."
         )
-        if comparison.measure == "weight":
-            sentences.append("The maps were blurred further by the error that all gaze then had.")
+        if error_method := MEASURES[asked.measure].error_method:
+            sentences.append(error_method)
     return [
         *sentences,
-        f"Each term was tested by {asked['permutations']:,} permutations of residuals{strata} "
+        f"Each term was tested by {asked.permutations:,} permutations of residuals{strata} "
         "(Freedman & Lane, 1983), or by flipping their signs for effects within a unit, with a "
         "score statistic that allows unequal variances.",
         f"Bins of {comparison.bin_ms:g} ms, each joined with its neighbours, formed clusters where "
@@ -241,20 +244,20 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
     }
     ranked, earlier = viz.ranked_differences(comparison), Counter[str]()
     turns = {}
-    for each in ranked:  # every term gets a figure before any gets a second
-        turns[each] = earlier[each[0]]
-        earlier[each[0]] += 1
+    for key in ranked:  # every term gets a figure before any gets a second
+        turns[key] = earlier[key[0]]
+        earlier[key[0]] += 1
     ranked.sort(key=turns.__getitem__)
     differences = {
-        f"comparison_difference_{n}": each for n, each in enumerate(ranked[:_MOST_FIGURES], 1)
+        f"comparison_difference_{n}": key for n, key in enumerate(ranked[:_MOST_FIGURES], 1)
     }
     drawings = {
         stem: partial(viz.draw_groups, comparison, None, term, None)
         for stem, term in groups.items()
     }
     drawings |= {
-        stem: partial(viz.draw_difference, comparison, None, each, None)
-        for stem, each in differences.items()
+        stem: partial(viz.draw_difference, comparison, None, key, None)
+        for stem, key in differences.items()
     }
     tasks = [
         Task(f"Figure {stem!r}", partial(viz.save_drawn, draw, figures / stem))
@@ -265,7 +268,7 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
     context = {
         "comparison": comparison,
         "findings": _linked_findings(comparison),
-        "meaning": MEANINGS[comparison.measure],
+        "meaning": MEASURES[comparison.measure].meaning,
         "sizes": [
             f"{group or term}: {counted(size, unit)}"
             for term, unit, group, size in comparison.terms[
@@ -276,7 +279,7 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
         "figures": figures,
         "groups": groups,
         "differences": {
-            stem: viz.difference_label(comparison, each) for stem, each in differences.items()
+            stem: viz.difference_label(comparison, key) for stem, key in differences.items()
         },
         "is_all_drawn": len(differences) == len(ranked),
         "averaged_ms": step * comparison.bin_ms,
@@ -290,10 +293,10 @@ def _quality(of_term: tuple[Any, pd.DataFrame]) -> tuple[str, tuple[pd.DataFrame
     """Return a term's table, with a row for each measure, and the headings of its columns."""
     term, table = of_term
     rows, groups = [], {str(number): name for number, name in enumerate(table["group"].unique())}
-    for measure, own in table.groupby("measure", sort=False):
+    for measure, subset in table.groupby("measure", sort=False):
         name, unit, scale, spec = QUALITY_NAMES[str(measure)]
         values = {
-            str(number): shown(scale * value, spec) for number, value in enumerate(own["value"])
+            str(number): shown(scale * value, spec) for number, value in enumerate(subset["value"])
         }
-        rows.append({"measure": f"{name} ({unit})", **values, "p": own["p"].iloc[0]})
+        rows.append({"measure": f"{name} ({unit})", **values, "p": subset["p"].iloc[0]})
     return term, (pd.DataFrame(rows), {"measure": "Measure", **groups, "p": ("p", "p")})

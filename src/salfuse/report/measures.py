@@ -10,24 +10,16 @@ import pandas as pd
 from salfuse._utils.wording import counted, joined
 from salfuse.analysis.groups.power import HALVES, Goal, Power
 from salfuse.analysis.observers import results as analysis
-from salfuse.analysis.observers.observations import BLOCK_MS, LEAST_SCENES
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.results import Measures
-from salfuse.fusion.point_scores import MAP_BLUR_DEG2
+from salfuse.analysis.observers.study_gaze import BLOCK_MS, LEAST_SCENES
 from salfuse.maps.plan import Plan
-from salfuse.quality.tracking import TICK_MS
 from salfuse.report.methods import Methods, data_sentences, window_sentences
 from salfuse.report.page import shown, write_page
 from salfuse.study.dataset import Dataset
 
 PAGE = "measures.html"
 FILES = (*analysis.FILES, PAGE)
-MEANINGS = {
-    "weight": "A weight is the share of gaze that a map explains. Weights sum to 1, so when one "
-    "rises others fall. These are not held between 0 and 1, which would bias their means.",
-    "dwell": "Dwell is the share of valid gaze that falls inside an area while it shows, for "
-    "whatever reason.",
-    "synchrony": "Synchrony is the share of the other observers who are looking at the same place.",
-}
 QUALITY_NAMES = {
     "data_loss": ("Data loss", "%", 100, ".1f"),
     "off_frame": ("Gaze off the picture", "%", 100, ".1f"),
@@ -49,32 +41,24 @@ def quantity(measure: str, feature: str) -> str:
     >>> quantity("weight", "face"), quantity("dwell", "face")
     ('the face weight', 'dwell on face')
     """
-    return {"weight": f"the {feature} weight", "dwell": f"dwell on {feature}"}.get(measure, measure)
+    return MEASURES[measure].phrase.format(feature=feature) if measure in MEASURES else measure
 
 
 def measure_sentences(study: Dataset, plan: Plan, measures: Sequence[str]) -> list[str]:
-    sigma_deg = study.settings.analysis.sigma_deg
-    defined = {
-        "weight": f"Every {TICK_MS} ms, each gaze position was scored by one Newton step of the "
-        f"likelihood of a mixture of the maps, blurred by {MAP_BLUR_DEG2:g} deg², so that the mean "
-        "score of any set of positions estimates its weights.",
-        "dwell": "Dwell was the share of valid gaze positions inside an area, in the frames "
-        "that had the area.",
-        "synchrony": "Synchrony was the mean, over other observers, of a Gaussian of the distance "
-        f"to their gaze, with a peak of 1 and a sigma of {np.sqrt(2) * sigma_deg:.1f}°.",
-    }
-    windows = window_sentences(study.settings.analysis)
-    return [*data_sentences(study, plan), *windows, *(defined[name] for name in measures)]
+    settings = study.settings.analysis
+    definitions = [MEASURES[name].method(settings.sigma_deg) for name in measures]
+    return [*data_sentences(study, plan), *window_sentences(settings), *definitions]
 
 
 def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str]) -> Measures:
     names = measures.reliability["measure"].unique().tolist()
     sentences = measure_sentences(study, plan, names)
-    if "weight" in names:
-        sentences.append(
-            "Weights were corrected for each observer's lag and tracking error, both estimated "
-            "from their agreement with the other observers."
-        )
+    sentences += [
+        f"{name.capitalize()}s were corrected for each observer's lag and tracking error, both "
+        "estimated from their agreement with the other observers."
+        for name in names
+        if MEASURES[name].corrects_observers
+    ]
     by_scene = len({clip.scene for clip in study.clips}) >= LEAST_SCENES
     halves = "scenes" if by_scene else f"stretches of up to {BLOCK_MS / 1000:g} s"
     sentences.append(
@@ -99,12 +83,12 @@ def _reliabilities(table: pd.DataFrame) -> list[str]:
     }
     lines = []
     for verdict, (low, high) in verdicts.items():
-        own = table[table["reliability"].between(low, high, "left")]
-        if each := [
+        rows = table[table["reliability"].between(low, high, "left")]
+        if named := [
             f"{quantity(m, f)} ({shown(r)})"
-            for m, f, r in own[["measure", "feature", "reliability"]].to_numpy()
+            for m, f, r in rows[["measure", "feature", "reliability"]].to_numpy()
         ]:
-            lines.append(f"{verdict}: {joined(each)}.")
+            lines.append(f"{verdict}: {joined(named)}.")
     return lines or ["There are too few observers to measure reliability."]
 
 
@@ -114,9 +98,9 @@ def write_report(measures: Measures, folder: Path) -> None:
     totals = whole.assign(total=whole["value"] * whole["points"]).groupby(
         ["measure", "feature", "observer"]
     )
-    own = totals["total"].sum() / totals["points"].sum()
+    by_observer = totals["total"].sum() / totals["points"].sum()
     summary = measures.reliability.join(
-        own.groupby(["measure", "feature"]).agg(["mean", "std"]), on=["measure", "feature"]
+        by_observer.groupby(["measure", "feature"]).agg(["mean", "std"]), on=["measure", "feature"]
     )
     columns = {
         name: (f"{title} ({unit})", spec) if scale == 1 else (title, ".1%")
@@ -129,7 +113,7 @@ def write_report(measures: Measures, folder: Path) -> None:
             counted(whole["clip"].nunique(), "clip"),
             counted(len(measures.tracking), "observer"),
         ],
-        "meanings": [MEANINGS[name] for name in summary["measure"].unique()],
+        "meanings": [MEASURES[name].meaning for name in summary["measure"].unique()],
         "summary": summary,
         "tracking_columns": {"observer": "Observer"} | columns,
     }
@@ -138,18 +122,18 @@ def write_report(measures: Measures, folder: Path) -> None:
 
 def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:
     lines = []
-    for (term, first, second), own in table.groupby(["term", "first", "second"], sort=False):
+    for (term, first, second), contrast in table.groupby(["term", "first", "second"], sort=False):
         about = "two equal groups" if term == HALVES else f"{first} and {second}"
-        size = counted(own["units"].iloc[0], own["unit"].iloc[0])
+        size = counted(contrast["units"].iloc[0], contrast["unit"].iloc[0])
         often = f"between {about} would be found {goal.power:.0%} of the time"
-        if own["smallest"].isna().all():
+        if contrast["smallest"].isna().all():
             lines.append(
                 f"With {size}, no difference {often}, however large. Give a larger pilot: it takes "
                 "4 in each group, or 6 with both conditions, for any p to reach .05."
             )
             continue
         lines.append(f"With {size}, these differences {often}:")
-        for feature, rows in own.dropna(subset="smallest").groupby("feature", sort=False):
+        for feature, rows in contrast.dropna(subset="smallest").groupby("feature", sort=False):
             whens = [
                 "if it lasts" if np.isnan(ms) else f"for {ms:,.0f} ms" for ms in rows["duration_ms"]
             ]
@@ -157,7 +141,7 @@ def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:
                 f"{shown(size, '.2g')} {when}"
                 for size, when in zip(rows["smallest"], whens, strict=True)
             ]
-            line = f"  {quantity(goal.measure, str(feature))}: {', or '.join(sizes)}."
+            line = f"  {quantity(goal.measure.name, str(feature))}: {', or '.join(sizes)}."
             if goal.difference is not None:
                 needs = [
                     f"{counted(needed, unit)} {when}"

@@ -1,11 +1,10 @@
-"""Permutation tests over time and features (Maris and Oostenveld, 2007)."""
+"""Clusters of z over time, and their mass (Maris and Oostenveld, 2007)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 THRESHOLD_Z = 2.0
-_TIE = 1 - 1e-5
 
 
 class Cluster(NamedTuple):
@@ -43,8 +42,3 @@ def largest_mass(z: np.ndarray) -> np.ndarray:
         before = np.maximum.accumulate(np.where(excess > 0, 0, running), axis=-2)
         largest = np.maximum(largest, (running - before).max(axis=(-2, -1)))
     return largest
-
-
-def p_values(observed: np.ndarray | float, null: np.ndarray) -> Any:
-    """Return the share of `null` and the real study together that is as large or larger."""
-    return (len(null) + 1 - np.searchsorted(np.sort(null), observed * _TIE)) / (len(null) + 1)

@@ -11,9 +11,9 @@ LEVEL = 0.95
 _NEIGHBOURS = 25
 
 
-def half_width(variance: np.ndarray, degrees_of_freedom: np.ndarray | float) -> np.ndarray:
+def half_width(variance: np.ndarray, df: np.ndarray | float) -> np.ndarray:
     """Return half the width of the band; NaN where there is no degree of freedom."""
-    enough = np.where(np.greater(degrees_of_freedom, 0), degrees_of_freedom, np.nan)
+    enough = np.where(np.greater(df, 0), df, np.nan)
     return stdtrit(enough, (1 + LEVEL) / 2) * np.sqrt(variance)
 
 
@@ -49,7 +49,7 @@ def crossed_half_width(
     """
     mean, _, clips = pool(curves)
     panels = replicates[0].shape[1]
-    shifts = [np.nan_to_num(each - each.mean(axis=1, keepdims=True)) for each in replicates]
+    shifts = [np.nan_to_num(curve - curve.mean(axis=1, keepdims=True)) for curve in replicates]
     common = np.nan_to_num(ratio(add_ragged(shifts), clips[:, None]))
     over_observers = (panels - 1) / panels * (common**2).sum(axis=1)
     members: dict[str, list[int]] = {}
@@ -59,16 +59,17 @@ def crossed_half_width(
         return half_width(steadied(np.where(clips > 0, over_observers, np.nan)), panels - 1)
 
     present, between, unshared = np.zeros((3, *mean.shape))
-    for own in members.values():
-        count = add_ragged([np.isfinite(curves[clip]) for clip in own])
+    for of_scene in members.values():
+        count = add_ragged([np.isfinite(curves[clip]) for clip in of_scene])
         bins = slice(len(count))
-        total = add_ragged([np.nan_to_num(curves[clip]) for clip in own])
-        shift = add_ragged([shifts[clip] for clip in own]) - count[:, None] * common[bins]
+        total = add_ragged([np.nan_to_num(curves[clip]) for clip in of_scene])
+        shift = add_ragged([shifts[clip] for clip in of_scene]) - count[:, None] * common[bins]
         present[bins] += count > 0
         between[bins] += (total - count * mean[bins]) ** 2
         unshared[bins] += (panels - 1) / panels * (shift**2).sum(axis=1)
     scale = ratio(present, (present - 1) * clips**2)
     between, shared = scale * between, np.maximum(over_observers - scale * unshared, 0)
     variance = between + shared
-    doubt = ratio(between**2, present - 1) + shared**2 / max(panels - 1, 1)
-    return half_width(variance, np.where(doubt > 0, ratio(variance**2, doubt), present - 1))
+    denominator = ratio(between**2, present - 1) + shared**2 / max(panels - 1, 1)
+    df = np.where(denominator > 0, ratio(variance**2, denominator), present - 1)
+    return half_width(variance, df)

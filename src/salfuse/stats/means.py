@@ -37,3 +37,18 @@ def pool(curves: Sequence[np.ndarray]) -> Pooled:
     mean = ratio(add_ragged([np.nan_to_num(curve) for curve in curves]), n)
     squares = add_ragged([np.nan_to_num(curve - mean[: len(curve)]) ** 2 for curve in curves])
     return Pooled(mean, np.sqrt(ratio(squares, n * (n - 1))), n.astype(int))
+
+
+def group_means(values: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return, for each row of `values`, the weighted mean of its group. Groups count from 0."""
+    columns = values.reshape(len(values), -1).T
+    totals = np.array([np.bincount(groups, weights * column) for column in columns]).T
+    means = totals / np.maximum(np.bincount(groups, weights), 1e-12)[:, None]
+    return means[groups].reshape(values.shape)
+
+
+def interpolate_rows(curves: np.ndarray, grid: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Interpolate `curves`, (rows, even `grid`), linearly at (..., rows); flat beyond the ends."""
+    place = np.clip((at - grid[0]) / (grid[1] - grid[0]), 0, len(grid) - 1.001)
+    below, rows = place.astype(int), np.arange(len(curves))
+    return curves[rows, below] + (place - below) * (curves[rows, below + 1] - curves[rows, below])

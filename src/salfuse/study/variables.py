@@ -7,13 +7,14 @@ empty and a level has one spelling. A doubt about numbers stops only the analysi
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
 import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import natural_order, some
+from salfuse.io.tables import column_key
 from salfuse.io.tables.cells import grouped_number, label
 
 MOST_GROUPS = 6
@@ -179,3 +180,19 @@ def free_names(columns: Collection[str], taken: Collection[str]) -> dict[str, st
         while renamed[name] in columns:
             renamed[name] = f"observer_{renamed[name]}"
     return renamed
+
+
+def known_column(name: str, columns: Collection[str], setting: str) -> str:
+    if column_key(name) not in columns:
+        raise InputError(
+            f"{setting} cannot be {name!r}. Choose from {some(columns, 20)}, or add that column to "
+            "the observers table or the gaze."
+        )
+    return column_key(name)
+
+
+def among(asked: Sequence[str], values: pd.Series, what: str) -> list[str]:
+    levels = {name: find_level(name, values) for name in asked}
+    if unknown := [name for name, level in levels.items() if level is None]:
+        raise InputError(f"{what} is never {some(unknown)}. Choose from {some(values, 12)}.")
+    return list(dict.fromkeys(level for level in levels.values() if level is not None))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.groups.comparison import Comparison
-from salfuse.analysis.groups.term_tests import ALPHA
 from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
+from salfuse.stats.permutations import ALPHA
 from salfuse.study.dataset import Clip
 from salfuse.viewer.replay import Replay
 
@@ -84,7 +84,7 @@ def _weights(run: Results, clips: tuple[Clip, ...]) -> Iterator[Curves]:
 
 
 def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]:
-    category = compared.provenance["settings"]["comparison"].get("category")
+    category = compared.question.category
     names = [clip.name for clip in clips if category in (None, clip.category)]
     names = [name for name in names if name in compared.provenance.get("geometry", names)]
     significant = compared.clusters[compared.clusters["p"] <= ALPHA]

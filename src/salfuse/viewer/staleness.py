@@ -79,9 +79,9 @@ class Staleness:
     def _has_same_gaze(self, record: Provenance) -> bool:
         if record.get("gaze_sha256") in (None, self._gaze):
             return True
-        if (asked := record["settings"].get("comparison")) is None:
+        if "comparison" not in record["settings"]:
             return False
-        question = Question(**{name: asked[name] for name in Question._fields if name in asked})
+        question = Question.recorded_in(record)
         try:  # a comparison records only the gaze that it used
             compared = make_design(self._study, question).narrowed(self._study)
         except InputError:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from salfuse._utils.errors import InputError
 from salfuse.analysis.groups.comparison import Comparison
-from salfuse.analysis.groups.term_tests import ALPHA
+from salfuse.stats.permutations import ALPHA
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
 from salfuse.viz.curves import chosen

@@ -10,7 +10,7 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.io.tables import column_key
-from salfuse.study.variables import covariate_values, factor_levels, find_level
+from salfuse.study.variables import among, covariate_values, factor_levels, known_column
 
 _MOST_LEVELS, _MOST_TERMS, _LONGEST = 50, 16, 300
 _KIND = re.compile(r"(C|factor|number|square)\(\s*`?([^()`]+?)`?\s*\)")
@@ -93,39 +93,23 @@ def _parsed(text: str) -> list[list[str]]:
     parser = DefaultFormulaParser(include_intercept=False, feature_flags=set())
     try:
         terms = parser.get_terms(spelled).root
-        return [[each.expr for each in term.factors] for term in terms if term.degree]
+        return [[factor.expr for factor in term.factors] for term in terms if term.degree]
     except (FormulaicError, SyntaxError, LookupError, AttributeError, TypeError):
         raise InputError(f"by cannot be {text!r}. {_EXAMPLE}") from None
 
 
-def known_column(name: str, columns: Collection[str], setting: str) -> str:
-    if column_key(name) not in columns:
-        raise InputError(
-            f"{setting} cannot be {name!r}. Choose from {some(columns, 20)}, or add that column to "
-            "the observers table or the gaze."
-        )
-    return column_key(name)
-
-
-def among(asked: Sequence[str], values: pd.Series, what: str) -> list[str]:
-    levels = {name: find_level(name, values) for name in asked}
-    if unknown := [name for name, level in levels.items() if level is None]:
-        raise InputError(f"{what} is never {some(unknown)}. Choose from {some(values, 12)}.")
-    return list(dict.fromkeys(level for level in levels.values() if level is not None))
-
-
 class Regressor(NamedTuple):
-    """A column as numbers: a measure such as age, or the index of each row's level."""
+    """A column as numbers: a covariate such as age, or the index of each row's level."""
 
     name: str
     values: pd.Series
     """NaN where the row has none, or a level that is not compared."""
     levels: tuple[str, ...]
-    """Empty for a measure."""
+    """Empty for a covariate."""
 
 
 def read_predictor(cells: pd.Series, kind: str, groups: Sequence[str] | None) -> Regressor:
-    """A column of more than six different numbers is a measure, unless `kind` or `groups` say."""
+    """A column of more than six different numbers is a covariate, unless `kind` or `groups` say."""
     name, may_measure = str(cells.name), kind == "number" or (not kind and groups is None)
     if may_measure and (numbers := covariate_values(cells, kind == "number")) is not None:
         if numbers.nunique() < 2:

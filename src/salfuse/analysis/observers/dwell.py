@@ -1,9 +1,15 @@
-"""How much of everyone's gaze falls inside faces and areas, frame by frame."""
+"""Dwell, the share of gaze inside faces and areas: as a measure, and for everyone by frame."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer, Unit
 from salfuse.features.outlines import Outlines
+from salfuse.maps.plan import Plan
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.quality.clip_gaze import Positions
 from salfuse.stats.means import finite_mean, ratio
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Dataset, Gaze
@@ -11,19 +17,68 @@ from salfuse.study.dataset import Dataset, Gaze
 SHARES = ["dwell", "showing", "cover"]
 """The share of all gaze inside, of frames with an outline, and of the picture inside."""
 _COVER_CELLS = (12, 16)
+Area = list[tuple[Outlines, np.ndarray]]
+"""Its outlines and then any holes', each with the set that every frame has: `Stack.outlines`."""
 
 
-def frame_shares(layers: list[tuple[Outlines, np.ndarray]], gaze: Gaze) -> np.ndarray:
-    """Return (frames, `SHARES`), NaN where there is no gaze. `layers` are `Stack.outlines`."""
-    (outlines, sets), *holes = layers
-    inside = outlines.inside(sets[gaze.frame], gaze.x, gaze.y)
-    cover = outlines.covered(_COVER_CELLS)[sets]
-    for hole, own in holes:
-        inside &= ~hole.inside(own[gaze.frame], gaze.x, gaze.y)
-        cover = np.maximum(cover - hole.covered(_COVER_CELLS)[own], 0)
-    points = np.bincount(gaze.frame, minlength=len(sets))
-    dwell = ratio(np.bincount(gaze.frame, inside, len(sets)), points)
-    shares = np.column_stack([dwell, outlines.showing[sets], cover.mean(axis=(1, 2))])
+def inside(area: Area, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return whether points, in fractions of the picture, lie in an area. All are broadcast."""
+    whole, *holes = (outlines.inside(sets[frames], x, y) for outlines, sets in area)
+    return whole & ~np.any(holes, axis=0)
+
+
+def showing(area: Area) -> np.ndarray:
+    """Return (frames,): whether the area has any outline."""
+    outlines, sets = area[0]
+    return outlines.showing[sets]
+
+
+class Dwell(Measure):
+    name, phrase = "dwell", "dwell on {feature}"
+    meaning = (
+        "Dwell is the share of valid gaze that falls inside an area while it shows, for whatever "
+        "reason."
+    )
+    unit = Unit(".0%", 100, " percentage points")
+    needs = "dwell needs outlines: give the study areas, or include face in the features."
+    every_frame = True
+    first_time = "first_look_ms"
+    probe_deg2 = 0.25  # on a small area it falls steeply with the first error, and then levels off
+
+    def features(self, plan: Plan) -> tuple[str, ...]:
+        return plan.areas
+
+    def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
+        return replace(chunk, extractors={name: chunk.extractors[name] for name in plan.areas})
+
+    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+        stack = Stack(gaze.chunk)
+        areas = [stack.outlines(name) for name in gaze.chunk.areas]
+
+        def score(positions: Positions) -> np.ndarray:
+            hits = [inside(area, gaze.frames[:, None], positions.x, positions.y) for area in areas]
+            on_grid = gaze.cells(positions)[..., None] >= 0
+            return np.where(on_grid, np.stack(hits, axis=-1), np.float32(np.nan))
+
+        shows = np.column_stack([showing(area)[gaze.frames] for area in areas])
+        return Scorer(score, np.ones(shows.shape), shows.astype(np.float32))
+
+    def method(self, sigma_deg: float) -> str:
+        return (
+            "Dwell was the share of valid gaze positions inside an area, in the frames that had "
+            "the area."
+        )
+
+
+def frame_shares(area: Area, gaze: Gaze) -> np.ndarray:
+    """Return (frames, `SHARES`), NaN where there is no gaze."""
+    cover, *holes = (outlines.covered(_COVER_CELLS)[sets] for outlines, sets in area)
+    for hole in holes:
+        cover = np.maximum(cover - hole, 0)
+    hits = inside(area, gaze.frame, gaze.x, gaze.y)
+    points = np.bincount(gaze.frame, minlength=len(cover))
+    dwell = ratio(np.bincount(gaze.frame, hits, len(cover)), points)
+    shares = np.column_stack([dwell, showing(area), cover.mean(axis=(1, 2))])
     return np.where(points[:, None] > 0, shares, np.nan)
 
 

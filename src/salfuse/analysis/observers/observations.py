@@ -1,193 +1,107 @@
-"""Each observer's own measures, by clip, period and time, and how reliable they are."""
+"""Each viewing's values of one measure, by period and over time, and how reliable they are."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
 
-from salfuse.analysis.observers.chunk_gaze import ChunkGaze
-from salfuse.analysis.observers.study_gaze import ClipSums, StudyGaze
-from salfuse.quality import tracking
-from salfuse.quality.tracking import ClipGaze, Errors
+from salfuse.analysis.observers.chunk_sums import joined, measure_chunk
+from salfuse.analysis.observers.measure import ChunkGaze, Measure
+from salfuse.analysis.observers.tracking_quality import ObserverTracking
+from salfuse.quality.matching import ErrorCorrection
 from salfuse.stats.means import ratio
+from salfuse.stats.reliability import split_half
 from salfuse.study.clock import period_names
 
-BLOCK_MS = 2500
-"""With few scenes, halves take turns this often: seldom enough to share hardly a fixation."""
-LEAST_SCENES = 6
-_HALVES = slice(2)
-"""Sums are pooled by half, then by period, and then by bin."""
-_LEAST_OBSERVERS = 5
 
-
-class Measured(NamedTuple):
-    measure: str
-    features: tuple[str, ...]
-    clips: list[ClipSums]
-    first_ms: list[np.ndarray]
-    """For each clip, (viewings, features): the first time with a score above 0, or infinity."""
-
-
-@dataclass(frozen=True, eq=False)
 class Observations:
-    gaze: StudyGaze
-    owners: np.ndarray
-    """Viewings with one number share an estimate of their tracking."""
+    """Scores are added up in pools: the study's two halves, then the periods, and then the bins."""
 
-    @cached_property
-    def lags_ms(self) -> np.ndarray:
-        """By viewing, how far its observer is behind the median one."""
-        gaze = self.gaze
-        return tracking.own_lags(gaze.lag_profiles, self._points, self.owners, gaze.most_lag_ms)
-
-    @cached_property
-    def variances_deg2(self) -> np.ndarray:
-        """By viewing, its observer's tracking error beyond that of the sharper half."""
-        return np.mean([variances for _, variances in self._errors], axis=0)
-
-    @property
-    def splits_scenes(self) -> bool:
-        return len(self._scenes) >= LEAST_SCENES
-
-    def measured(self, measure: str) -> Measured:
-        """Weights are corrected for each observer's lag and error; the others are as recorded."""
-        gaze, is_weight = self.gaze, measure == "weight"
+    def __init__(self, measure: Measure, tracking: ObserverTracking) -> None:
+        gaze = self._gaze = tracking.gaze
+        self.measure, self.features = measure, measure.features(gaze.plan)
+        self._periods = np.array(period_names(gaze.analysis))
         times_ms = {
-            name: (track.edges_ms[1:] + track.edges_ms[:-1]) / 2
-            if measure == "dwell"
-            else track.ticks_ms
-            for name, track in gaze.tracks.items()
+            name: clip.frame_middles_ms if measure.every_frame else clip.ticks_ms
+            for name, clip in gaze.clips.items()
         }
+        lags_ms = tracking.lags_ms if measure.corrects_observers else np.zeros(len(gaze.viewings))
+        work = {}
+        for chunk in gaze.chunks(measure, times_ms, lags_ms):
+            correction = ErrorCorrection.none(len(chunk.viewings))
+            if measure.corrects_observers:
+                correction = tracking.correction(chunk)
+            work[chunk] = partial(measure_chunk, measure, chunk, self._pooling(chunk), correction)
+        self._clips, self._first_ms = [], []
+        for name, chunks in gaze.run(measure, work).items():
+            clip = gaze.clips[name]
+            self._clips.append(joined(name, clip.viewings, [chunk.sums for chunk in chunks]))
+            frames = clip.frames_at(np.min([chunk.first_ms for chunk in chunks], axis=0))
+            self._first_ms.append(np.append(clip.edges_ms[:-1], np.nan)[frames].ravel())
 
-        def work_on(chunk_gaze: ChunkGaze, track: ClipGaze) -> Callable[[], Any]:
-            errors = Errors.none(len(track.viewings))
-            if is_weight:
-                # Each half is corrected by itself, or that noise would pass for a trait.
-                added, *halves, _ = zip(
-                    *(each.take(track.viewings) for each, _ in self._errors), strict=True
-                )
-                half = self._half(chunk_gaze.chunk.source.name, chunk_gaze.sample.times_ms)
-                errors = Errors(added[0], *(np.reshape(each, (2, -1))[half] for each in halves))
-            return partial(chunk_gaze.measured, measure, errors)
-
-        lags_ms = self.lags_ms if is_weight else np.zeros(len(gaze.viewings))
-        found = gaze.by_clip(measure, times_ms, lags_ms, self._pooling, work_on)
-        clips = [gaze.joined(name, [scored for scored, _ in own]) for name, own in found.items()]
-        first_ms = [np.min([first for _, first in own], axis=0) for own in found.values()]
-        return Measured(measure, gaze.features(measure), clips, first_ms)
-
-    def by_period(self, measured: Measured) -> pd.DataFrame:
+    def by_period(self) -> pd.DataFrame:
         """Return `viewing` (its number), `period, measure, feature, value, points`."""
-        names = np.array(period_names(self.gaze.study.settings.analysis))
-        table = _long(
-            measured, slice(_HALVES.stop, self._first_bin), "period", names, least_points=0
-        )
+        table = self._table(slice(2, 2 + len(self._periods)), "period", self._periods, 0)
         table = table.astype({"measure": "str", "feature": "str"})
-        if measured.measure != "dwell":
+        if not self.measure.first_time:
             return table
-        looks = table[table["period"] == "all"].assign(measure="first_look_ms")
-        first_ms = []
-        for clip, middles_ms in zip(measured.clips, measured.first_ms, strict=True):
-            track = self.gaze.tracks[clip.name]
-            first_ms.append(
-                np.append(track.edges_ms[:-1], np.nan)[track.frames_at(middles_ms)].ravel()
-            )
-        return pd.concat([table, looks.assign(value=np.concatenate(first_ms))], ignore_index=True)
+        first = table[table["period"] == "all"].assign(
+            measure=self.measure.first_time, value=np.concatenate(self._first_ms)
+        )
+        return pd.concat([table, first], ignore_index=True)
 
-    def over_time(self, measured: Measured) -> pd.DataFrame:
-        gaze, bins = self.gaze, slice(self._first_bin, None)
-        count = max(clip.sums.counts[..., bins].shape[2] for clip in measured.clips)
-        starts_ms = gaze.first_bin_ms + np.arange(count) * gaze.bin_ms
-        table = _long(measured, bins, "time_ms", starts_ms, least_points=1)
+    def over_time(self) -> pd.DataFrame:
+        """Return the same with `time_ms` in place of `period`, for the bins that have points."""
+        bins = slice(2 + len(self._periods), None)
+        count = max(clip.sums.counts[..., bins].shape[2] for clip in self._clips)
+        starts_ms = self._gaze.first_bin_ms + np.arange(count) * self._gaze.bin_ms
+        table = self._table(bins, "time_ms", starts_ms, 1)
         return table if table["points"].all() else table[table["points"] > 0]
 
-    def reliability(self, measured: Measured) -> pd.DataFrame:
-        """Correlate the observers' two halves, and step up to the whole by Spearman and Brown."""
-        features, observers = len(measured.features), self.gaze.observers
+    def reliability(self) -> pd.DataFrame:
+        features, observers = len(self.features), self._gaze.observers
         totals, counts = np.zeros((2, observers.max() + 1, 2, features))
-        for clip in measured.clips:
-            seen = clip.points[:, _HALVES]
-            own = clip.sums.totals[:, 0, _HALVES, :features]
+        for clip in self._clips:
+            points, sums = clip.n_scores[:, :2], clip.sums.totals[:, 0, :2, :features]
             # Less the clip's mean, or seeing the same clips in both halves would look like a trait.
-            own = own - seen * own.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-            np.add.at(totals, observers[clip.viewings], own)
-            np.add.at(counts, observers[clip.viewings], seen)
-        has_both = counts.min(axis=1, keepdims=True) > 0
-        halves, n = np.where(has_both, ratio(totals, counts), 0), has_both.sum(axis=(0, 1))
-        first, second = (has_both * (halves - halves.sum(axis=0) / np.maximum(n, 1))).swapaxes(0, 1)
-        spread = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
-        is_known = (spread > 1e-9) & (n >= _LEAST_OBSERVERS)
-        found = ratio((first * second).sum(axis=0), np.where(is_known, spread, 0))
-        reach = np.array([[0], [-1.96], [1.96]]) / np.sqrt(np.maximum(n - 3, 1))
-        r = np.tanh(np.arctanh(found.clip(-0.9999, 0.9999)) + reach)
-        reliability, low, high = 2 * r / (1 + np.abs(r))
-        labels = {"measure": measured.measure, "feature": measured.features}
-        sizes = {"reliability": reliability, "low": low, "high": high, "observers": n}
-        return pd.DataFrame(labels | sizes)
+            centred = sums - points * sums.sum(axis=0) / np.maximum(points.sum(axis=0), 1)
+            np.add.at(totals, observers[clip.rows], centred)
+            np.add.at(counts, observers[clip.rows], points)
+        labels = {"measure": self.measure.name, "feature": self.features}
+        table = pd.DataFrame(labels | split_half(ratio(totals, counts))._asdict())
+        return table.rename(columns={"n": "observers"})
 
-    @property
-    def _first_bin(self) -> int:
-        return _HALVES.stop + len(period_names(self.gaze.study.settings.analysis))
+    def _pooling(self, chunk: ChunkGaze) -> csr_array:
+        """Return (pools, times): 1 where a time is in a pool."""
+        gaze, frames = self._gaze, chunk.chunk.start + chunk.frames
+        half = gaze.half(chunk.clip, chunk.times_ms)
+        periods = [during[frames] for during in gaze.clocks[chunk.clip].periods.values()]
+        pools = csr_array(np.array([half == 0, half == 1, *periods], np.float32))
+        return vstack([pools, gaze.bins(chunk.clip, chunk.times_ms)], format="csr")
 
-    @cached_property
-    def _points(self) -> np.ndarray:
-        points = np.zeros(len(self.gaze.viewings))
-        for track in self.gaze.tracks.values():
-            points[track.viewings] = np.isfinite(track.points).sum(axis=0)
-        return points
-
-    @cached_property
-    def _scenes(self) -> list[str]:
-        # By category, so that both halves get some of each.
-        clips = sorted(self.gaze.study.clips, key=lambda clip: clip.category)
-        return list(dict.fromkeys(clip.scene for clip in clips))
-
-    @cached_property
-    def _errors(self) -> list[tuple[Errors, np.ndarray]]:
-        def of_half(half: int) -> tuple[Errors, np.ndarray]:
-            sharpness = self.gaze.sharpness(self.lags_ms, lambda *at: self._half(*at) == half)
-            return tracking.own_errors(sharpness, self.owners)
-
-        return [of_half(0), of_half(1)]
-
-    def _half(self, name: str, times_ms: np.ndarray) -> np.ndarray:
-        clip = self.gaze.clips[name]
-        block_ms = np.inf if self.splits_scenes else min(BLOCK_MS, clip.duration_ms / 2)
-        return (self._scenes.index(clip.scene) + times_ms // block_ms).astype(int) % 2
-
-    def _pooling(self, name: str, times_ms: np.ndarray) -> csr_array:
-        frames, half = self.gaze.tracks[name].frames_at(times_ms), self._half(name, times_ms)
-        periods = [own[frames] for own in self.gaze.clocks[name].periods.values()]
-        pools = np.array([half == 0, half == 1, *periods], np.float32)
-        return vstack([csr_array(pools), self.gaze.bins(name, times_ms)], format="csr")
-
-
-def _long(
-    measured: Measured, pools: slice, column: str, labels: np.ndarray, least_points: int
-) -> pd.DataFrame:
-    """Return a row for each viewing, pool and feature. `column` has the pools' `labels`."""
-    pieces = []
-    for clip in measured.clips:
-        counts = clip.sums.counts[:, 0, pools].astype(np.int32)
-        viewing, pool = np.nonzero(counts >= least_points)
-        totals = clip.sums.totals[:, 0, pools, : len(measured.features)][viewing, pool]
-        points = np.broadcast_to(clip.points[:, pools][viewing, pool], totals.shape)
-        values, points = ratio(totals, points), points.astype(np.int32)
-        pieces.append((clip.viewings[viewing], labels[pool], values, points))
-    viewing, pool, values, points = map(np.concatenate, zip(*pieces, strict=True))
-    rows, features = values.shape
-    columns = {
-        "viewing": viewing.repeat(features),
-        column: pool.repeat(features),
-        "measure": pd.Categorical([measured.measure]).repeat(values.size),
-        "feature": pd.Categorical.from_codes(
-            np.tile(np.arange(features, dtype=np.int16), rows), pd.Index(measured.features)
-        ),
-        "value": values.ravel(),
-        "points": points.ravel(),
-    }
-    return pd.DataFrame(columns, copy=False)
+    def _table(
+        self, pools: slice, column: str, labels: np.ndarray, least_points: int
+    ) -> pd.DataFrame:
+        """Return a row for each viewing, pool and feature. `column` has the pools' `labels`."""
+        pieces = []
+        for clip in self._clips:
+            counts = clip.sums.counts[:, 0, pools].astype(np.int32)
+            viewing, pool = np.nonzero(counts >= least_points)
+            totals = clip.sums.totals[:, 0, pools, : len(self.features)][viewing, pool]
+            points = np.broadcast_to(clip.n_scores[:, pools][viewing, pool], totals.shape)
+            values, points = ratio(totals, points), points.astype(np.int32)
+            pieces.append((clip.rows[viewing], labels[pool], values, points))
+        viewing, pool, values, points = map(np.concatenate, zip(*pieces, strict=True))
+        rows, features = values.shape
+        columns = {
+            "viewing": viewing.repeat(features),
+            column: pool.repeat(features),
+            "measure": pd.Categorical([self.measure.name]).repeat(values.size),
+            "feature": pd.Categorical.from_codes(
+                np.tile(np.arange(features, dtype=np.int16), rows), pd.Index(self.features)
+            ),
+            "value": values.ravel(),
+            "points": points.ravel(),
+        }
+        return pd.DataFrame(columns, copy=False)

@@ -9,12 +9,13 @@ import pandas as pd
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.files import result_folder
+from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.observers.tracking_quality import (
+    ObserverTracking,
     by_observer,
     observer_quality,
-    viewing_quality,
 )
 from salfuse.analysis.older import upgrade
 from salfuse.analysis.provenance import write_methods, write_provenance
@@ -78,9 +79,11 @@ class Measures:
             write_measures(self, staging)
 
 
-def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str, Any]) -> Measures:
-    observations = Observations(gaze, gaze.observers)
-    measured = [observations.measured(name) for name in measures]
+def measure_gaze(
+    gaze: StudyGaze, measures: Sequence[Measure], provenance: dict[str, Any]
+) -> Measures:
+    tracking = ObserverTracking(gaze, gaze.observers)
+    measured = [Observations(measure, tracking) for measure in measures]
     about = gaze.viewings.reset_index(drop=True)
     categories = about["clip"].map({clip.name: clip.category for clip in gaze.study.clips})
     if "category" in about and (about["category"] == categories).all():
@@ -99,18 +102,18 @@ def measure_gaze(gaze: StudyGaze, measures: Sequence[str], provenance: dict[str,
 
     # Curves have millions of rows in a large study, most of whose memory would be repeated text.
     kinds = {
-        "measure": pd.CategoricalDtype(list(dict.fromkeys(measures))),
+        "measure": pd.CategoricalDtype(list(dict.fromkeys(m.name for m in measures))),
         "feature": pd.CategoricalDtype(
             list(dict.fromkeys(f for m in measured for f in m.features))
         ),
     }
-    curves = (observations.over_time(each).astype(kinds) for each in measured)
+    curves = (m.over_time().astype(kinds) for m in measured)
     texts = [name for name in about if about[name].dtype == "str"]
     return Measures(
-        observations=labelled([observations.by_period(each) for each in measured], about),
+        observations=labelled([m.by_period() for m in measured], about),
         observer_curves=labelled(curves, about.astype(dict.fromkeys(texts, "category"))),
-        reliability=pd.concat(map(observations.reliability, measured), ignore_index=True),
-        tracking=observer_quality(viewing_quality(observations), gaze.viewings[["observer"]]),
+        reliability=pd.concat([m.reliability() for m in measured], ignore_index=True),
+        tracking=observer_quality(tracking.by_viewing(), gaze.viewings[["observer"]]),
         provenance=provenance,
         notes=tuple(
             f"Your column {old!r} is {new!r} in the tables, which have their own {old!r}."

@@ -1,0 +1,203 @@
+"""From a study's gaze and a design to the tables of a `Comparison`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from salfuse._utils.errors import InputError
+from salfuse._utils.long_form import long_table
+from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.design import Design, Question
+from salfuse.analysis.groups.matching import Matched, matched_scores
+from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.observers.observations import Observations
+from salfuse.analysis.observers.study_gaze import StudyGaze
+from salfuse.analysis.observers.tracking_quality import (
+    ObserverTracking,
+    by_observer,
+    observer_quality,
+    unsquared,
+)
+from salfuse.stats.linear_model import Estimates
+from salfuse.stats.permutations import ALPHA, p_values
+from salfuse.stats.robustness import support
+from salfuse.stats.term_tests import Effect, TermTests
+from salfuse.stats.terms import ItemSums, Term
+from salfuse.stats.unit_sums import Sums
+
+_SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str}
+_CLUSTERS = (
+    {"feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str}
+    | {"difference": float, "mass": float, "term": str, "low": float, "high": float}
+    | _SUPPORT
+)
+_OVERALL = ["first", "second", "feature", "difference", "low", "high", "p", "p_corrected", "term"]
+_MOST_SUPPORTED = 20
+"""Robustness is worked out for so many of a term's heaviest significant clusters."""
+
+
+def compare_gaze(
+    gaze: StudyGaze, design: Design, question: Question, provenance: dict[str, Any]
+) -> Comparison:
+    """Test every term. The `provenance` is only passed on to the result."""
+    measure, analysis, permutations = (
+        MEASURES[question.measure],
+        gaze.analysis,
+        question.permutations,
+    )
+    features, baseline = measure.features(gaze.plan), round(-gaze.first_bin_ms / gaze.bin_ms)
+    matched, by_term = matched_scores(gaze, measure, design.balance, question.resamples), []
+    for term in design.terms:
+        tests, recorded = (
+            TermTests(term, clips, len(features), permutations, analysis.seed, baseline)
+            for clips in (matched.clips, matched.recorded)
+        )
+        tables = _TermTables(tests, features, analysis.bin_starts_ms(tests.n_bins + 1, gaze.bin_ms))
+        by_term.append(
+            (tables.curves(), tables.differences(), tables.clusters(), tables.overall(recorded))
+        )
+    curves, differences, clusters, overall = (
+        pd.concat([table for table in kind if table is not None], ignore_index=True)
+        for kind in zip(*by_term, strict=True)
+    )
+    if overall["difference"].isna().all():
+        raise InputError(
+            f"At no time do the groups of {question.by} share a frame with "
+            f"{analysis.min_observers} observers. Name groups that saw the same clips, or lower "
+            "min_observers under [analysis]."
+        )
+    tracking = ObserverTracking(gaze, design.balance.owners)
+    labels = design.viewings[["observer", "group"]]
+    # A covariate such as age makes no groups, whose dispersion could be taken.
+    is_grouped = design.terms[0].kind == "groups"
+    quality = tracking.by_viewing(labels["group"].factorize()[0] if is_grouped else None)
+    sizes = [
+        (term.name, term.kind, term.unit, group, size)
+        for term in design.terms
+        for group, size in (term.sizes or {"": len(term.unit_names)}).items()
+    ]
+    return Comparison(
+        curves=curves,
+        differences=differences,
+        clusters=clusters,
+        overall=overall,
+        quality=_group_quality(gaze, quality, matched, design.terms, permutations),
+        terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
+        bin_ms=gaze.bin_ms,
+        question=question,
+        provenance=provenance,
+        observer_quality=observer_quality(quality, labels),
+        observer_weights=_observer_values(Observations(measure, tracking), design)
+        if measure.corrects_observers
+        else None,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _TermTables:
+    tests: TermTests
+    features: Sequence[str]
+    edges_ms: np.ndarray
+
+    def curves(self) -> pd.DataFrame | None:
+        clips = self.tests.n_items[:, None]
+        tables = [
+            self._over_time({"group": [group]}, "mean", self.tests.level(contrast), n=clips)
+            for group, contrast in self.tests.term.levels.items()
+        ]
+        return pd.concat(tables) if tables else None
+
+    def differences(self) -> pd.DataFrame:
+        tables = []
+        for (first, second), contrast in self.tests.term.differences.items():
+            curve, labels = self.tests.curve(contrast), {"first": [first], "second": [second]}
+            z = np.where(np.isnan(curve.value), np.nan, self.tests.z[first, second])
+            tables.append(self._over_time(labels, "difference", curve, z=z))
+        return pd.concat(tables)
+
+    def clusters(self) -> pd.DataFrame:
+        rows, significant = [], 0
+        for effect in self.tests.clusters:
+            significant += effect.p_corrected <= ALPHA
+            bins = effect.bins or slice(0)
+            row = self._row(effect, with_support=significant <= _MOST_SUPPORTED)
+            row |= {"start_ms": self.edges_ms[bins.start], "end_ms": self.edges_ms[bins.stop]}
+            rows.append(row | {"p": effect.p_corrected, "mass": effect.statistic})
+        return pd.DataFrame(rows, columns=list(_CLUSTERS)).astype(_CLUSTERS)
+
+    def overall(self, recorded: TermTests) -> pd.DataFrame:
+        rows, levels = [], self.tests.term.levels
+        means = {group: recorded.level(at, whole=True).value[0] for group, at in levels.items()}
+        for effect, plain in zip(self.tests.overall, recorded.overall, strict=True):
+            row = self._row(effect, with_support=True)
+            row |= {"p": effect.p_uncorrected, "p_corrected": effect.p_corrected}
+            for side, group in zip(("first", "second"), effect.pair, strict=True):
+                row[f"recorded_{side}"] = means[group][effect.feature] if group in means else np.nan
+            row |= {"recorded_difference": plain.estimate.value, "recorded_p": plain.p_corrected}
+            rows.append(row)
+        table = pd.DataFrame(rows)
+        return table[[*_OVERALL, *table.columns.drop(_OVERALL)]]
+
+    def _row(self, effect: Effect, with_support: bool) -> dict[str, Any]:
+        row = dict(zip(("first", "second"), effect.pair, strict=True)) | dict.fromkeys(_SUPPORT, "")
+        if effect.p_corrected <= ALPHA and with_support:
+            units, clip = support(self.tests, effect)
+            row |= {"robust": "no" if units or clip else "yes", "rests_on": " and ".join(units)}
+            row["rests_on_clip"] = clip
+        labels = {"feature": self.features[effect.feature], "term": self.tests.term.name}
+        return row | labels | _with_interval("difference", effect.estimate)
+
+    def _over_time(
+        self, labels: dict[str, list[str]], name: str, curve: Estimates, **others: np.ndarray
+    ) -> pd.DataFrame:
+        columns = _with_interval(name, curve) | others
+        values = {k: np.broadcast_to(v, curve.value.shape).T for k, v in columns.items()}
+        axes = labels | {"feature": self.features, "time_ms": self.edges_ms[:-1]}
+        return long_table(axes, **values).assign(term=self.tests.term.name)
+
+
+def _with_interval(name: str, estimates: Estimates) -> dict[str, np.ndarray]:
+    value, half_width = estimates.value, estimates.half_width
+    return {name: value, "low": value - half_width, "high": value + half_width}
+
+
+def _observer_values(observations: Observations, design: Design) -> pd.DataFrame:
+    table = observations.by_period()
+    who = design.viewings[["observer", "group", "category"]].take(table["viewing"])
+    table = who.reset_index(drop=True).join(table).assign(total=table["value"] * table["points"])
+    sums = table.groupby([*who, "period", "feature"], sort=False)[["total", "points"]].sum()
+    sums.insert(0, observations.measure.name, sums.pop("total") / sums["points"])
+    return by_observer(sums.reset_index())
+
+
+def _group_quality(
+    gaze: StudyGaze,
+    by_viewing: pd.DataFrame,
+    matched: Matched,
+    terms: Sequence[Term],
+    permutations: int,
+) -> pd.DataFrame:
+    """Return `measure, group, value, p, term`, adjusted for the design as the scores are."""
+    applied = {"added_error_deg": matched.correction.added_deg2, "advanced_ms": matched.lags_ms}
+    rows = []
+    for column, values in by_viewing.assign(**applied).items():
+        clips = [_as_scores(name, c.viewings, values.to_numpy()) for name, c in gaze.clips.items()]
+        for term in (term for term in terms if term.levels):
+            tests, p = TermTests(term, clips, 1, permutations, gaze.analysis.seed), np.nan
+            if column not in applied and values.notna().any():
+                p = p_values(max(effect.statistic for effect in tests.overall), tests.null_max_z)
+            for group, contrast in term.levels.items():
+                value = unsquared(str(column), tests.level(contrast, whole=True).value[0, 0])
+                rows.append((column, group, value, p, term.name))
+    return pd.DataFrame(rows, columns=["measure", "group", "value", "p", "term"])
+
+
+def _as_scores(clip: str, viewings: np.ndarray, values: np.ndarray) -> ItemSums:
+    scores = values[viewings].reshape(-1, 1, 1, 1)
+    counts = np.isfinite(scores[..., 0]).astype(np.float32)
+    means = Sums(counts.sum(axis=0, keepdims=True), np.nansum(scores, axis=0, keepdims=True))
+    centred = np.nan_to_num(scores - means.totals / np.maximum(means.counts, 1))
+    return ItemSums(clip, viewings, Sums(counts, centred), means)

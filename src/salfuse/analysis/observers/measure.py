@@ -1,0 +1,116 @@
+"""What a measure is: a score for every gaze point, whose mean over any points is their value.
+
+Means are not biased by the number of points, so each observer has one, and groups, covariates and
+interactions are an ordinary linear model.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from salfuse.maps.stack import Chunk
+from salfuse.quality.clip_gaze import Positions
+
+if TYPE_CHECKING:  # workers start sooner without pandas and pydantic
+    from salfuse.maps.plan import Plan
+
+
+class Reference(NamedTuple):
+    """The gaze that others are measured against, with NaN for viewings outside that group."""
+
+    positions: Positions
+    """(times, viewings): first the scored viewings, and then those that serve only for this."""
+    observers: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkGaze:
+    """The gaze at some times of a chunk: what a worker is sent to score."""
+
+    chunk: Chunk
+    times_ms: np.ndarray
+    frames: np.ndarray
+    """(times,), counted within the chunk."""
+    positions: Positions
+    """(times, viewings), advanced by any lag."""
+    viewings: np.ndarray
+    observers: np.ndarray
+    reference: Reference | None
+    sigma_deg: float
+    seed: int
+
+    @property
+    def clip(self) -> str:
+        return self.chunk.source.name
+
+    def cells(self, positions: Positions) -> np.ndarray:
+        """Return each position's grid cell; -1 if it is lost, excluded or off the picture."""
+        x, y, _ = positions
+        on_picture = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+        cells = self.chunk.grid.cells(np.where(on_picture, x, 0), np.where(on_picture, y, 0))
+        return np.where(on_picture, cells, -1)
+
+
+class Scorer(NamedTuple):
+    score: Callable[[Positions], np.ndarray]
+    """From (draws, times, viewings) to float32 (..., outcomes), NaN where a point has no score.
+
+    The outcomes are a value for each feature and then, if that is another number, its evidence.
+    """
+    gains: np.ndarray
+    """(times, features): how far the evidence moves when the value moves by 1."""
+    showing: np.ndarray | None = None
+    """(times, features): 1 where a feature is there to be looked at, if it is not always."""
+
+
+class Unit(NamedTuple):
+    """How values are worded."""
+
+    spec: str = ".2f"
+    """The format of a value."""
+    scale: float = 1
+    """Differences are multiplied by this, and followed by the `suffix`."""
+    suffix: str = ""
+
+
+class Measure(ABC):
+    name: str
+    meaning: str
+    """What a report says that it is."""
+    phrase: str
+    """Its name within a sentence, in which `{feature}` is filled in."""
+    unit = Unit()
+    needs = ""
+    """What to tell a user whose study gives it no feature."""
+    every_frame = False
+    """Whether `measure` scores each frame, and not each tick. `compare` always takes ticks."""
+    corrects_observers = False
+    """Whether `measure` corrects it for each observer's tracking. `compare` then lists these."""
+    takes_reference = False
+    first_time = ""
+    """The name under which `measure` also gives the time of the first score above 0."""
+    probe_deg2 = 1.0
+    """A variance of tracking error over which the score is about linear."""
+    error_method = ""
+    """If the scorer allows for `error_deg2`, the methods' sentence on how."""
+
+    @abstractmethod
+    def features(self, plan: Plan) -> tuple[str, ...]:
+        """Return what it is taken for."""
+
+    @abstractmethod
+    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+        """Prepare to score gaze at these times, to all of which matching gives `error_deg2`."""
+
+    @abstractmethod
+    def method(self, sigma_deg: float) -> str:
+        """Define it for a paper's methods."""
+
+    def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
+        """Return the chunk without maps that the scorer has no use for."""
+        return chunk

@@ -1,0 +1,117 @@
+"""A clip's gaze as arrays of times by viewings, and how it agrees between observers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from salfuse.stats.means import ratio
+from salfuse.study.dataset import Clip, Gaze
+
+TICK_MS = 100
+"""Gaze is sampled this often. A fixation lasts longer, so more samples would add little."""
+_BATCH = 100_000
+
+
+class Positions(NamedTuple):
+    """Fractions of the picture, as in a `Dataset`: float32 (..., times, viewings), NaN if lost."""
+
+    x: np.ndarray
+    y: np.ndarray
+    size_deg: tuple[float, float]
+    """The picture's width and height."""
+
+    @property
+    def exists(self) -> np.ndarray:
+        return np.isfinite(self.x)
+
+    def degrees(self) -> np.ndarray:
+        """Return x + iy in degrees, for taking distances."""
+        points = np.empty(self.x.shape, np.complex64)
+        points.real, points.imag = self.x * self.size_deg[0], self.y * self.size_deg[1]
+        return points
+
+    def where(self, kept: np.ndarray) -> "Positions":
+        return self._replace(x=np.where(kept, self.x, np.nan), y=np.where(kept, self.y, np.nan))
+
+    def moved(self, steps_deg: np.ndarray) -> "Positions":
+        """Add steps of x + iy degrees."""
+        width, height = np.array(self.size_deg, np.float32)
+        return self._replace(x=self.x + steps_deg.real / width, y=self.y + steps_deg.imag / height)
+
+
+class ClipGaze(NamedTuple):
+    """All the gaze on one clip."""
+
+    edges_ms: np.ndarray
+    """(frames + 1,)."""
+    positions: Positions
+    """(frames, viewings)."""
+    viewings: np.ndarray
+    """Which of the analysed viewings the columns are."""
+    observers: np.ndarray
+    """(viewings,): a number for each person."""
+
+    @classmethod
+    def of(
+        cls, clip: Clip, gaze: Gaze, viewings: np.ndarray, rows: np.ndarray, observers: np.ndarray
+    ) -> "ClipGaze":
+        """`rows`, of `Dataset.viewings`, and `observers` are given for all analysed viewings."""
+        x, y = np.full((2, clip.frames, len(viewings)), np.nan, np.float32)
+        place = gaze.frame, np.searchsorted(rows[viewings], gaze.viewing)
+        x[place], y[place] = gaze.x, gaze.y
+        positions = Positions(x, y, (clip.width_deg, clip.height_deg))
+        edges_ms = np.append(clip.times_ms, clip.duration_ms)
+        return cls(edges_ms, positions, viewings, observers[viewings])
+
+    @property
+    def ticks_ms(self) -> np.ndarray:
+        return np.arange(min(TICK_MS, self.edges_ms[-1]) / 2, self.edges_ms[-1], TICK_MS)
+
+    @property
+    def frame_middles_ms(self) -> np.ndarray:
+        return (self.edges_ms[1:] + self.edges_ms[:-1]) / 2
+
+    def frames_at(self, times_ms: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges_ms, times_ms, side="right") - 1
+
+    def at(self, times_ms: np.ndarray, lags_ms: np.ndarray | float = 0.0) -> Positions:
+        """Return (times, viewings): where each viewing was, its lag after these times."""
+        frames, (x, y, size_deg) = self.frames_at(times_ms[:, None] + lags_ms), self.positions
+        during = (frames >= 0) & (frames < len(x))
+        place = np.where(during, frames, 0), np.arange(len(self.viewings))
+        return Positions(x[place], y[place], size_deg).where(during)
+
+
+class Partners(NamedTuple):
+    """A sample of each time's points, against which every viewing is judged."""
+
+    points_deg: np.ndarray
+    """(partners, times, 1), complex."""
+    is_other: np.ndarray
+    """(partners, times, viewings): False for a lost point, and for the same observer's."""
+
+    @classmethod
+    def drawn(
+        cls, points_deg: np.ndarray, observers: np.ndarray, most: int, random: np.random.Generator
+    ) -> "Partners":
+        """Take `most` at each time, so that the cost grows only linearly with observers."""
+        order = np.argsort(random.random(points_deg.shape) + np.isnan(points_deg), axis=1)[:, :most]
+        chosen = np.take_along_axis(points_deg, order, axis=1).T[..., None]
+        is_other = np.isfinite(chosen) & (observers[order].T[..., None] != observers)
+        return cls(np.nan_to_num(chosen), is_other)
+
+    def agreement(self, points_deg: np.ndarray, variance_deg2: float) -> np.ndarray:
+        """Return the mean of exp(-distance² / 2 variance) over partners; NaN without any."""
+        scale = np.float32(np.sqrt(0.5 / variance_deg2))
+        x, y = scale * points_deg.real, scale * points_deg.imag
+        total = np.zeros(points_deg.shape, np.float32)
+        for other, is_other in zip(scale * self.points_deg, self.is_other, strict=True):
+            penalty = np.where(is_other, np.float32(0), np.float32(-50))
+            exponent = penalty - np.square(x - other.real) - np.square(y - other.imag)
+            total += np.exp(np.maximum(exponent, -50, out=exponent), out=exponent)
+        return ratio(total, self.is_other.sum(axis=0))
+
+
+def batches(length: int, width: int) -> list[np.ndarray]:
+    """Split the indices of an array's rows, so that each part fits in the processor's cache."""
+    return np.array_split(np.arange(length), min(max(1, length * width // _BATCH), max(length, 1)))

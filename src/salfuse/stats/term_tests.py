@@ -1,0 +1,126 @@
+"""Testing one term of a model: in clusters of time bins, and over the whole period.
+
+An effect must pass two tests, and its p is the larger of theirs (an intersection-union test). Its
+evidence must stand out against each permutation's maximum over the term's features, contrasts and
+times (Westfall and Young, 1993). And by a t test its value must differ from 0 in that direction.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from salfuse.stats.clusters import find_clusters, largest_mass
+from salfuse.stats.linear_model import Estimates
+from salfuse.stats.permutations import Permutations, ScoreTest, p_values
+from salfuse.stats.terms import ItemSums, Pair, Term, TermFit
+from salfuse.stats.unit_sums import UnitSums
+
+
+class Effect(NamedTuple):
+    """A difference in one feature, in a cluster of `bins` or, without any, the whole period."""
+
+    pair: Pair
+    feature: int
+    bins: slice | None
+    sign: int
+    statistic: float
+    """The cluster's mass, or |z|."""
+    estimate: Estimates
+    p_corrected: float
+    """For the family-wise error of the term."""
+    p_uncorrected: float = np.nan
+
+
+class TermTests(TermFit):
+    """The observed z is the mean over draws. It varies less than any one's, so the test is safe."""
+
+    def __init__(
+        self,
+        term: Term,
+        items: Sequence[ItemSums],
+        n_features: int,
+        permutations: int,
+        seed: int,
+        baseline: int = 0,
+    ) -> None:
+        """The first `baseline` bins lie before an event, and its response must not reach them."""
+        super().__init__(term, items, n_features)
+        self.baseline, random = baseline, np.random.default_rng([seed, 1])
+        self.permutations = Permutations.drawn(term.model, permutations, random)
+
+    @cached_property
+    def clusters(self) -> list[Effect]:
+        """The heaviest first."""
+        effects = []
+        for pair, z in self.z.items():
+            if not (clusters := find_clusters(z)):
+                continue
+            windows = [slice(cluster.start, cluster.stop) for cluster in clusters]
+            estimates = self.curve(self.term.differences[pair], self.values.during(*windows))
+            for index, (feature, _, _, sign, mass) in enumerate(clusters):
+                estimate = estimates.at(index, feature)
+                floor = max(np.nan_to_num(estimate.p(sign), nan=1), self.least_p[pair])
+                p = float(np.fmax(p_values(mass, self.null_masses), floor))
+                effects.append(Effect(pair, feature, windows[index], sign, mass, estimate, p))
+        return sorted(effects, key=lambda effect: -effect.statistic)
+
+    @cached_property
+    def overall(self) -> list[Effect]:
+        """The whole period, for every pair and feature."""
+        effects = []
+        for pair, test in self._whole_tests.items():
+            estimates = self.curve(self.term.differences[pair], self.values.during())
+            for feature, z in enumerate(test.z().mean(axis=0)[0]):
+                estimate, sign = estimates.at(0, feature), np.sign(z)
+                p_value = estimate.p(sign) if estimate.se > 0 else np.nan  # nothing varies
+                floor = np.maximum(p_value, self.least_p[pair])
+                nulls = self.null_max_z, self._whole_nulls[pair][:, feature]
+                p = (float(np.maximum(p_values(abs(z), null), floor)) for null in nulls)
+                effects.append(Effect(pair, feature, None, int(sign), abs(z), estimate, *p))
+        return effects
+
+    @property
+    def z(self) -> dict[Pair, np.ndarray]:
+        """(bins, features), each bin with its two neighbours."""
+        return self._over_time[0]
+
+    @property
+    def null_masses(self) -> np.ndarray:
+        """(permutations,): the mass of the heaviest cluster."""
+        return self._over_time[1]
+
+    @cached_property
+    def null_max_z(self) -> np.ndarray:
+        """(permutations,): the largest |z| of the whole period."""
+        return np.max([null.max(axis=1) for null in self._whole_nulls.values()], axis=0)
+
+    @cached_property
+    def least_p(self) -> dict[Pair, float]:
+        """Few units have few relabellings, and then no difference gets a smaller p than this."""
+        return {pair: test.least_p(self.permutations) for pair, test in self._whole_tests.items()}
+
+    @cached_property
+    def _over_time(self) -> tuple[dict[Pair, np.ndarray], np.ndarray]:
+        observed, masses = {}, []
+        for pair, test in self._score_tests(self.evidence.smoothed(self.baseline)):
+            observed[pair] = test.z().mean(axis=0)
+            masses.append(np.concatenate([largest_mass(z) for z in test.null(self.permutations)]))
+        return observed, np.max(masses, axis=0)
+
+    @cached_property
+    def _whole_tests(self) -> dict[Pair, ScoreTest]:
+        return dict(self._score_tests(self.evidence.during()))
+
+    @cached_property
+    def _whole_nulls(self) -> dict[Pair, np.ndarray]:
+        """|z|, (permutations, features)."""
+        return {
+            pair: np.abs(np.concatenate(list(test.null(self.permutations)))[:, 0])
+            for pair, test in self._whole_tests.items()
+        }
+
+    def _score_tests(self, evidence: UnitSums) -> Iterator[tuple[Pair, ScoreTest]]:
+        for pair, (within, between, _) in self.term.differences.items():
+            yield pair, ScoreTest(evidence.responses(within), self.term.model, between)
