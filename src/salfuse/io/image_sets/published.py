@@ -151,9 +151,9 @@ def nus_viewings(folder: Path, cells: list[Any]) -> Iterator[NusViewing]:
             f"{len(cells) // _SCENE_OBSERVERS}, matched by order. Restore the folder as published."
         )
     for index, rows in enumerate(cells):
-        y, x, *times_ms = ((rows if rows.size else np.empty((0, 4))) * (1.0, 1.0, 1e3, 1e3)).T
+        y, x, onset_s, duration_s = rows.astype(float).T if rows.size else np.empty((4, 0))
         observer, image = divmod(index, len(paths))
-        yield NusViewing(paths[image].name, observer + 1, x, y, *times_ms)
+        yield NusViewing(paths[image].name, observer + 1, x, y, 1e3 * onset_s, 1e3 * duration_s)
 
 
 def read_nus(folder: Path) -> SetContents:
