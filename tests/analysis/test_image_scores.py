@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from salfuse.analysis.tempsal.evaluation import Scorer
+from salfuse.analysis.tempsal.evaluation import ImageScorer
 from salfuse.temporal_net.settings import TrainingSettings
 from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities
 
@@ -18,7 +18,7 @@ def test_each_period_is_scored_against_its_own_fixations():
     other = stimulus([0.5, 0.5], [0.5, 0.5], [0, 1500])
     early = gaze_densities(viewed, SETTINGS, GRID)[1]
     maps = {("early", period): early for period in (1, 2, 3)}
-    rows = Scorer([viewed, other], [other], SETTINGS).score(0, maps, GRID)
+    rows = ImageScorer([viewed, other], [other], SETTINGS).score(0, maps, GRID)
     scores = {(row["predictor"], row["period"]): row for row in rows}
     assert set(scores) == {(name, k) for name in ("early", "center_prior") for k in (1, 2)}
     hit, miss = scores["early", 1], scores["early", 2]
@@ -32,5 +32,5 @@ def test_each_period_is_scored_against_its_own_fixations():
 
 def test_the_centre_prior_is_fitted_to_the_other_images_slice_by_slice():
     other = stimulus([0.2625, 0.7625], [0.275, 0.525], [0, 2500])
-    priors = Scorer([stimulus([0.9], [0.9], [0])], [other], SETTINGS).center_priors(GRID)
+    priors = ImageScorer([stimulus([0.9], [0.9], [0])], [other], SETTINGS).center_priors(GRID)
     assert [np.unravel_index(priors[k].argmax(), GRID) for k in (1, 3)] == [(5, 10), (10, 30)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer, Unit
+from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.features.outlines import Outlines
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
@@ -39,7 +39,7 @@ class Dwell(Measure):
         "Dwell is the share of valid gaze that falls inside an area while it shows, for whatever "
         "reason."
     )
-    unit = Unit(".0%", 100, " percentage points")
+    unit = MeasureUnit(".0%", 100, " percentage points")
     needs = "dwell needs outlines: give the study areas, or include face in the features."
     every_frame = True
     first_time = "first_look_ms"

@@ -68,7 +68,7 @@ class Scorer(NamedTuple):
     """(times, features): 1 where a feature is there to be looked at, if it is not always."""
 
 
-class Unit(NamedTuple):
+class MeasureUnit(NamedTuple):
     """How values are worded."""
 
     spec: str = ".2f"
@@ -84,7 +84,7 @@ class Measure(ABC):
     """What a report says that it is."""
     phrase: str
     """Its name within a sentence, in which `{feature}` is filled in."""
-    unit = Unit()
+    unit = MeasureUnit()
     needs = ""
     """What to tell a user whose study gives it no feature."""
     every_frame = False

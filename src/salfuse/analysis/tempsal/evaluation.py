@@ -75,7 +75,7 @@ def score_images(data: ImageSet, split: str, predictor: "Predictor") -> pd.DataF
     """SALICON is scored at full size, like the benchmark; other sets on 80 cells along a side."""
     stimuli, rows = data.fixated(split), []
     if stimuli:
-        scorer = Scorer(stimuli, data.fixated("train") or stimuli, predictor.settings)
+        scorer = ImageScorer(stimuli, data.fixated("train") or stimuli, predictor.settings)
         with progress_bar("Scoring", len(stimuli)) as advance:
             for index, stimulus in enumerate(stimuli):
                 side = max(stimulus.shape_px) if data.layout == SALICON_2017 else _GRID_SIDE
@@ -110,7 +110,7 @@ def _named_maps(maps: np.ndarray, settings: TrainingSettings) -> dict[tuple[str,
     return named
 
 
-class Scorer:
+class ImageScorer:
     """Scores the images of one set. Period 0 is the whole viewing, and period k is slice k.
 
     Each period's centre prior is a Gaussian fitted to the fixations of `prior_stimuli`. The
