@@ -79,7 +79,9 @@ def make_design(study: Dataset, question: Question) -> Design:
     notes += _check_audiences(table, of_clips, categories)
 
     # A term is tested over observers, or over scenes if it only describes the clips.
-    points = sum(np.bincount(g.viewing, minlength=len(study.viewings)) for g in study.gaze.values())
+    points = np.zeros(len(study.viewings))
+    for gaze in study.gaze.values():
+        points += np.bincount(gaze.viewing, minlength=len(points))
     weights, clips = np.maximum(points[table.index], 1), table["clip"].factorize()[0]
     shared = predictors, formula.squares
     by_viewing = Coding(table, *shared, "observer", table["observer"], clips, weights, of_clips)
