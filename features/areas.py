@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.features.extractor import Extractor, Maps, Outlined
+from salfuse.features.extractor import Maps, Outlined
 from salfuse.features.geometry import Rect
-from salfuse.features.outlines import Outlines, Shapes, boxes, ellipses, gather, polygons, widened
+from salfuse.features.outlines import (
+    Outlines,
+    Shapes,
+    boxes,
+    ellipses,
+    gather,
+    polygons,
+    runs,
+    widened,
+)
 from salfuse.features.video.footage import Footage
 
 
@@ -21,6 +30,8 @@ class Spans(NamedTuple):
     """(spans, 2): of the two keyframes."""
     values: np.ndarray
     """(spans, 2, numbers): their x, y, width, height and angle, or their corners, in pixels."""
+    ids: np.ndarray
+    """(spans,): text, which is empty where the table gives none."""
 
     def showing(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each shape in some ascending frames, its span and the place of its frame."""
@@ -38,13 +49,6 @@ class Spans(NamedTuple):
         moving = (self.values[:, 0] != self.values[:, 1]).any(axis=1)
         during = runs(self.first[moving], self.stop[moving])[1]
         return np.concatenate([self.first, self.stop, during])
-
-
-def runs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for every number from each `first` to before its `stop`, its run and itself."""
-    counts = np.maximum(stop - first, 0)
-    run = np.arange(len(counts)).repeat(counts)
-    return run, np.arange(len(run)) + (first - np.cumsum(counts) + counts)[run]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,20 @@ class Areas(Outlined):
             dealt.append((places, self._shapes(each.shape, values)))
         return gather(len(frames), dealt)
 
+    @property
+    def has_ids(self) -> bool:
+        return any((spans.ids != "").any() for spans in self.spans)
+
+    def labelled(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each shape's place among some ascending frames, its bounds and its id."""
+        found = []
+        for spans in self.spans:
+            places, values = spans.at(frames, self.times_ms)
+            ids = spans.ids[spans.showing(frames)[0]]
+            found.append((places, self._shapes(spans.shape, values).bounds, ids))
+        places, bounds, ids = map(np.concatenate, zip(*found, strict=True))
+        return places, bounds, ids
+
     def boxes(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the boxes in some ascending frames, like `Spans.at`, and which are keyframes."""
         for each in self.spans:
@@ -96,16 +114,3 @@ class Areas(Outlined):
         places, sizes = (values[:, :2] - corner) / size, values[:, 2:4] / size
         rects = widened(np.hstack([places, sizes]), self.margin)
         return (boxes if shape == "box" else ellipses)(rects, values[:, 4], size[0] / size[1])
-
-
-@dataclass(frozen=True, eq=False)
-class OutlinedBy(Outlined):
-    """Maps, one for every frame, that are drawn in their own way but outlined by `areas`."""
-
-    drawn: Extractor
-    areas: Areas
-    key = None
-
-    def __call__(self, footage: Footage) -> Maps:
-        maps = self.drawn(footage)
-        return replace(maps, outlines=self.areas.outlines(maps.frames))

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from salfuse.features.members import Members
 from salfuse.features.outlines import Outlines
 from salfuse.features.video.footage import Footage
 
@@ -49,6 +50,10 @@ class Extractor(Protocol):
 
 class Outlined:
     """Marks an extractor whose maps stand for things, and come with their outlines."""
+
+    def members(self, maps: Maps, outlines: Outlines) -> Members:
+        """Describe each of the shapes that its `maps` have, or that they were cut from."""
+        return Members.filling(outlines)
 
 
 class Derived(ABC):

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import Stamp, unchanged
-from salfuse.features.extractor import Maps
+from salfuse.features.extractor import Maps, Outlined
 from salfuse.features.geometry import fit_shape
 from salfuse.features.outlines import mask_outlines, traced
 from salfuse.features.video.decoding import Video, read_frames
@@ -18,6 +18,8 @@ from salfuse.features.video.source import to_grid
 
 _VIDEO_BLACK = 3
 """Compression leaves specks up to this grey level in an empty map."""
+_MASK_SAMPLES, _MASK_CORE = 8, 0.75
+"""Of the pixels that are lit, so many are fully lit in a mask. A Gaussian has a twentieth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,47 @@ class FunctionMaps:
         indices = footage.frames if still else np.arange(footage.start, footage.stop)
         frames = read_frames(footage.video, footage.source.first_frame + indices)
         return _gridded(footage, indices, map(self.function, frames), "Your function's result")
+
+
+@dataclass(frozen=True, eq=False)
+class Masks(Outlined):
+    """The user's maps that mark where something is, and so have a dwell."""
+
+    masks: ArrayMaps | ImageMaps | VideoMaps
+
+    @property
+    def key(self) -> str | None:
+        return self.masks.key and f"masks {self.masks.key}"
+
+    def __call__(self, footage: Footage) -> Maps:
+        return self.masks(footage, outlined=True)
+
+
+def are_masks(maps: ArrayMaps | ImageMaps | VideoMaps) -> bool | None:
+    """Whether some of the maps, spread over the clip, are on or off but for their edges.
+
+    Returns None if all of those are blank, which may be either.
+    """
+
+    def spread(count: int) -> list[int]:
+        return np.unique(np.linspace(0, count - 1, _MASK_SAMPLES).astype(int)).tolist()
+
+    if isinstance(maps, ArrayMaps):
+        values = maps.open()
+        images: Iterable[np.ndarray] = (values[index] for index in spread(len(values)))
+    elif isinstance(maps, ImageMaps):
+        images = (_read_image(maps.paths[index]) for index in spread(len(maps.paths)))
+    else:
+        frames = read_frames(maps.video, spread(len(maps.video.times_ms)), color=False)
+        images = (np.where(frame > _VIDEO_BLACK, frame, 0) for frame in frames)
+    levels = [image / image.max() for image in images if image.size and 0 < image.max() < np.inf]
+    is_two_valued = (
+        0 < (each > 0.1).mean() < 1
+        and each.min() >= 0
+        and (each > 0.9).sum() >= _MASK_CORE * (each > 0.1).sum()
+        for each in levels
+    )
+    return all(is_two_valued) if levels else None
 
 
 def by_frame(footage: Footage, frames: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

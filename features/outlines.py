@@ -45,6 +45,33 @@ class Outlines(NamedTuple):
         """Whether each set has any shape."""
         return np.diff(self.sets) > 0
 
+    @property
+    def has_masks(self) -> bool:
+        return bool((self.kinds == _MASK).any())
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """(shapes, 2): the width and height of the bounds."""
+        return self.bounds[:, 2:] - self.bounds[:, :2]
+
+    @property
+    def middles(self) -> np.ndarray:
+        return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+
+    def singly(self, shapes: np.ndarray | None = None) -> "Outlines":
+        """Return a set for each shape, or for each of some `shapes`."""
+        if shapes is None:
+            return self._replace(sets=np.arange(len(self.kinds) + 1))
+        first, stop = self.starts[shapes], self.starts[shapes + 1]
+        sets, numbers = np.arange(len(shapes) + 1), self.numbers[runs(first, stop)[1]]
+        return Outlines(
+            sets, self.kinds[shapes], self.bounds[shapes], _starts(stop - first), numbers
+        )
+
+    def take(self, sets: np.ndarray) -> "Outlines":
+        first, stop = self.sets[sets], self.sets[sets + 1]
+        return self.singly(runs(first, stop)[1])._replace(sets=_starts(stop - first))
+
     def between(self, start: int, stop: int) -> "Outlines":
         """Keep sets `start` to `stop - 1`."""
         sets = self.sets[start : stop + 1]
@@ -153,10 +180,8 @@ def gather(count: int, dealt: Sequence[tuple[np.ndarray, Shapes]]) -> Outlines:
     numbers = np.concatenate([each.numbers.ravel() for each in groups], dtype=float)
     kept = np.flatnonzero(((bounds[:, :2] < 1) & (bounds[:, 2:] > 0)).all(axis=1))
     kept = kept[np.argsort(owners[kept], kind="stable")]
-    starts = _starts(lengths[kept])
-    taken = np.arange(starts[-1]) + (_starts(lengths)[kept] - starts[:-1]).repeat(lengths[kept])
     sets = _starts(np.bincount(owners[kept], minlength=count))
-    return Outlines(sets, kinds[kept], bounds[kept], starts, numbers[taken])
+    return Outlines(sets, kinds, bounds, _starts(lengths), numbers).singly(kept)._replace(sets=sets)
 
 
 def box_outlines(rects: Sequence[np.ndarray]) -> Outlines:
@@ -181,6 +206,13 @@ def mask_outlines(masks: Sequence[np.ndarray], showing: np.ndarray, frame: np.nd
     bounds = np.tile([*frame[:2], *(frame[:2] + frame[2:])], (len(shown), 1)).astype(np.float32)
     kinds, numbers = np.full(len(shown), _MASK, np.uint8), np.concatenate([np.zeros(0), *shown])
     return Outlines(_starts(showing), kinds, bounds, _starts(list(map(len, shown))), numbers)
+
+
+def runs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for every number from each `first` to before its `stop`, its run and itself."""
+    counts = np.maximum(stop - first, 0)
+    run = np.arange(len(counts)).repeat(counts)
+    return run, np.arange(len(run)) + (first - np.cumsum(counts) + counts)[run]
 
 
 def _starts(counts: Sequence[int] | np.ndarray) -> np.ndarray:

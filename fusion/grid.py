@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, kron
+from scipy.special import ive
 
 from salfuse._utils.compiled import compiled
 from salfuse._utils.rasters import gaussian
 
 _RADIUS_SIGMAS = 3.5
+_KEPT_BLURS = 32
 
 
 class Points(NamedTuple):
@@ -26,6 +28,17 @@ class Points(NamedTuple):
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.starts)
+
+    @property
+    def frame(self) -> np.ndarray:
+        """The frame of each point."""
+        return np.arange(len(self.starts) - 1).repeat(self.counts)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up (points, ...) frame by frame."""
+        sums, seen = np.zeros((len(self.counts), *values.shape[1:]), values.dtype), self.counts > 0
+        sums[seen] = np.add.reduceat(values, self.starts[:-1][seen])
+        return sums
 
 
 class Kernels(NamedTuple):
@@ -48,11 +61,14 @@ class Grid:
         shape: tuple[int, int],
         sigma_cells: tuple[float, float],
         kept: np.ndarray | None = None,
+        discrete: bool = False,
     ) -> None:
+        """The `discrete` Gaussian (Lindeberg, 1990) keeps its variance within a cell."""
+        self._blurs: dict[tuple[float, float], Grid] = {}
         self.shape = shape
         self.kept = np.ones(shape, bool) if kept is None else kept
         self.size = int(self.kept.sum())
-        self._down, self._across = map(_reflecting_gaussian, shape, sigma_cells)
+        self._down, self._across = map(_reflecting_gaussian, shape, sigma_cells, [discrete] * 2)
         self._balance = self.kept.astype(np.float32)
         if self.size < self.kept.size:
             for _ in range(60):  # Sinkhorn's scaling of a symmetric matrix
@@ -94,6 +110,16 @@ class Grid:
         blurred = self._down @ across
         return self.flatten(blurred * self._balance if masked else blurred)
 
+    def scattered(self, maps: np.ndarray, sigma_cells: tuple[float, float]) -> np.ndarray:
+        """Blur flat float32 maps as an error of this size on each axis would."""
+        if not any(sigma_cells):
+            return maps
+        if len(self._blurs) > _KEPT_BLURS:
+            self._blurs.clear()
+        if sigma_cells not in self._blurs:
+            self._blurs[sigma_cells] = Grid(self.shape, sigma_cells, self.kept, discrete=True)
+        return self._blurs[sigma_cells].blur(maps)
+
     def densities(self, points: Points) -> np.ndarray:
         """Return each frame's gaze density, (frames, cells); all 0 in a frame without points."""
         densities = np.zeros((len(points.starts) - 1, self.size), np.float32)
@@ -119,10 +145,10 @@ def normalise(maps: np.ndarray) -> np.ndarray:
     return maps / np.where(totals > 0, totals, 1)
 
 
-def _reflecting_gaussian(size: int, sigma: float) -> np.ndarray:
+def _reflecting_gaussian(size: int, sigma: float, discrete: bool) -> np.ndarray:
     radius = int(np.ceil(_RADIUS_SIGMAS * sigma))
     offsets = np.arange(-radius, radius + 1)
-    taps = np.exp(-0.5 * (offsets / sigma) ** 2)
+    taps = ive(offsets, sigma**2) if discrete else np.exp(-0.5 * (offsets / sigma) ** 2)
     targets = (np.arange(size)[:, None] + offsets) % (2 * size)
     matrix = np.zeros((size, size))
     reflected = np.minimum(targets, 2 * size - 1 - targets)

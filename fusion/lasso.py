@@ -9,6 +9,7 @@ import numpy as np
 
 from salfuse._utils.compiled import inlined, unchecked, vectorised
 from salfuse.fusion.grid import Grid, Points
+from salfuse.stats.means import ratio
 
 Convention = Literal["shares", "paper", "least_squares"]
 
@@ -31,14 +32,25 @@ class Moments(NamedTuple):
         gram[:, maps] = gram[:, :, maps] = cross[:, maps] = 0
         return self._replace(gram=gram, cross=cross)
 
+    def of_maps(self, maps: np.ndarray) -> "Moments":
+        gram = self.gram.take(maps, 1).take(maps, 2)
+        return self._replace(gram=gram, cross=self.cross.take(maps, 1))
+
+    def explained(self, weights: np.ndarray) -> np.ndarray:
+        """Return the share of each frame's variance that `weights` (frames, maps) explain."""
+        fitted = np.matvec(self.gram[self.rows], weights)
+        return ratio(np.vecdot(weights, 2 * self.cross - fitted), self.total)
+
 
 class LassoFit(NamedTuple):
     shares: np.ndarray
     """(frames, maps + 1), non-negative with sum 1. The last column is the uniform map's."""
     coefficients: np.ndarray
     """(frames, maps): the chosen knot, on the scale of the maps given. 0 means not selected."""
-    explained: np.ndarray
-    """(frames,): the share of the density's variance that the fit explains."""
+
+    def fitted(self, convention: Convention) -> np.ndarray:
+        """Return the weights, (frames, maps), whose sum of maps is the model of the gaze."""
+        return np.nan_to_num(self.shares[:, :-1]) if convention == "shares" else self.coefficients
 
 
 def moments(maps: np.ndarray, rows: np.ndarray, densities: np.ndarray) -> Moments:
@@ -60,7 +72,7 @@ def point_products(maps: np.ndarray, rows: np.ndarray, grid: Grid, points: Point
     The blur is symmetric, so a map's product with a blurred point is the blurred map at that point.
     """
     centred = grid.blur(maps - maps.mean(axis=2, keepdims=True))
-    return centred[np.repeat(rows, points.counts), :, points.cells]
+    return centred[rows[points.frame], :, points.cells]
 
 
 def fit_lasso(
@@ -71,20 +83,18 @@ def fit_lasso(
     The knot of least RSS / σ² + df ln n is kept, where n is the frame's entry in `sample_sizes`,
     df counts the non-zero coefficients, and σ² is the least-squares RSS over n - maps - 1.
 
-    - `shares`: the non-negative path. The selected maps and the uniform one are then refitted by
-      least squares with weights that are non-negative and sum to 1.
+    - `shares`: the non-negative path. Its coefficients are scaled to sum 1, for want of a refit.
     - `paper`: the signed path. Positive coefficients are scaled to sum 1, with no refit.
     - `least_squares`: no selection. The uniform map takes the intercept; then as `paper`.
     """
     frames, count = data.cross.shape
-    fit = LassoFit(np.zeros((frames, count + 1)), np.empty((frames, count)), np.empty(frames))
-    select, refit = convention != "least_squares", convention == "shares"
-    _fit_frames(*data, np.asarray(sample_sizes, np.float64), select, refit, *fit)
-    if not refit:
-        fit.shares[:, :-1] = np.maximum(fit.coefficients, 0)
-        intercept = 1 - fit.coefficients.sum(axis=1)
-        fit.shares[:, -1] = ~fit.shares.any(axis=1) if select else np.maximum(intercept, 0)
-        fit.shares[:] /= fit.shares.sum(axis=1, keepdims=True)
+    fit = LassoFit(np.zeros((frames, count + 1)), np.empty((frames, count)))
+    select, positive = convention != "least_squares", convention == "shares"
+    _fit_frames(*data, np.asarray(sample_sizes, np.float64), select, positive, fit.coefficients)
+    fit.shares[:, :-1] = np.maximum(fit.coefficients, 0)
+    intercept = 1 - fit.coefficients.sum(axis=1)
+    fit.shares[:, -1] = ~fit.shares.any(axis=1) if select else np.maximum(intercept, 0)
+    fit.shares[:] /= fit.shares.sum(axis=1, keepdims=True)
     return fit
 
 
@@ -179,36 +189,6 @@ def _select(
 
 
 @unchecked
-def _refit(
-    gram: np.ndarray, cross: np.ndarray, total: float, selected: np.ndarray, shares: np.ndarray
-) -> None:
-    """Minimise |y - Xw|² over w ≥ 0 with sum 1, for the selected maps and the uniform one.
-
-    With sum 1 the residual is Σ wₖ(xₖ - y) = Aw. The v ≥ 0 that minimises |Av|² + (1 - Σv)² is a
-    multiple of the w sought, so the end of a non-negative path gives it exactly.
-    """
-    count, size = len(cross), 0
-    members = np.empty(count + 1, np.int64)
-    for one in range(count + 1):
-        if one == count or selected[one] != 0:
-            members[size] = one
-            size += 1
-    design, ones, unit = np.empty((size, size)), np.empty(size), max(total, 1e-300)
-    for row in range(size):
-        ones[row] = 1.0
-        for column in range(size):
-            one, other, product = members[row], members[column], total
-            product -= (cross[one] if one < count else 0) + (cross[other] if other < count else 0)
-            product += gram[one, other] if one < count and other < count else 0
-            design[row, column] = product / unit + 1
-    solution, mass = lasso_path(design, ones, size > 0)[-1], 0.0
-    for row in range(size):
-        mass += max(solution[row], 0.0)
-    for row in range(size):
-        shares[members[row]] = max(solution[row], 0.0) / mass
-
-
-@unchecked
 def _fit_frames(
     gram: np.ndarray,
     rows: np.ndarray,
@@ -216,23 +196,17 @@ def _fit_frames(
     total: np.ndarray,
     sample_sizes: np.ndarray,
     select: bool,
-    refit: bool,
-    shares: np.ndarray,
+    positive: bool,
     coefficients: np.ndarray,
-    explained: np.ndarray,
 ) -> None:
     for frame in range(len(rows)):
         design, target, fitted = gram[rows[frame]], cross[frame], coefficients[frame]
         if select:
-            _select(design, target, total[frame], sample_sizes[frame], refit, fitted)
+            _select(design, target, total[frame], sample_sizes[frame], positive, fitted)
         else:
             solution = least_squares(design, target)
             for one in range(len(solution)):
                 fitted[one] = solution[one]
-        if refit:
-            _refit(design, target, total[frame], fitted, shares[frame])
-            fitted = shares[frame]
-        explained[frame] = 1 - _residual(design, target, total[frame], fitted) / total[frame]
 
 
 # A map whose unexplained share of variance is below this is a combination of the others.

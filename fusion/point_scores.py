@@ -4,12 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAP_BLUR_DEG2 = 0.5
-"""Maps are blurred by this variance, which stands for a good tracker's error."""
-_LEAST_STRENGTH = 0.01
+_LEAST_SHARE = 0.01
 """No map is left out of the mixture, or a point on it would get a boundless score."""
 _RIDGE = 1e-3
-_MIXTURE_STEPS, _MIXTURE_POINTS = 30, 5000
 
 
 class MixtureScores(NamedTuple):
@@ -21,47 +18,46 @@ class MixtureScores(NamedTuple):
     """(times, maps): how far a map's evidence moves when gaze moves to it, for each weight."""
 
     @classmethod
-    def fit(cls, maps: np.ndarray, cells: np.ndarray) -> "MixtureScores":
-        """Score the cells of `maps` (times, maps, cells), given the gaze's `cells`, -1 for none.
+    def around(
+        cls, components: np.ndarray, owner: np.ndarray, shares: np.ndarray, weights: np.ndarray
+    ) -> "MixtureScores":
+        """Score the cells of `components` (times, components, cells), around a fitted mixture.
 
-        With p the maps' mixture for all this gaze, a point x has the *weights* H⁻¹ m(x) / p(x),
-        where H = ∫ m mᵀ / p. That is one Newton step of the mixture's likelihood: if gaze is a
-        mixture of the maps, their mean is its weights. The *evidence* for a map is the slope of
-        the likelihood towards it, m(x) / p(x), less its share of all the maps' slopes. That need
-        not tell alike maps apart, so it is far less noisy, and the better witness of a difference.
+        Component j is of the map `owner[j]`, with the `shares` (times, components) of it, and the
+        maps have the `weights` (times, maps).
+
+        With p that mixture, a point x has the *weights* H⁻¹ m(x) / p(x), where H = ∫ m mᵀ / p,
+        added up over each map's components. That is one Newton step of the likelihood: if gaze is
+        a mixture of the components, their mean is its weights. The *evidence* for a map is the
+        slope of the likelihood towards it, m(x) / p(x), less its share of all the maps' slopes.
+        That need not tell alike maps apart, so it is far less noisy, and the better test.
         """
-        times, count, size = maps.shape
-        present = maps.max(axis=2) > 0
-        shares = np.where(present, np.maximum(_strengths(maps, present, cells), _LEAST_STRENGTH), 0)
-        shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
-        ratios = maps / (shares[:, None] @ maps)
-        information = (ratios @ maps.mT).astype(float)
-        inverse = np.linalg.inv(information + np.eye(count) * np.where(present, _RIDGE, 1)[:, None])
-        # Around the mixture, so that the ridge keeps the weights' sum at 1.
-        inverse -= shares[:, :, None] * inverse.sum(axis=1, keepdims=True)
-        pulls = (np.eye(count) - shares[:, :, None]) * present[:, None]
-        linear = np.concatenate([inverse, pulls], axis=1)
-        table = np.full((times, size + 1, 2 * count), np.nan, np.float32)
+        (times, count, size), maps = components.shape, weights.shape[1]
+        of_map, present = np.eye(maps)[:, owner], shares > 0
+        has_map = present @ of_map.T > 0
+        weights = np.where(has_map, np.maximum(weights, _LEAST_SHARE), 0)
+        weights /= weights.sum(axis=1, keepdims=True)
+        mixture = np.where(present, np.maximum(weights[:, owner] * shares, _LEAST_SHARE / 4), 0)
+        mixture = (mixture / mixture.sum(axis=1, keepdims=True)).astype(np.float32)
+        ratios = components / (mixture[:, None] @ components)
+        information = (ratios @ components.mT).astype(float)
+        # A map that all gaze together hardly uses can differ little between people. A broad one
+        # would otherwise add much noise to its neighbours' scores.
+        ridge = np.where(present, _RIDGE + (_LEAST_SHARE / weights.clip(1e-9))[:, owner] ** 2, 1)
+        inverse = np.linalg.inv(information + np.eye(count) * ridge[:, None])
+        # Only steps that keep the weights' sum at 1.
+        along = np.matvec(inverse, present)
+        inverse -= along[:, :, None] * along[:, None] / np.vecdot(along, present)[:, None, None]
+        to_maps = of_map * shares[:, None]
+        pulls = (np.eye(maps) - weights[:, :, None]) * has_map[:, None]
+        linear = np.concatenate([of_map @ inverse, pulls @ to_maps], axis=1)
+        table = np.full((times, size + 1, 2 * maps), np.nan, np.float32)
         table[:, :-1] = ratios.mT @ linear.mT.astype(np.float32)
-        table[:, :-1, :count] += (shares - np.vecdot(inverse, present[:, None]))[:, None]
-        moved = np.vecdot(pulls, information - present[:, None] * present[:, :, None])
-        return cls(table, moved / np.maximum(1 - shares, 1e-6))
+        table[:, :-1, :maps] += (mixture @ of_map.T)[:, None]
+        between_maps = to_maps @ information @ to_maps.mT - has_map[:, None] * has_map[:, :, None]
+        return cls(table, np.vecdot(pulls, between_maps) / np.maximum(1 - weights, 1e-6))
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         times, size, columns = self.table.shape
         rows = size * np.arange(times)[:, None] + cells % size
         return self.table.reshape(-1, columns).take(rows, axis=0)
-
-
-def _strengths(maps: np.ndarray, present: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Fit one strength for each map to all the points, by EM under the choice rule."""
-    time, viewing = np.nonzero(cells >= 0)
-    some = slice(None, None, len(time) // _MIXTURE_POINTS + 1)
-    time, cell = time[some], cells[time[some], viewing[some]]
-    likelihoods, offered = maps[time, :, cell].astype(float), present[time].astype(float)
-    strengths = np.full(maps.shape[1], 1 / maps.shape[1])
-    for _ in range(_MIXTURE_STEPS if len(time) else 0):
-        won = strengths * (1 / (likelihoods @ strengths) @ likelihoods)
-        strengths = won / np.maximum(1 / (offered @ strengths) @ offered, 1e-9) + 1e-9
-        strengths /= strengths.sum()
-    return strengths

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from salfuse._utils.compiled import unchecked
+from salfuse.fusion.em import fit_choices
 from salfuse.stats.binning import to_bins
 from salfuse.stats.means import add_ragged, ratio
 
 SMOOTHINGS = (0.05, 0.1, 0.2, 0.4, 0.8)
 """Gaussian sigmas on the axis ln(1 + t / 200 ms): weights change fast at first, slowly later."""
 _WARP_MS, _KNOT_STEP, _FOLDS = 200.0, 0.05, 10
-_TOLERANCE, _MOST_STEPS = 1e-6, 300
+_TOLERANCE = 1e-5
 _MEANS = 4
 """The rows that come before the time course in a `Learner`'s sums."""
 
@@ -60,60 +60,18 @@ def fit_strengths(
 
     `choice_sets` (sets, maps) are the maps that occur together, `exposure` (..., sets)
     is how long each did, and `shares` (..., maps) are the weights summed over that time. A map that
-    was never present keeps its strength from `start`. The steps are Hunter's (2004), each of which
-    raises the likelihood.
+    was never present keeps its strength from `start`.
 
     >>> choice_sets = np.array([[1, 1], [0, 1]])  # a face, there a third of the time, takes 70%
     >>> fit_strengths(np.array([0.7, 2.3]), np.array([1, 2]), choice_sets, np.ones(2)).round(3)
     array([0.7, 0.3])
     """
-    choice_sets = np.array(choice_sets, float, order="C")
-    seen = exposure @ choice_sets > 0
-    strengths = np.broadcast_to(np.where(seen, np.maximum(start, _TOLERANCE), start), shares.shape)
-    exposure = np.broadcast_to(exposure, (*shares.shape[:-1], len(choice_sets)))
-    rows = [
-        np.array(each, float, order="C").reshape(-1, each.shape[-1])
-        for each in (shares, exposure, strengths)
-    ]
-    _iterate(choice_sets, *rows)
-    strengths = rows[-1].reshape(shares.shape)
-    return strengths / np.maximum(strengths.sum(axis=-1, keepdims=True), 1e-100)
-
-
-@unchecked
-def _iterate(
-    choice_sets: np.ndarray,
-    all_shares: np.ndarray,
-    exposures: np.ndarray,
-    all_strengths: np.ndarray,
-) -> None:
-    """Improve each row of strengths until it settles. Most do so far sooner than the slowest."""
-    maps = choice_sets.shape[1]
-    offered = np.empty(maps)
-    for row in range(len(all_shares)):
-        shares, exposure, strengths = all_shares[row], exposures[row], all_strengths[row]
-        for _ in range(_MOST_STEPS):
-            for one in range(maps):
-                offered[one] = 0.0
-            for choice_set in range(len(choice_sets)):
-                if exposure[choice_set] > 0:
-                    total = 0.0
-                    for one in range(maps):
-                        total += strengths[one] * choice_sets[choice_set, one]
-                    rate = exposure[choice_set] / max(total, 1e-100)
-                    for one in range(maps):
-                        offered[one] += rate * choice_sets[choice_set, one]
-            room, mass, change = 0.0, 1e-100, 0.0
-            for one in range(maps):
-                if offered[one] > 0:
-                    room += strengths[one]
-                    mass += shares[one] / offered[one]
-            for one in range(maps):
-                if offered[one] > 0:
-                    better = shares[one] / offered[one] * room / mass
-                    change, strengths[one] = max(change, abs(better - strengths[one])), better
-            if change < _TOLERANCE:
-                break
+    maps, problems = shares.shape[-1], shares.shape[:-1]
+    counts, start = (np.broadcast_to(a, shares.shape).reshape(-1, maps) for a in (shares, start))
+    exposure = np.broadcast_to(exposure, (*problems, len(choice_sets))).reshape(len(counts), -1)
+    no_points = np.zeros((0, maps)), np.zeros(len(counts) + 1, np.int64)
+    strengths = fit_choices(*no_points, counts, choice_sets, exposure, start, _TOLERANCE)
+    return strengths.reshape(shares.shape)
 
 
 def find_choice_sets(weights: np.ndarray) -> np.ndarray:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.features.areas import Areas, runs
-from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
+from salfuse.features.areas import Areas
+from salfuse.features.extractor import Derived, Extractor, Maps
+from salfuse.features.outlines import runs
 from salfuse.features.people.detectors import CONFIDENCE, LANDMARKS, SIZE
-from salfuse.features.people.faces import draw_faces, given_rows, is_shown, present, showing
+from salfuse.features.people.faces import Faces, draw_faces, given_rows, is_shown, present, showing
 from salfuse.features.people.identities import tracklets
 from salfuse.features.people.parts import pixel_boxes
 from salfuse.features.people.tracking import SAME_PLACE, landmarks
@@ -68,7 +69,7 @@ def agreement(areas: Areas, name: str, detected: Maps, source: Source, frames: r
 
 
 @dataclass(frozen=True, eq=False)
-class CorrectedFaces(Derived, Outlined):
+class CorrectedFaces(Derived, Faces):
     """A table's faces. If it was copied from the detector's, each is drawn as the detector drew it.
 
     A face that the detector lacks gets the median landmarks and confidence of the others.

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from salfuse.features.areas import Areas
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
-from salfuse.features.given import ArrayMaps, ImageMaps, VideoMaps, by_frame
-from salfuse.features.outlines import boxes, gather, widened
+from salfuse.features.given import Masks, by_frame
+from salfuse.features.members import Members
+from salfuse.features.outlines import Outlines, boxes, gather, widened
 from salfuse.features.people.detectors import (
     CONFIDENCE,
     HITS_AT_EVEN_ODDS,
@@ -26,8 +28,21 @@ SIGMA_FLOOR = 0.018
 """Gaze scatters even around a tiny face: this fraction of the picture's longer side."""
 
 
+class Faces(Outlined):
+    """Marks an extractor whose maps `draw_faces` makes."""
+
+    def members(self, maps: Maps, outlines: Outlines) -> Members:
+        tracks = maps.scalars["tracks"][np.arange(len(maps.frames)).repeat(np.diff(outlines.sets))]
+        if not tracks.size:
+            return Members.filling(outlines)
+        apart = np.linalg.norm(tracks[..., MIDDLE] - outlines.middles[:, None], axis=2)
+        nearest = np.where(tracks[..., PRESENCE] > 0, apart, np.inf).argmin(axis=1)
+        places, sigmas, masses = _targets(tracks[np.arange(len(tracks)), nearest])
+        return Members(outlines, masses, np.hstack([places, sigmas]))
+
+
 @dataclass(frozen=True)
-class DetectedFaces(Outlined):
+class DetectedFaces(Faces):
     """Its scalar `tracks` is (maps, most faces, columns): the rows of `track`, padded with 0."""
 
     detector: Detector
@@ -41,7 +56,7 @@ class DetectedFaces(Outlined):
 
 
 @dataclass(frozen=True, eq=False)
-class WidenedFaces(Derived, Outlined):
+class WidenedFaces(Derived, Faces):
     """Detected faces, outlined with the margin that other clips' drawn ones have."""
 
     sources: tuple[Extractor]
@@ -58,7 +73,7 @@ class WidenedFaces(Derived, Outlined):
 
 
 @dataclass(frozen=True, eq=False)
-class GivenFaces(Outlined):
+class GivenFaces(Faces):
     """The user's boxes: x, y, width and height in pixels of the frame, sorted by `frames`."""
 
     frames: np.ndarray
@@ -72,10 +87,21 @@ class GivenFaces(Outlined):
 
 
 @dataclass(frozen=True, eq=False)
-class FaceMasks(Outlined):
-    """The user's masks, taken as they are."""
+class OutlinedBy(Faces):
+    """Faces, with a map for every frame, that are outlined by `areas`."""
 
-    masks: ArrayMaps | ImageMaps | VideoMaps
+    drawn: Extractor
+    areas: Areas
+    key = None
+
+    def __call__(self, footage: Footage) -> Maps:
+        maps = self.drawn(footage)
+        return replace(maps, outlines=self.areas.outlines(maps.frames))
+
+
+@dataclass(frozen=True, eq=False)
+class FaceMasks(Masks):
+    """The user's masks of faces, taken as they are."""
 
     @property
     def key(self) -> str | None:
@@ -103,15 +129,19 @@ def draw_faces(frames: np.ndarray, faces: list[np.ndarray], shape: tuple[int, in
     """Draw and outline the faces of each frame: rows of `track`, whether found or given."""
     counts = np.array([len(found) for found in faces])
     tracks = padded(np.concatenate(faces), counts)
-    # People look between the eyes and the mouth, which is not the middle of the box.
-    places = tracks[..., MIDDLE] + landmarks(tracks).mean(axis=-2)
-    sizes, confidence = tracks[..., SIZE], tracks[..., CONFIDENCE]
-    # Larger faces draw more gaze, and doubtful detections should draw little.
-    values = gaussians(places, SIGMA_FACES * sizes, confidence**3 * sizes.prod(axis=2), shape)
+    values, confidence = gaussians(*_targets(tracks), shape), tracks[..., CONFIDENCE]
     scalars = {"confidence": _hits(confidence).sum(axis=1) / np.maximum(counts, 1)}
     owners, shown = showing(tracks)
     outlines = gather(len(faces), [(owners, boxes(face_rects(shown)))])
     return Maps(frames, values, scalars | {"tracks": tracks}, outlines)
+
+
+def _targets(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the place, the sigmas and the mass of each face's Gaussian."""
+    # People look between the eyes and the mouth, which is not the middle of the box.
+    places, sizes = faces[..., MIDDLE] + landmarks(faces).mean(axis=-2), faces[..., SIZE]
+    # Larger faces draw more gaze, and doubtful detections should draw little.
+    return places, SIGMA_FACES * sizes, faces[..., CONFIDENCE] ** 3 * sizes.prod(axis=-1)
 
 
 def padded(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
+from salfuse.features.members import Members
 from salfuse.features.outlines import Outlines, boxes, gather, widened
 from salfuse.features.people.detectors import MIDDLE
 from salfuse.features.people.faces import SIGMA_FLOOR, face_rects, gaussians, padded, showing
@@ -21,8 +22,16 @@ _BOXES = {"eyes": (slice(2), 0.8, 0.8), "mouth": (slice(2, 4), 0.5, 0.7)}
 in distances from the eyes to the mouth, which stay when the head turns aside."""
 
 
+class _Peaked(Outlined):
+    """Marks an extractor whose maps have a Gaussian on each outline."""
+
+    def members(self, maps: Maps, outlines: Outlines) -> Members:
+        gaussians = np.hstack([outlines.middles, SIGMA_PARTS * outlines.sizes])
+        return Members.filling(outlines)._replace(gaussians=gaussians)
+
+
 @dataclass(frozen=True, eq=False)
-class FacePart(Derived, Outlined):
+class FacePart(Derived, _Peaked):
     """The `eyes` or `mouth` of detected faces. A second source keeps those within its outlines."""
 
     sources: tuple[Extractor, ...]
@@ -47,7 +56,7 @@ class FacePart(Derived, Outlined):
 
 
 @dataclass(frozen=True, eq=False)
-class GivenPart(Derived, Outlined):
+class GivenPart(Derived, _Peaked):
     """The user's eyes or mouths, drawn as detected ones are."""
 
     sources: tuple[Extractor]

@@ -19,6 +19,7 @@ from salfuse.analysis.weights.cross_validation import (
 from salfuse.analysis.weights.results import Results, analyse, read_saved
 from salfuse.api.job import alignment_notes, open_study, running
 from salfuse.io.tables import write_table
+from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, require_space
 from salfuse.report.findings import in_words, trust_notes
@@ -94,13 +95,14 @@ def run(
         scored = evaluate(fitted, workers, folder if save_maps else None)
         if folder:
             workers.warm_up("salfuse.viz.chart")
-        results, caveats = analyse(fitted, scored, anonymous)
+        tracks = study_tracks(plan, workers)
+        results, caveats = analyse(fitted, scored, tracks, anonymous)
         del fitted, scored  # a long study's writing can use their memory
         results = in_words(results, caveats, study, plan, alignment_notes(study, plan, workers))
         if folder:
             write_run(results, folder, workers)
             if found_faces.FILE in names:
-                faces = found_faces.faces_file(study, plan, workers)
+                faces = found_faces.faces_file(study, plan, tracks, workers)
                 write_table(faces, folder / found_faces.FILE, marked=True)
     return results
 

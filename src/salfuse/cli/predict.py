@@ -38,7 +38,7 @@ def predict(
         raise InputError("Give each --map as NAME=PATH.")
     with as_input_error(ValueError, where="--cuts-ms takes milliseconds between spaces, or none"):
         cuts = None if cuts_ms is None else [float(t) for t in cuts_ms.split() if t != "none"]
-    written = started("predict", "analysis.prediction", jobs, scheduler)(
+    written = started("predict", "analysis.prediction.predictor", jobs, scheduler)(
         videos,
         out,
         model=model,

@@ -33,7 +33,7 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn weight curves from gaze, score them, and write a report."""
-    results = started("run", "analysis.scoring", jobs, scheduler)(**context.params)
+    results = started("run", "analysis.weights.held_out_scores", jobs, scheduler)(**context.params)
     overall = results.scores[results.scores["period"] == "all"]
     means = overall.groupby("scheme", sort=False)[["nss", "kld", "ig"]].mean()
     typer.echo(means.rename_axis(None).to_string(float_format="%.2f"))

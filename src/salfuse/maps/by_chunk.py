@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from salfuse._utils.workers import Task, Workers
+from salfuse._utils.workers import Result, Task, Workers
 from salfuse.maps.stack import Chunk, Stack
 
 Arrays = TypeVar("Arrays", bound=np.ndarray | tuple)
@@ -26,13 +26,27 @@ def by_chunk(
     `work_on` itself runs here, so that a worker is sent only its own chunk's data. Once the maps
     are `cached`, a chunk's cost no longer depends on the size of its frames.
     """
+    results = chunk_results(label, chunks, workers, work_on, cached=cached, meanwhile=meanwhile)
+    return {name: concatenated(pieces) for name, pieces in results.items()}
+
+
+def chunk_results(
+    label: str,
+    chunks: Mapping[str, Sequence[Chunk]],
+    workers: Workers,
+    work_on: Callable[[Chunk], Callable[[], Result]],
+    *,
+    cached: bool = False,
+    meanwhile: Callable[[], object] = tuple,
+) -> dict[str, list[Result]]:
+    """Do the same, but leave each clip's results in a list."""
     tasks = [
         Task(chunk.about, work_on(chunk), chunk.frames if cached else chunk.cost)
-        for own in chunks.values()
-        for chunk in own
+        for clip_chunks in chunks.values()
+        for chunk in clip_chunks
     ]
-    pieces = iter(workers.run(label, tasks, meanwhile))
-    return {name: concatenated(list(islice(pieces, len(own)))) for name, own in chunks.items()}
+    results = iter(workers.run(label, tasks, meanwhile))
+    return {name: list(islice(results, len(clip_chunks))) for name, clip_chunks in chunks.items()}
 
 
 def find_cuts(chunk: Chunk) -> np.ndarray:

@@ -42,6 +42,10 @@ class Entry:
     """Its sources, for a methods paragraph."""
     is_prior: bool = False
     """Whether it differs between clips only with the shape of the picture."""
+    is_low_level: bool = False
+    """Whether it knows nothing of objects, and so lies on whatever stands out."""
+    is_gaze: bool = False
+    """Whether it is a density of gaze, and so has the scatter in it already."""
 
     def extractor(self, device: str) -> Extractor | None:
         if self.make is None:
@@ -50,10 +54,13 @@ class Entry:
 
 
 CATALOGUE = {
-    "static": Entry("luminance contrast", Static, cited="after Marat et al., 2009"),
+    "static": Entry(
+        "luminance contrast", Static, is_low_level=True, cited="after Marat et al., 2009"
+    ),
     "dynamic": Entry(
         "motion against the background",
         Dynamic,
+        is_low_level=True,
         cited="after Marat et al., 2009, with the optical flow of Kroeger et al., 2016",
     ),
     "center": Entry("the centre of the picture", Center, needs_video=False, is_prior=True),
@@ -69,12 +76,17 @@ CATALOGUE = {
     "wide_center": Entry(
         "a broad centre bias", lambda: Center(0.22, 0.22), needs_video=False, is_prior=True
     ),
-    "detail": Entry("fine detail", Detail),
-    "flicker": Entry("recent change in luminance", lambda: Lagged(Flicker())),
-    "lagged_motion": Entry("recent motion", lambda: Lagged(Dynamic())),
-    PREVIOUS_SHOT: Entry("where gaze was just before a cut", PreviousShot, needs_video=False),
+    "detail": Entry("fine detail", Detail, is_low_level=True),
+    "flicker": Entry("recent change in luminance", lambda: Lagged(Flicker()), is_low_level=True),
+    "lagged_motion": Entry("recent motion", lambda: Lagged(Dynamic()), is_low_level=True),
+    PREVIOUS_SHOT: Entry(
+        "where gaze was just before a cut", PreviousShot, needs_video=False, is_gaze=True
+    ),
     "tempsal": Entry(
-        "what a network expects people to look at in a still", tempsal_extractor, network=TEMPSAL
+        "what a network expects people to look at in a still",
+        tempsal_extractor,
+        network=TEMPSAL,
+        is_gaze=True,
     ),
 }
 NETWORKS = tuple(dict.fromkeys(entry.network for entry in CATALOGUE.values() if entry.network))
@@ -94,14 +106,18 @@ def is_facial(feature: str) -> bool:
     return not {WHOLE_FACE, *FACIAL}.isdisjoint(factors(feature))
 
 
+def is_prior(feature: str) -> bool:
+    return all(name in CATALOGUE and CATALOGUE[name].is_prior for name in factors(feature))
+
+
 def divides_face(features: Collection[str], own: Collection[str] = ()) -> bool:
     """Whether `face` stands for the rest of the face. Products and `own` maps do not divide it."""
     return any(name in FACE_PARTS and name not in own for name in features)
 
 
 def own_maps(provenance: Mapping[str, Any]) -> Collection[str]:
-    """Return which maps of a stored result were the user's. Version 0.1 had no `REPLACEABLE`."""
-    return provenance.get("settings", {}).get("own_maps", REPLACEABLE)
+    """Return which maps of a stored result were the user's."""
+    return provenance.get("settings", {}).get("own_maps", ())
 
 
 def meaning(feature: str, divided: bool = False) -> str:

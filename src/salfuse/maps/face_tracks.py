@@ -1,15 +1,19 @@
-"""The detector's faces through a whole clip, each with its id."""
+"""Faces through a whole clip, each with its id."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.features.extractor import Maps
-from salfuse.features.people.faces import present
+from salfuse._utils.workers import Task, Workers
+from salfuse.features.extractor import Extractor, Maps
+from salfuse.features.outlines import runs
+from salfuse.features.people.faces import Faces, present
 from salfuse.features.people.identities import identities
-from salfuse.maps.people import FaceSources
+from salfuse.maps.catalogue import WHOLE_FACE
+from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
 
 
@@ -24,23 +28,37 @@ class FaceTracks(NamedTuple):
     faces: np.ndarray
     """The rows of `track`, which `draw_faces` turns into maps and `pixel_boxes` into boxes."""
 
+    def frames(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each face in each frame, its row and the frame."""
+        return runs(self.starts, self.stops)
+
     def take(self, rows: np.ndarray) -> "FaceTracks":
         return FaceTracks(*(each[rows] for each in self))
 
 
-def detected_maps(chunk: Chunk, sources: FaceSources) -> tuple[Maps, np.ndarray]:
-    """Return the detector's own maps of a chunk, whatever a table makes of them, and the cuts."""
-    if sources.detected is None:
-        raise TypeError(f"{chunk.about} has no detected faces.")
-    stack = Stack(replace(chunk, extractors={"face": sources.detected}))
+def face_maps(chunk: Chunk, extractor: Extractor) -> tuple[Maps, np.ndarray]:
+    """Return one extractor's faces in a chunk, whatever else the chunk has, and the cuts."""
+    stack = Stack(replace(chunk, extractors={"face": extractor}))
     return stack.maps_of("face"), stack.cuts
 
 
-def face_tracks(chunks: Sequence[Chunk], sources: FaceSources) -> FaceTracks:
+def study_tracks(plan: Plan, workers: Workers) -> dict[str, FaceTracks]:
+    """Follow the faces, given or detected, through each clip whose maps have any."""
+    tasks = {}
+    for clip, chunks in plan.chunks.items():
+        whole = chunks[0].extractors.get(WHOLE_FACE) or chunks[0].extractors.get("face")
+        if faces := whole if isinstance(whole, Faces) else plan.faces[clip].detected:
+            tasks[clip] = Task(
+                chunks[0].about, partial(face_tracks, chunks, faces), chunks[-1].stop
+            )
+    return dict(zip(tasks, workers.run("Faces", list(tasks.values())), strict=True))
+
+
+def face_tracks(chunks: Sequence[Chunk], extractor: Extractor) -> FaceTracks:
     """Follow the faces through all the chunks of one clip."""
     frames, owners, faces, cuts = (list[np.ndarray]() for _ in range(4))
     for chunk in chunks:
-        maps, chunk_cuts = detected_maps(chunk, sources)
+        maps, chunk_cuts = face_maps(chunk, extractor)
         chunk_owners, chunk_faces = present(maps.scalars["tracks"])
         owners.append(chunk_owners + sum(map(len, frames)))
         frames.append(maps.frames.clip(chunk.start))

@@ -10,10 +10,10 @@ import numpy as np
 from salfuse._utils.errors import InputError
 from salfuse._utils.files import Stamp, file_digest, unchanged
 from salfuse._utils.wording import natural_order
-from salfuse.features.areas import Areas, OutlinedBy
+from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
 from salfuse.features.given import ArrayMaps, FunctionMaps, ImageMaps, VideoMaps
-from salfuse.features.people.faces import FaceMasks, GivenFaces
+from salfuse.features.people.faces import FaceMasks, GivenFaces, OutlinedBy
 from salfuse.features.video.decoding import probe
 from salfuse.study.areas.read import BoxTables
 from salfuse.study.areas.tracks import FRAMES_OFF

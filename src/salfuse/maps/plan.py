@@ -20,6 +20,7 @@ from salfuse._utils.wording import some
 from salfuse._utils.workers import one_thread
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
+from salfuse.features.given import ArrayMaps, ImageMaps, Masks, VideoMaps, are_masks
 from salfuse.features.people.corrections import CorrectedFaces
 from salfuse.features.people.detectors import Detector, ViolaJones
 from salfuse.features.people.faces import DetectedFaces
@@ -229,16 +230,18 @@ def plan_maps(
         # An area that is not among the features still has a dwell.
         return {name: people.get(name) or given[name] for name in [*needed, *areas]} | people
 
-    chunks = {}
+    chunks, by_clip = {}, {clip.name: extractors_of(clip) for clip in clips}
+    for name in own.keys() & set(needed):
+        _outline_masks(name, by_clip.values())
     for clip in clips:
-        source = _source(clip, settings.analysis)
-        extractors = extractors_of(clip)
+        source, extractors = _source(clip, settings.analysis), by_clip[clip.name]
         identity = _identity(source, digest(clip.video.path) if clip.video else "")
         if clip.video:
             clip.video.require_unchanged()
         sigma = clip.in_cells(settings.analysis.sigma_deg, source.shape)
+        per_deg = clip.in_cells(1, source.shape)
         chunks[clip.name] = [
-            Chunk(source, start, stop, names, extractors, sigma, store, identity, yours)
+            Chunk(source, start, stop, names, extractors, sigma, store, identity, yours, per_deg)
             for start, stop in source.chunks
         ]
     videos = {clip.video.path: digest(clip.video.path) for clip in clips if clip.video}
@@ -248,6 +251,20 @@ def plan_maps(
     return Plan(names, chunks, store, detector, digests, (*notes, *boxes.notes()), networks, faces)
 
 
+def _outline_masks(name: str, by_clip: Collection[dict[str, Extractor]]) -> None:
+    """Give a map of the user's outlines if it is a mask in every clip."""
+    given = [extractors[name] for extractors in by_clip]
+    maps = [each for each in given if isinstance(each, ArrayMaps | ImageMaps | VideoMaps)]
+    verdicts = set()
+    for each in maps if len(maps) == len(given) else ():
+        verdicts.add(are_masks(each))
+        if False in verdicts:
+            return
+    if True in verdicts:
+        for extractors, each in zip(by_clip, maps, strict=True):
+            extractors[name] = Masks(each)
+
+
 def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
     """Return each feature's densities in some frames of a clip: (frames, rows, columns)."""
     pieces = []
@@ -255,8 +272,8 @@ def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
         start, stop = max(frames.start, chunk.start), min(frames.stop, chunk.stop)
         if start < stop:
             with as_input_error(InputError, where=chunk.about), one_thread():
-                batch = Stack(chunk).batch(start - chunk.start, stop - chunk.start)
-            pieces.append(chunk.grid.unflatten(batch.maps[batch.rows]))
+                maps = Stack(chunk).maps_at(np.arange(start, stop) - chunk.start)
+            pieces.append(chunk.grid.unflatten(maps))
     return dict(zip(plan.features, np.concatenate(pieces).swapaxes(0, 1), strict=True))
 
 

@@ -37,6 +37,11 @@ class Chunk:
     """Stands for the clip's content and every setting that its footage depends on."""
     own: frozenset[str]
     """The maps that are not salfuse's, whatever their names."""
+    cells_per_deg: tuple[float, float]
+
+    def in_cells(self, degrees: float) -> tuple[float, float]:
+        """Return an angle as rows and as columns of the grid."""
+        return degrees * self.cells_per_deg[0], degrees * self.cells_per_deg[1]
 
     @property
     def frames(self) -> int:
@@ -88,9 +93,6 @@ def _grid(shape: tuple[int, int], sigma_cells: tuple[float, float], kept: bytes)
 
 
 class MapBatch(NamedTuple):
-    start: int
-    """The first frame, counted within the chunk."""
-    stop: int
     rows: np.ndarray
     """Which set of maps each frame uses."""
     maps: np.ndarray
@@ -134,7 +136,7 @@ class Stack:
         if frame < self.chunk.start:
             start, stop = next(each for each in self.chunk.source.chunks if frame < each[1])
             stack = Stack(replace(self.chunk, start=start, stop=stop).with_previous_shot(Uniform()))
-        (maps,) = stack.batch(frame - stack.chunk.start, frame - stack.chunk.start + 1).maps
+        (maps,) = stack.maps_at(np.array([frame - stack.chunk.start]))
         others = [PREVIOUS_SHOT not in factors(feature) for feature in features]
         shares = np.where(others, 1.0 if weights is None else weights, 0)
         return self.grid.unflatten(shares @ maps)
@@ -159,21 +161,9 @@ class Stack:
         """Return one map as its extractor made it."""
         return self._maps[name]
 
-    def inside(self, name: str, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Return whether points lie in any outline that one of `Chunk.areas` has in their frames.
-
-        Frames count within the chunk, `x` and `y` are fractions of the picture, and all three are
-        broadcast. A point with a NaN is outside, and so is one in a part that has its own map.
-        """
-        if np.min(frames, initial=0) < 0:
-            raise IndexError("Frames count from the start of the part.")
-        whole, *holes = (each.inside(sets[frames], x, y) for each, sets in self.outlines(name))
-        return whole & ~np.any(holes, axis=0)
-
-    def showing(self, name: str) -> np.ndarray:
-        """Return whether one of `Chunk.areas` has any outline, for each frame of the chunk."""
-        outlines, sets = self.outlines(name)[0]
-        return outlines.showing[sets]
+    def layers(self, name: str) -> list[Maps]:
+        """Return a map alone or, if parts of it have their own maps, the whole and then those."""
+        return self._rests.get(name) or [self._maps[name]]
 
     def polygons(self, name: str, frame: int) -> list[np.ndarray]:
         """Return the outlines that one of `Chunk.areas` has in a frame of the chunk, for drawing.
@@ -185,35 +175,42 @@ class Stack:
 
     def outlines(self, name: str) -> list[tuple[Outlines, np.ndarray]]:
         """Return a map's outlines and then any holes', with the set that each frame has."""
-        frames, layers = np.arange(self.chunk.start, self.chunk.stop), self._rests.get(name)
-        found = [(m.outlines, m.rows(frames)) for m in layers or [self._maps[name]] if m.outlines]
+        frames = np.arange(self.chunk.start, self.chunk.stop)
+        found = [(m.outlines, m.rows(frames)) for m in self.layers(name) if m.outlines]
         if not found:
             raise KeyError(f"{name} is not among {self.chunk.areas}.")
         return found
 
-    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[MapBatch]:
-        """Go through the chunk, or through its frames `start` to `stop - 1`."""
-        stop = self.chunk.frames if stop is None else stop
+    def in_batches(self, frames: np.ndarray) -> Iterator[np.ndarray]:
         size = max(1, _BATCH_CELLS // self.grid.size)
-        for first in range(start, stop, size):
-            yield self.batch(first, min(first + size, stop))
-
-    def batch(self, start: int, stop: int) -> MapBatch:
-        return MapBatch(start, stop, *self._stacked(np.arange(start, stop)))
+        return (frames[first : first + size] for first in range(0, len(frames), size))
 
     def maps_at(self, frames: np.ndarray) -> np.ndarray:
         """Return the densities of some of the chunk's frames: (frames, features, cells)."""
-        rows, maps, _ = self._stacked(frames)
+        rows, maps, _ = self.batch(frames)
         return maps[rows]
 
-    def _stacked(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    def sets(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Number the runs of some ascending frames in which no map changes; give their firsts."""
         rows = np.array([maps.rows(self.chunk.start + frames) for maps in self._maps.values()])
         changes = np.diff(rows, prepend=-1).any(axis=0)
-        values, scalars = {}, dict[str, np.ndarray]()
-        for (name, maps), own in zip(self._maps.items(), rows[:, changes], strict=True):
-            values[name] = self.grid.flatten(maps.values[own])
-            scalars |= {f"{name}.{key}": numbers[own] for key, numbers in maps.scalars.items()}
-        stacked = np.empty((changes.sum(), len(self.chunk.features), self.grid.size), np.float32)
+        return np.cumsum(changes) - 1, frames[changes]
+
+    def values(self, name: str, frames: np.ndarray) -> np.ndarray:
+        """Return one extractor's maps, (frames, cells), of any scale."""
+        maps = self._maps[name]
+        return self.grid.flatten(maps.values[maps.rows(self.chunk.start + frames)]).astype("f4")
+
+    def batch(self, frames: np.ndarray) -> MapBatch:
+        """Return the maps of some ascending frames of the chunk, as their extractors drew them."""
+        rows, firsts = self.sets(frames)
+        values = {name: self.values(name, firsts) for name in self._maps}
+        scalars = {
+            f"{name}.{key}": numbers[maps.rows(self.chunk.start + firsts)]
+            for name, maps in self._maps.items()
+            for key, numbers in maps.scalars.items()
+        }
+        stacked = np.empty((len(firsts), len(self.chunk.features), self.grid.size), np.float32)
         for index, feature in enumerate(self.chunk.features):
             first, *others = factors(feature)
             stacked[:, index] = values[first]
@@ -221,4 +218,4 @@ class Stack:
                 stacked[:, index] *= values[other]
         totals = stacked.sum(axis=2, keepdims=True)
         stacked *= 1 / np.where(totals > 1e-30, totals, np.inf)
-        return np.cumsum(changes) - 1, stacked, scalars
+        return MapBatch(rows, stacked, scalars)

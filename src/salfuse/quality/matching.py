@@ -81,7 +81,7 @@ class ErrorCorrection(NamedTuple):
     excess: np.ndarray
     """(viewings,): the error that remains, in probes. So many of that effect are subtracted."""
     common_deg2: float = 0.0
-    """The variance that all then have, beyond what the sharpest had."""
+    """The variance that the average viewing gains."""
 
     @classmethod
     def none(cls, viewings: int) -> "ErrorCorrection":
@@ -128,7 +128,7 @@ def match_errors(
         return ErrorCorrection.none(len(added))
     excess = group_means(values, sharpness.points, balance.owners) / (slope * probe_deg2)
     # In steps, so that groups that are tracked alike are scored as recorded.
-    common = float(np.floor(4 * added.max()) / 4)
+    common = float(np.floor(4 * added.mean()) / 4)
     return ErrorCorrection(added, probe_deg2, np.ones(len(added), bool), excess, common)
 
 

@@ -38,7 +38,10 @@ def in_words(
     comparison: Comparison, study: Dataset, plan: Plan, notes: Sequence[str]
 ) -> Comparison:
     methods = Methods.of(
-        [*measure_sentences(study, plan, [comparison.measure]), *_tests(comparison)]
+        [
+            *measure_sentences(study, plan, [comparison.measure], comparison.provenance),
+            *_tests(comparison),
+        ]
     )
     return replace(
         comparison,

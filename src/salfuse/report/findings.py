@@ -7,11 +7,12 @@ import pandas as pd
 
 from salfuse._utils.wording import counted, joined, some
 from salfuse.analysis.summaries import RECOVERY_BIN_MS, Summaries
+from salfuse.analysis.weights.calibration import MOVED_DEG
 from salfuse.analysis.weights.results import Caveats, Results
 from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.analysis.weights.schemes import LEARNED
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, PAPER, meaning
+from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, PAPER, factors, meaning
 from salfuse.maps.plan import Plan
 from salfuse.report.methods import run_methods
 from salfuse.report.page import shown
@@ -28,12 +29,14 @@ _CONFOUNDED = 0.8
 _RARE = 0.2
 _SAME_WEIGHT = 0.01
 """A smaller lead is none, however steady."""
+_BROAD, _LEAKED_WEIGHT = {name for name, entry in CATALOGUE.items() if entry.is_low_level}, 0.04
+"""Contrast and motion lie on any target too, and so take a little of its gaze."""
 _WORTHLESS_BITS, _WORTHLESS_NSS = 0.005, 0.01
 
 
 def findings(summaries: Summaries) -> list[tuple[str, str]]:
     """Return pairs of a lead-in and what is found."""
-    parts = (_leaders, _dwell, _prediction, _timing, _fit, _shots)
+    parts = (_leaders, _eyes_and_mouth, _dwell, _prediction, _timing, _fit, _shots)
     return [found for part in parts for found in part(summaries)]
 
 
@@ -83,8 +86,10 @@ def _with_share(name: str, share: float, present: float) -> str:
     return f"{name} ({size})"
 
 
-def _beats_chance(row: Mapping) -> bool:
-    return row["excess_low"] > 0 and row["weight"] - row["chance"] >= _SAME_WEIGHT
+def beats_chance(row: Mapping) -> bool:
+    is_broad = any(name in _BROAD for name in factors(row["feature"]))
+    least = _LEAKED_WEIGHT if is_broad else _SAME_WEIGHT
+    return row["excess_low"] > 0 and row["weight"] - row["chance"] >= least
 
 
 def _beyond_chance(table: pd.DataFrame, divided: bool) -> list[str]:
@@ -102,13 +107,40 @@ def _beyond_chance(table: pd.DataFrame, divided: bool) -> list[str]:
     if not judged:
         return ["No map has a chance level, so none can be said to draw gaze."]
     kinds = {
-        "Gaze is drawn to": [row for row in judged if _beats_chance(row)],
-        "Not clearly above chance:": [row for row in judged if not _beats_chance(row)],
+        "Gaze is drawn to": [row for row in judged if beats_chance(row)],
+        "Not clearly above chance:": [row for row in judged if not beats_chance(row)],
         "Not judged, for want of a chance level:": maps[
             maps["chance"].isna() & (maps["weight"] >= _SAME_WEIGHT)
         ].to_dict("records"),
     }
     return [f"{opening} {listed(rows)}." for opening, rows in kinds.items() if rows]
+
+
+def _eyes_and_mouth(summaries: Summaries) -> list[tuple[str, str]]:
+    table = summaries.results.calibration
+    if table is None or "eyes" not in (found := table.set_index("quantity")).index:
+        return []
+    eyes, mouth = (
+        [found["value"][part + way] for way in ("", "_moved_up", "_moved_down")]
+        for part in FACE_PARTS
+    )
+    text = (
+        f"EM gives the eyes {eyes[0]:.0%} and the mouth {mouth[0]:.0%}. That rests on the vertical "
+        "calibration, whose error all observers can share. With all gaze "
+        f"{MOVED_DEG:g}° higher they get {eyes[1]:.0%} and {mouth[1]:.0%}, and with it "
+        f"{MOVED_DEG:g}° lower, {eyes[2]:.0%} and {mouth[2]:.0%}. "
+    )
+    offset, low, high = found.loc["offset_down_deg"]
+    if pd.isna(low):
+        text += "The gaze that is not on faces cannot tell whether there is such an offset."
+    else:
+        hint = "hints at such an offset" if low > 0 or high < 0 else "shows no clear offset"
+        text += (
+            f"The gaze that is not on faces {hint}: it lies {abs(offset):.2f}° "
+            f"{'below' if offset > 0 else 'above'} the other maps, give or take "
+            f"{high - offset:.2f}°."
+        )
+    return [("Eyes and mouth", text)]
 
 
 def _dwell(summaries: Summaries) -> list[tuple[str, str]]:
@@ -220,6 +252,10 @@ def _fit(summaries: Summaries) -> list[tuple[str, str]]:
         "of the gaze density. Over whole clips, a map's mean weights by Lasso and EM differ by "
         f"at most {summaries.method_gap:.2f}."
     )
+    if scatter_deg := summaries.results.provenance.get("scatter_deg"):
+        is_fitted = summaries.results.analysis.scatter_deg == "auto"
+        verb = "falls" if is_fitted else "is taken to fall"
+        text += f" Gaze {verb} {scatter_deg:.2f}° from its targets (the scatter, on each axis)."
     return [("Fit", text)]
 
 
@@ -256,7 +292,9 @@ def in_words(
         )
     elif left_out := caveats.anova_clips_left_out:
         notes.append(f"Clips left out of the ANOVA for lack of scores in a period: {left_out}.")
-    methods = run_methods(study, plan, with_anova=not results.anova.empty)
+    methods = run_methods(
+        study, plan, results.provenance["scatter_deg"], with_anova=not results.anova.empty
+    )
     return replace(
         results,
         model=results.model.model_copy(update={"notes": notes}),
@@ -303,7 +341,7 @@ def _doubts(row: Mapping) -> list[str]:
     elif row["confounding"] >= _CONFOUNDED:
         doubts.append(f"{name} cannot be told apart from a mixture of the other maps.")
     if pd.notna(row.get("chance")):
-        if not _beats_chance(row):
+        if not beats_chance(row):
             doubts.append(f"{name} gets no clearly larger weight than by chance.")
         elif row["chance"] > row["weight"] / 2:
             doubts.append(f"{name} would get over half of its weight by chance.")

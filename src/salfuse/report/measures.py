@@ -1,8 +1,9 @@
 """The measures of each observer, and a study's power, in words and as a page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.results import Measures
 from salfuse.analysis.observers.study_gaze import BLOCK_MS, LEAST_SCENES
 from salfuse.maps.plan import Plan
-from salfuse.report.methods import Methods, data_sentences, window_sentences
+from salfuse.report.methods import Methods, data_sentences, mixture_sentences, window_sentences
 from salfuse.report.page import shown, write_page
 from salfuse.study.dataset import Dataset
 
@@ -44,15 +45,19 @@ def quantity(measure: str, feature: str) -> str:
     return MEASURES[measure].phrase.format(feature=feature) if measure in MEASURES else measure
 
 
-def measure_sentences(study: Dataset, plan: Plan, measures: Sequence[str]) -> list[str]:
+def measure_sentences(
+    study: Dataset, plan: Plan, measures: Sequence[str], provenance: Mapping[str, Any]
+) -> list[str]:
     settings = study.settings.analysis
     definitions = [MEASURES[name].method(settings.sigma_deg) for name in measures]
+    if "scatter_deg" in provenance:
+        definitions[:0] = mixture_sentences(plan, settings, provenance["scatter_deg"])
     return [*data_sentences(study, plan), *window_sentences(settings), *definitions]
 
 
 def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str]) -> Measures:
     names = measures.reliability["measure"].unique().tolist()
-    sentences = measure_sentences(study, plan, names)
+    sentences = measure_sentences(study, plan, names, measures.provenance)
     sentences += [
         f"{name.capitalize()}s were corrected for each observer's lag and tracking error, both "
         "estimated from their agreement with the other observers."

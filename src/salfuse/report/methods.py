@@ -11,6 +11,7 @@ from salfuse.analysis.weights.found_faces import origin
 from salfuse.analysis.weights.schemes import scheme_names
 from salfuse.features.people.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
+from salfuse.fusion.mixture import PRIOR_POINTS
 from salfuse.maps.catalogue import (
     CATALOGUE,
     FACIAL,
@@ -58,6 +59,25 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
     ]
 
 
+def mixture_sentences(plan: Plan, analysis: AnalysisSettings, scatter_deg: float) -> list[str]:
+    """Describe the model of a frame's gaze that all estimators share."""
+    source = (
+        "fitted by maximum likelihood" if analysis.scatter_deg == "auto" else "set by the authors"
+    )
+    components = (
+        "Each face, part of a face and area was a component of its own in every frame, and a map's "
+        "weight was the sum of its components'."
+    )
+    return [
+        f"Maps were blurred by the scatter of gaze around its targets, {scatter_deg:.2f}° on each "
+        f"axis, which was {source}.",
+        *([components] if set(plan.areas) & set(plan.features) else []),
+        "Each frame's weights had a Dirichlet prior that was centred on the weights of the "
+        f"surrounding frames (up to 30 s) and worth {PRIOR_POINTS:g} times the root of the frame's "
+        "number of gaze positions; a weight was the mean posterior share of those positions.",
+    ]
+
+
 def _weight_sentences(analysis: AnalysisSettings) -> list[str]:
     return [
         f"Gaze positions were blurred by a Gaussian with a standard deviation of "
@@ -81,7 +101,7 @@ def window_sentences(analysis: AnalysisSettings) -> list[str]:
     ]
 
 
-def run_methods(study: Dataset, plan: Plan, with_anova: bool) -> Methods:
+def run_methods(study: Dataset, plan: Plan, scatter_deg: float, with_anova: bool) -> Methods:
     analysis, schemes = study.settings.analysis, scheme_names(plan.features, plan.own)
     if len({clip.scene for clip in study.clips}) > 1:
         sampled = "scenes and observers (a jackknife over panels of observers; observers alone "
@@ -98,15 +118,18 @@ def run_methods(study: Dataset, plan: Plan, with_anova: bool) -> Methods:
     rivals += [f"fixed fusion ({'; '.join(marat)})"] if marat else []
     sentences = [
         *data_sentences(study, plan),
+        *mixture_sentences(plan, analysis, scatter_deg),
         *_weight_sentences(analysis),
         "Weights were also estimated from the gaze positions by expectation-maximisation (EM; "
         "Dempster et al., 1977).",
         "A map's chance level was its weight when it alone was swapped for the same map from "
-        "another scene or, failing that, from a distant time.",
+        "another scene or, failing that, from a distant time. An area, and faces in a single "
+        "scene, were moved at random instead.",
         *([_DWELL] if plan.areas else []),
         f"Bands are 95% t intervals over {sampled}.",
         f"Each clip was predicted with weights learned from {learned}{smoothed}; gaze was shared "
-        "among the maps present in a frame by the choice rule (Luce, 1959).",
+        "among the maps present in a frame by the choice rule (Luce, 1959), and among faces or "
+        "areas by a conditional logit that was learned in the same way (McFadden, 1974).",
         f"These predictions were compared with {joined(rivals)}, by normalised scanpath saliency "
         "(NSS; Peters et al., 2005) and Kullback-Leibler divergence (KLD). A Gaussian fitted to "
         "the training gaze was the floor. It and every fixed scheme had a uniform part, fitted to "
@@ -190,8 +213,9 @@ def _lasso(analysis: AnalysisSettings) -> str:
     selection = f"Lasso (Tibshirani, 1996), at the least BIC (Schwarz, 1978; counting {counts})"
     how = {
         "shares": f"equally blurred maps by the non-negative {selection}; the selected maps and "
-        "the uniform one were then refitted with non-negative weights that sum to 1.",
-        "paper": f"unblurred maps by the {selection}; positive coefficients were scaled to sum 1.",
+        "the uniform one were then refitted to the gaze positions by EM.",
+        "paper": f"maps as drawn (without scatter, components or prior) by the "
+        f"{selection}; positive coefficients were scaled to sum 1.",
         "least_squares": "equally blurred maps by least squares; positive coefficients and the "
         "intercept, for the uniform map, were scaled to sum 1.",
     }
@@ -227,6 +251,8 @@ REFERENCES = {
     "Computation, 5(1), 63-75.",
     "Maris & Oostenveld, 2007": "Maris, E., & Oostenveld, R. (2007). Nonparametric statistical "
     "testing of EEG- and MEG-data. Journal of Neuroscience Methods, 164(1), 177-190.",
+    "McFadden, 1974": "McFadden, D. (1974). Conditional logit analysis of qualitative choice "
+    "behavior. In P. Zarembka (Ed.), Frontiers in econometrics (pp. 105-142). Academic Press.",
     "Oquab et al., 2024": "Oquab, M., Darcet, T., Moutakanni, T., et al. (2024). DINOv2: Learning "
     "robust visual features without supervision. Transactions on Machine Learning Research.",
     "Peters et al., 2005": "Peters, R. J., Iyer, A., Itti, L., & Koch, C. (2005). Components of "

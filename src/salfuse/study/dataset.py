@@ -162,6 +162,14 @@ class Dataset:
     corrections: dict[tuple[str, str], Correction] = field(default_factory=dict)
     areas: pd.DataFrame | None = None
 
+    @property
+    def observer_of_viewing(self) -> np.ndarray:
+        """Each viewing's observer, numbered from 0 among those in use. 0 if dropped."""
+        used = (self.quality["dropped"] == "").to_numpy()
+        observers = np.zeros(len(used), np.int64)
+        observers[used] = self.viewings["observer"][used].factorize()[0]
+        return observers
+
 
 def gaze_digest(study: Dataset) -> str:
     """Hash the gaze as it was understood, which also covers studies made from data frames."""

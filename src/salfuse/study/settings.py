@@ -26,6 +26,7 @@ class Faces(Section):
 
 class AnalysisSettings(Section):
     sigma_deg: float = Field(default=1.0, ge=0.05, le=10)
+    scatter_deg: Literal["auto"] | Annotated[float, Field(ge=0, le=10)] = "auto"
     grid_cells: int = Field(default=64, ge=16, le=192)
     map_rate_hz: float = Field(default=30, ge=1, le=LARGEST)
     min_observers: int = Field(default=4, ge=1, le=LARGEST)

@@ -22,7 +22,7 @@ from salfuse.maps.plan import map_name
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Clip, Gaze
-from salfuse.viewer.replay import TRAIL_MS, Layers, Replay, stretches
+from salfuse.viewer.replay import TRAIL_MS, Layers, Prediction, Replay, stretches
 from salfuse.viz.colours import PALETTE
 from salfuse.viz.overlay import HEAT, laid_over
 
@@ -52,9 +52,9 @@ def write_movies(
         }
         chunks = replay.plan.chunks[clip.name] if replay.plan else []
         movie = _Movie(clip, replay.gaze(clip), *groups, Grid(*replay.grid(clip)), drawn, layers)
-        path, weights = folder / movie_name(clip), replay.prediction_weights(clip)
+        path, prediction = folder / movie_name(clip), replay.prediction(clip)
         path.parent.mkdir(exist_ok=True)
-        work = partial(movie.write, path, chunks, weights, replay.anonymous)
+        work = partial(movie.write, path, chunks, prediction, replay.anonymous)
         tasks.append(Task(f"Clip {clip.name!r}", work, clip.frames))
     workers.run("Movies", tasks)
 
@@ -71,7 +71,7 @@ class _Movie:
     layers: Layers
 
     def write(
-        self, path: Path, chunks: list[Chunk], weights: np.ndarray | None, anonymous: bool
+        self, path: Path, chunks: list[Chunk], prediction: Prediction | None, anonymous: bool
     ) -> None:
         clip = self.clip
         panels = [*range(len(self.names))] if self.layers.heat == "heat" else [None]
@@ -90,14 +90,16 @@ class _Movie:
             lines = [np.hstack(tiles[n * columns : (n + 1) * columns]) for n in range(rows)]
             return np.vstack([*lines, legend])
 
-        painted = map(paint, range(clip.frames), pictures, self._overlays(chunks, weights))
+        painted = map(paint, range(clip.frames), pictures, self._overlays(chunks, prediction))
         write_movie(path, painted, clip.times_ms, 1000 * clip.frames / clip.duration_ms)
 
-    def _overlays(self, chunks: list[Chunk], weights: np.ndarray | None) -> Iterator[FrameOverlay]:
+    def _overlays(
+        self, chunks: list[Chunk], prediction: Prediction | None
+    ) -> Iterator[FrameOverlay]:
         if not chunks:
             yield from repeat((None, []))
         for chunk in chunks:
-            for _, maps, outlines in stretches(Stack(chunk), weights, self.drawn):
+            for _, maps, outlines in stretches(Stack(chunk), prediction, self.drawn):
                 yield from zip(maps.get(self.layers.map, repeat(None)), outlines, strict=False)
 
     def _panel(

@@ -34,6 +34,7 @@ from salfuse.viewer.replay import (
     STRETCH_FRAMES,
     TRAIL_MS,
     Layers,
+    Prediction,
     Replay,
     drawn_names,
     stretch_starts,
@@ -159,21 +160,21 @@ def _write_maps(
     """Return the cuts, which are found on the way."""
     if replay.plan is None:
         return {}
-    weights = {clip.name: replay.prediction_weights(clip) for clip in clips}
+    prediction = {clip.name: replay.prediction(clip) for clip in clips}
     editable = {*drawn_names(replay.study), *replay.detected}
 
     def work(chunk: Chunk) -> partial[np.ndarray]:
         name = chunk.source.name
-        return partial(_write_chunk, chunk, replay.maps, weights[name], editable, homes[name])
+        return partial(_write_chunk, chunk, replay.maps, prediction[name], editable, homes[name])
 
     return by_chunk("Maps", {name: replay.plan.chunks[name] for name in homes}, workers, work)
 
 
 def _write_chunk(
-    chunk: Chunk, names: list[str], weights: np.ndarray | None, drawn: set[str], home: Path
+    chunk: Chunk, names: list[str], prediction: Prediction | None, drawn: set[str], home: Path
 ) -> np.ndarray:
     stack = Stack(chunk)
-    for start, maps, outlines in stretches(stack, weights, drawn):
+    for start, maps, outlines in stretches(stack, prediction, drawn):
         for number, name in enumerate(names):
             peaks = np.maximum(maps[name].max(axis=(1, 2), keepdims=True), 1e-30)
             levels = np.rint(maps[name] * (_MAP_LEVELS / peaks)).astype(np.uint8)

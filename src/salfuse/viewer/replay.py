@@ -17,10 +17,12 @@ from salfuse.analysis.weights.found_faces import faces_table, found_parts, has_f
 from salfuse.analysis.weights.results import Results
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.source import cut_frames
-from salfuse.fusion.heldout import mix
 from salfuse.maps.catalogue import CATALOGUE, WHOLE_FACE, divides_face, factors
+from salfuse.maps.components import ComponentMaps
+from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import Plan, map_name, plan_study
+from salfuse.maps.readout import Readout, predicted
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import COLUMNS
 from salfuse.study.clock import Clock
@@ -103,6 +105,12 @@ def choose_layers(show: Sequence[str], maps: Collection[str], groups: int) -> La
     return Layers("gaze" in show, "areas" in show, "".join(heat), "".join(shown))
 
 
+class Prediction(NamedTuple):
+    weights: np.ndarray
+    """(frames of the clip, features)."""
+    readout: Readout | None
+
+
 class Stretch(NamedTuple):
     """Consecutive frames' maps and outlines."""
 
@@ -118,13 +126,13 @@ def stretch_starts(chunk: Chunk) -> range:
 
 
 def stretches(
-    stack: Stack, weights: np.ndarray | None, drawn: Collection[str]
+    stack: Stack, prediction: Prediction | None, drawn: Collection[str]
 ) -> Iterator[Stretch]:
-    """Go through a chunk. `weights`, (frames of the clip, features), add the prediction.
+    """Go through a chunk.
 
     The maps that are `drawn` in another way get no outlines here.
     """
-    chunk = stack.chunk
+    chunk, source = stack.chunk, ComponentMaps(stack)
     twice = [WHOLE_FACE] if "face" in (*chunk.areas, *drawn) else []
     outlined = [name for name in chunk.areas if name not in (*drawn, *twice)]
     for start in stretch_starts(chunk):
@@ -132,8 +140,9 @@ def stretches(
         frames = range(start - chunk.start, stop - chunk.start)
         flat = stack.maps_at(np.array(frames))
         maps = dict(zip(chunk.features, flat.swapaxes(0, 1), strict=True))
-        if weights is not None:
-            maps[PREDICTION] = mix(flat, weights[start:stop, None])[:, 0]
+        if prediction:
+            weights, readout = prediction
+            maps[PREDICTION] = predicted(source, np.array(frames), weights[start:stop], readout)
         outlines = [[p for n in outlined for p in stack.polygons(n, each)] for each in frames]
         yield Stretch(start, {n: stack.grid.unflatten(m) for n, m in maps.items()}, outlines)
 
@@ -238,19 +247,22 @@ class Replay:
         """Return the study's areas and the `detected` ones as one table, for every clip."""
         tables = [self.study.areas]
         if self.plan:
-            faces = faces_table(self.plan, workers)
+            faces = faces_table(self.plan, study_tracks(self.plan, workers), workers)
             tables.append(faces.assign(id=faces["id"].astype("str"), shape="box"))
         return pd.concat([pd.DataFrame(), *tables]).reindex(columns=COLUMNS)
 
-    def prediction_weights(self, clip: Clip) -> np.ndarray | None:
-        """Return what the Lasso learned from the clip's category, as (frames, features)."""
+    def prediction(self, clip: Clip) -> Prediction | None:
+        """Return what the Lasso learned from the clip's category."""
         if not (self.plan and (run := self.saved.run) and PREDICTION in self.maps):
             return None
         course = run.model.categories.get(clip.category, run.model.overall)["lasso"]
         learned = course.trajectory().at(run.clocks[clip.name].middles_ms(slice(None)))
         weights = np.zeros((clip.frames, len(self.plan.features)))
-        weights[:, list(map(self.plan.features.index, _mixed(run, self.plan.features)))] = learned
-        return weights
+        names = dict(zip(run.features, _mixed(run, self.plan.features), strict=True))
+        weights[:, list(map(self.plan.features.index, names.values()))] = learned
+        if readout := run.model.readout_for("lasso"):
+            readout = readout._replace(rules={names[old]: r for old, r in readout.rules.items()})
+        return Prediction(weights, readout)
 
     def clock(self, clip: Clip, cuts: Mapping[str, np.ndarray]) -> Clock:
         """`cuts` are those found with the maps. Without maps, only the user's are known."""

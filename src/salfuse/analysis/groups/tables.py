@@ -42,7 +42,7 @@ _MOST_SUPPORTED = 20
 def compare_gaze(
     gaze: StudyGaze, design: Design, question: Question, provenance: dict[str, Any]
 ) -> Comparison:
-    """Test every term. The `provenance` is only passed on to the result."""
+    """Test every term. The `provenance` is passed on to the result, with what was fitted."""
     measure, analysis, permutations = (
         MEASURES[question.measure],
         gaze.analysis,
@@ -60,9 +60,17 @@ def compare_gaze(
             (tables.curves(), tables.differences(), tables.clusters(), tables.overall(recorded))
         )
     curves, differences, clusters, overall = (
-        pd.concat([table for table in kind if table is not None], ignore_index=True)
+        pd.concat([table for table in kind if table is not None], ignore_index=True).assign(
+            method=measure.estimator
+        )
         for kind in zip(*by_term, strict=True)
     )
+    # Only noise takes a group's estimate out of bounds. Differences stay as they are, unbiased.
+    for table, columns in (
+        (curves, ["mean", "low", "high"]),
+        (overall, ["recorded_first", "recorded_second"]),
+    ):
+        table[columns] = table[columns].clip(*measure.bounds)
     if overall["difference"].isna().all():
         raise InputError(
             f"At no time do the groups of {question.by} share a frame with "
@@ -88,7 +96,7 @@ def compare_gaze(
         terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
         bin_ms=gaze.bin_ms,
         question=question,
-        provenance=provenance,
+        provenance=provenance | gaze.fitted([measure]),
         observer_quality=observer_quality(quality, labels),
         observer_weights=_observer_values(Observations(measure, tracking), design)
         if measure.corrects_observers
@@ -170,7 +178,7 @@ def _observer_values(observations: Observations, design: Design) -> pd.DataFrame
     table = who.reset_index(drop=True).join(table).assign(total=table["value"] * table["points"])
     sums = table.groupby([*who, "period", "feature"], sort=False)[["total", "points"]].sum()
     sums.insert(0, observations.measure.name, sums.pop("total") / sums["points"])
-    return by_observer(sums.reset_index())
+    return by_observer(sums.reset_index()).assign(method=observations.measure.estimator)
 
 
 def _group_quality(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure
+from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
 from salfuse.quality.clip_gaze import Positions
 from salfuse.quality.matching import ErrorCorrection, Scores, corrected_scores
 from salfuse.stats.terms import Exposure, ItemSums
@@ -62,8 +62,8 @@ def compare_chunk(
     as_recorded = Scores.of(plain.score(Positions(x[None], y[None], size_deg)))
     one_bin = csr_array(np.ones((1, len(gaze.times_ms)), np.float32))
     return ComparedChunk(
-        _summed(matched, pooling, scorer.showing, centre=True),
-        _summed(as_recorded, one_bin, scorer.showing, centre=True),
+        _summed(matched, pooling, scorer, centre=True),
+        _summed(as_recorded, one_bin, plain, centre=True),
         scorer.gains.sum(axis=0),
     )
 
@@ -78,7 +78,7 @@ def measure_chunk(
         scorer.score, gaze.positions, gaze.times_ms, correction, draws, random
     )
     first_ms = np.where(values[0] > 0, gaze.times_ms[:, None, None], np.inf).min(axis=0)
-    sums = _summed(Scores(values[:1], exists[:1]), pooling, scorer.showing, centre=False)
+    sums = _summed(Scores(values[:1], exists[:1]), pooling, scorer, centre=False)
     return MeasuredChunk(sums, first_ms)
 
 
@@ -104,14 +104,16 @@ def _random(gaze: ChunkGaze) -> np.random.Generator:
     return np.random.default_rng([gaze.seed, zlib.crc32(gaze.clip.encode()), gaze.chunk.start])
 
 
-def _summed(
-    scores: Scores, pooling: csr_array, showing: np.ndarray | None, centre: bool
-) -> ChunkSums:
+def _summed(scores: Scores, pooling: csr_array, scorer: Scorer, centre: bool) -> ChunkSums:
     """`pooling` is (bins, times): 1 where a time is in a bin."""
     bins = np.flatnonzero(np.diff(pooling.indptr))
-    pooling, means = pooling[bins], scores.means()
-    if centre:
-        scores.subtract(means[:, None])
+    pooling, showing, found = pooling[bins], scorer.showing, scores.means()
+    means = found.copy()
+    if scorer.means is not None:
+        seen = scores.exists.any(axis=(0, 2))[:, None] & np.isfinite(scorer.means)
+        np.copyto(means[:, : seen.shape[1]], scorer.means, "same_kind", seen)
+    if centre or scorer.means is not None:
+        scores.subtract((found if centre else found - means)[:, None])
 
     def by_bin(values: np.ndarray) -> np.ndarray:
         """From (draws, times, viewings, outcomes) to (viewings, draws, bins, outcomes)."""

@@ -35,6 +35,7 @@ def showing(area: Area) -> np.ndarray:
 
 class Dwell(Measure):
     name, phrase = "dwell", "dwell on {feature}"
+    estimator = "count"
     meaning = (
         "Dwell is the share of valid gaze that falls inside an area while it shows, for whatever "
         "reason."

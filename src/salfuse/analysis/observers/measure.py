@@ -42,6 +42,8 @@ class ChunkGaze:
     observers: np.ndarray
     reference: Reference | None
     sigma_deg: float
+    scatter_deg: float
+    """NaN unless the measure `uses_scatter`."""
     seed: int
 
     @property
@@ -66,6 +68,8 @@ class Scorer(NamedTuple):
     """(times, features): how far the evidence moves when the value moves by 1."""
     showing: np.ndarray | None = None
     """(times, features): 1 where a feature is there to be looked at, if it is not always."""
+    means: np.ndarray | None = None
+    """(times, features): the value of all gaze, if a fit knows it better than the scores' mean."""
 
 
 class MeasureUnit(NamedTuple):
@@ -84,7 +88,12 @@ class Measure(ABC):
     """What a report says that it is."""
     phrase: str
     """Its name within a sentence, in which `{feature}` is filled in."""
+    estimator: str
+    """What the tables' column `method` says."""
     unit = MeasureUnit()
+    bounds: tuple[float, float] = (0, 1)
+    """What a group's value cannot leave."""
+    uses_scatter = False
     needs = ""
     """What to tell a user whose study gives it no feature."""
     every_frame = False

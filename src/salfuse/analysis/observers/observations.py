@@ -43,7 +43,7 @@ class Observations:
     def by_period(self) -> pd.DataFrame:
         """Return `viewing` (its number), `period, measure, feature, value, points`."""
         table = self._table(slice(2, 2 + len(self._periods)), "period", self._periods, 0)
-        table = table.astype({"measure": "str", "feature": "str"})
+        table = table.astype(dict.fromkeys(["measure", "feature", "method"], "str"))
         if not self.measure.first_time:
             return table
         first = table[table["period"] == "all"].assign(
@@ -103,5 +103,6 @@ class Observations:
             ),
             "value": values.ravel(),
             "points": points.ravel(),
+            "method": pd.Categorical([self.measure.estimator]).repeat(values.size),
         }
         return pd.DataFrame(columns, copy=False)

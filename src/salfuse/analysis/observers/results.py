@@ -26,7 +26,7 @@ from salfuse.study.variables import free_names
 
 FORMAT_VERSION = 1
 _TABLES = ("observations", "observer_curves", "reliability", "tracking")
-_COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "category")
+_COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "method", "category")
 _METHODS, _PROVENANCE = "measure_methods.txt", "measure_provenance.json"
 FILES = (*(f"{name}.csv" for name in _TABLES), _METHODS, _PROVENANCE, data_file("measure"))
 
@@ -103,6 +103,7 @@ def measure_gaze(
     # Curves have millions of rows in a large study, most of whose memory would be repeated text.
     kinds = {
         "measure": pd.CategoricalDtype(list(dict.fromkeys(m.name for m in measures))),
+        "method": pd.CategoricalDtype(list(dict.fromkeys(m.estimator for m in measures))),
         "feature": pd.CategoricalDtype(
             list(dict.fromkeys(f for m in measured for f in m.features))
         ),
@@ -114,7 +115,7 @@ def measure_gaze(
         observer_curves=labelled(curves, about.astype(dict.fromkeys(texts, "category"))),
         reliability=pd.concat([m.reliability() for m in measured], ignore_index=True),
         tracking=observer_quality(tracking.by_viewing(), gaze.viewings[["observer"]]),
-        provenance=provenance,
+        provenance=provenance | gaze.fitted(measures),
         notes=tuple(
             f"Your column {old!r} is {new!r} in the tables, which have their own {old!r}."
             for old, new in renamed.items()

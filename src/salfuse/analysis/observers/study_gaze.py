@@ -14,6 +14,7 @@ from salfuse._utils.wording import joined, some
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, Reference
+from salfuse.analysis.weights.scatter import profile_scatter
 from salfuse.maps.by_chunk import by_chunk, find_cuts
 from salfuse.maps.plan import Plan
 from salfuse.quality.clip_gaze import ClipGaze, Positions
@@ -151,6 +152,14 @@ class StudyGaze:
 
     # Scoring
 
+    @cached_property
+    def scatter_deg(self) -> float:
+        return profile_scatter(self.study, self.plan, self.workers).best_deg()
+
+    def fitted(self, measures: Sequence[Measure]) -> dict[str, float]:
+        """Return, for provenance, what was fitted to take these measures."""
+        return {"scatter_deg": self.scatter_deg} if any(m.uses_scatter for m in measures) else {}
+
     def chunks(
         self, measure: Measure, times_ms: Mapping[str, np.ndarray], lags_ms: np.ndarray
     ) -> Iterator[ChunkGaze]:
@@ -173,6 +182,7 @@ class StudyGaze:
                     observers=clip.observers,
                     reference=reference,
                     sigma_deg=self.analysis.sigma_deg,
+                    scatter_deg=self.scatter_deg if measure.uses_scatter else np.nan,
                     seed=self.analysis.seed,
                 )
 

@@ -17,6 +17,7 @@ _PARTNERS = 48
 
 class Synchrony(Measure):
     name = phrase = "synchrony"
+    estimator = "kernel"
     meaning = "Synchrony is the share of the other observers who are looking at the same place."
     takes_reference = True
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
-from salfuse.fusion.point_scores import MAP_BLUR_DEG2, MixtureScores
-from salfuse.maps.stack import Chunk, Stack
+from salfuse.analysis.weights.evidence import Evidence
+from salfuse.fusion.grid import Points
+from salfuse.fusion.mixture import Mixtures
+from salfuse.fusion.point_scores import MixtureScores
+from salfuse.maps.by_chunk import concatenated
+from salfuse.maps.components import ComponentMaps
+from salfuse.maps.stack import Stack
 from salfuse.quality.clip_gaze import TICK_MS
 
 if TYPE_CHECKING:
@@ -17,34 +21,48 @@ if TYPE_CHECKING:
 
 
 class Weight(Measure):
-    name, phrase = "weight", "the {feature} weight"
+    name, phrase, estimator = "weight", "the {feature} weight", "em_scores"
     meaning = (
-        "A weight is the share of gaze that a map explains. Weights sum to 1, so when one rises "
-        "others fall. These are not held between 0 and 1, which would bias their means."
+        "A map's weight is the share of everybody's gaze that it explains, as EM finds it. Weights "
+        "sum to 1, so when one rises others fall. One observer's value is that share plus how they "
+        "differ from the rest, with all its noise, and so can leave 0 to 1."
     )
-    corrects_observers = True
-    error_method = "The maps were blurred further by the error that all gaze then had."
+    corrects_observers = uses_scatter = True
+    error_method = "The maps were blurred further by the error that was added."
 
     def features(self, plan: Plan) -> tuple[str, ...]:
         return plan.features
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
-        # Unless the maps have the error too, it shrinks the weights of sharp ones.
-        scale = np.sqrt(MAP_BLUR_DEG2 + error_deg2) / gaze.sigma_deg
-        maps = blurred_maps(gaze.chunk, gaze.frames, scale)
-        mixture = MixtureScores.fit(maps, gaze.cells(gaze.positions))
-        return Scorer(lambda positions: mixture.at(gaze.cells(positions)), mixture.gains)
+        source, cells = ComponentMaps(Stack(gaze.chunk)), gaze.cells(gaze.positions)
+        scatter, error = (gaze.chunk.in_cells(d) for d in (gaze.scatter_deg, np.sqrt(error_deg2)))
+        batches, evidence = list(source.stack.in_batches(np.arange(len(cells)))), []
+        for times in batches:
+            seen = cells[times] >= 0
+            points = Points.of(np.nonzero(seen)[0], cells[times][seen], len(times))
+            evidence.append(Evidence.of(source.at(gaze.frames[times], scatter), points))
+        mixtures = Mixtures(
+            np.concatenate([each.likelihoods for each in evidence]),
+            np.nonzero(cells >= 0)[0],
+            np.concatenate([each.scattered.present for each in evidence]),
+            np.zeros(len(cells), int),
+        )
+        weights, tables = mixtures.weights(), []
+        posterior = mixtures.posterior(weights)
+        for times, fitted in zip(batches, evidence, strict=True):
+            if (
+                error_deg2
+            ):  # unless the maps have the error too, it shrinks the weights of sharp ones
+                fitted = fitted._replace(scattered=source.at(gaze.frames[times], scatter, error))
+            tables.append(MixtureScores.around(*fitted.all_components(), posterior[times]))
+        scores = concatenated(tables)
+        return Scorer(
+            lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
+        )
 
     def method(self, sigma_deg: float) -> str:
         return (
-            f"Every {TICK_MS} ms, each gaze position was scored by one Newton step of the "
-            f"likelihood of a mixture of the maps, blurred by {MAP_BLUR_DEG2:g} deg², so that the "
-            "mean score of any set of positions estimates its weights."
+            f"Every {TICK_MS} ms, the weights of all gaze were fitted by expectation-maximisation "
+            "(EM; Dempster et al., 1977), and each gaze position was scored by one Newton step "
+            "from them, so that the mean score of any set of positions estimates its weights."
         )
-
-
-def blurred_maps(chunk: Chunk, frames: np.ndarray, scale: float) -> np.ndarray:
-    """Return (frames, features, cells), blurred by a multiple of the study's `sigma_deg`."""
-    rows, columns = chunk.sigma_cells
-    grid = replace(chunk, sigma_cells=(scale * rows, scale * columns)).grid
-    return grid.blur(Stack(chunk).maps_at(frames))

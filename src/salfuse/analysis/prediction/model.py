@@ -13,9 +13,10 @@ from salfuse._utils.files import atomic_file
 from salfuse.analysis.older import upgrade
 from salfuse.fusion.trajectory import Trajectory
 from salfuse.io.setting_types import Section
+from salfuse.maps.readout import Readout
 from salfuse.study.settings import AnalysisSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Weights = list[Annotated[float, Field(ge=0)]]
 
 
@@ -58,6 +59,9 @@ class Model(Section):
         The study's `[analysis]` settings.
     face_detector : FaceDetector or None
         The detector that found the faces, if one did.
+    readout : tuple or None
+        The scatter, as a fraction of the picture's longer side, and the rule by which gaze chooses
+        among faces or areas. None in format 1, whose weights hold for the maps as they are drawn.
     overall : dict
         The weights over time (ms) that were learned from all clips, by method.
     categories : dict
@@ -72,6 +76,7 @@ class Model(Section):
     features: list[str] = Field(min_length=1)
     analysis: AnalysisSettings
     face_detector: FaceDetector | None
+    readout: Readout | None = None
     overall: dict[str, Course] = Field(min_length=1)
     categories: dict[str, dict[str, Course]]
     notes: list[str] = Field(default_factory=list)
@@ -85,7 +90,13 @@ class Model(Section):
                 one_each = {len(row) for row in rows} == {len(self.features)}
                 if not one_each or len(course.weights) != len(course.times_ms):
                     raise ValueError("there must be one weight for each feature and time")
+        if self.readout and not 0 <= self.readout.scatter <= 10:
+            raise ValueError("the scatter must be from 0 to 10")
         return self
+
+    def readout_for(self, method: str) -> Readout | None:
+        """Return how to make the maps for a method's weights; None takes them as drawn."""
+        return None if (method, self.analysis.lasso) == ("lasso", "paper") else self.readout
 
     def save(self, path: str | Path) -> None:
         """Write the model as JSON, for `read_model` and `predict`."""

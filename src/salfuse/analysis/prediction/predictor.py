@@ -21,15 +21,16 @@ from salfuse.features.previous_shot import PreviousShot
 from salfuse.features.video.bars import find_picture
 from salfuse.features.video.decoding import probe
 from salfuse.features.video.source import frame_shape, to_frame
-from salfuse.fusion.heldout import mix
 from salfuse.fusion.trajectory import Trajectory
 from salfuse.io.map_file import MapFile
 from salfuse.maps.by_chunk import by_chunk, find_cuts
 from salfuse.maps.catalogue import CATALOGUE, factors, is_facial, own_maps
+from salfuse.maps.components import ComponentMaps
 from salfuse.maps.face_detector import choose_detector
 from salfuse.maps.networks import tempsal_obstacle
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import Plan, plan_maps
+from salfuse.maps.readout import Readout, predicted
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import BoxTables
 from salfuse.study.clock import Clock
@@ -197,7 +198,7 @@ def write_predictions(
     """Write each clip's densities, and a record of what made them; return the former."""
     trajectory, model = predictor.trajectory(), predictor.choice.model
     cuts = by_chunk("Maps", plan.chunks, workers, lambda chunk: partial(find_cuts, chunk))
-    files, mixing = {}, []
+    files, mixing, readout = {}, [], model.readout_for(predictor.method)
     for clip in clips:
         chunks = plan.chunks[clip.name]
         clock = Clock(clip, np.isin(np.arange(clip.frames), cuts[clip.name]), model.analysis)
@@ -206,7 +207,7 @@ def write_predictions(
         for chunk in chunks:
             weights = trajectory.at(clock.middles_ms(slice(chunk.start, chunk.stop)))
             blind = chunk.with_previous_shot(PreviousShot(weights=trajectory.constant))
-            mixing.append(Task(chunk.about, partial(_write_mixture, blind, weights, file)))
+            mixing.append(Task(chunk.about, partial(_write_mixture, blind, weights, readout, file)))
         record = {
             "salfuse": __version__,
             "video_sha256": clip.video and plan.digests[clip.video.path],
@@ -222,9 +223,11 @@ def write_predictions(
     return files
 
 
-def _write_mixture(chunk: Chunk, weights: np.ndarray, file: MapFile) -> None:
+def _write_mixture(
+    chunk: Chunk, weights: np.ndarray, readout: Readout | None, file: MapFile
+) -> None:
     """Mix the chunk's maps by `weights`, (frames, features), into its frames of `file`."""
-    stack = Stack(chunk)
-    for batch in stack.batches():
-        mixed = mix(batch.maps[batch.rows], weights[batch.start : batch.stop, None])[:, 0]
-        file.write(chunk.start + batch.start, to_frame(chunk.source, stack.grid.unflatten(mixed)))
+    source = ComponentMaps(Stack(chunk))
+    for frames in source.stack.in_batches(np.arange(chunk.frames)):
+        mixed = chunk.grid.unflatten(predicted(source, frames, weights[frames], readout))
+        file.write(chunk.start + frames[0], to_frame(chunk.source, mixed))

@@ -12,18 +12,27 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import portable_name
 from salfuse._utils.workers import Workers
 from salfuse.analysis.prediction.model import Course, FaceDetector, Model
-from salfuse.analysis.weights.chance import Donors, Samples, samples_per_chunk
-from salfuse.analysis.weights.frame_fits import FrameFits, chunk_random, fit_chunk
+from salfuse.analysis.weights.chance import Donors, donations_per_chunk
+from salfuse.analysis.weights.frame_fits import (
+    ChunkExtras,
+    FitSettings,
+    FrameFits,
+    chunk_random,
+    fit_chunk,
+)
 from salfuse.analysis.weights.held_out_scores import FrameScores, HeldOut, score_chunk
+from salfuse.analysis.weights.readouts import ReadoutLearner
+from salfuse.analysis.weights.sampled_frames import SampledChoices
+from salfuse.analysis.weights.scatter import ScatterProfile, profile_scatter
 from salfuse.analysis.weights.schemes import scheme_names
 from salfuse.analysis.weights.warm_up import compile_behind_maps
 from salfuse.features.people.detectors import YuNet
 from salfuse.features.previous_shot import PreviousShot, Recorded
 from salfuse.features.video.source import LEAD_IN_MS, frame_shape
 from salfuse.fusion.heldout import Unit, baselines, make_units
-from salfuse.fusion.trajectory import Learner, Tally, Trajectory, find_choice_sets
+from salfuse.fusion.trajectory import Learner, Tally, Trajectory, as_shares, find_choice_sets
 from salfuse.io.map_file import MapFile
-from salfuse.maps.by_chunk import by_chunk
+from salfuse.maps.by_chunk import by_chunk, chunk_results, concatenated
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk
 from salfuse.stats.means import finite_mean
@@ -40,7 +49,18 @@ class Fitted:
     study: Dataset
     plan: Plan
     fits: dict[str, FrameFits]
-    """By clip name."""
+    """By clip name, as are `chunk_fits`."""
+    chunk_fits: dict[str, list[ChunkExtras]]
+    settings: FitSettings
+    scatter: ScatterProfile
+
+    @cached_property
+    def readouts(self) -> ReadoutLearner:
+        choices: dict[str, list[tuple[str, SampledChoices]]] = {}
+        for clip, fits in self.chunk_fits.items():
+            for feature, samples in (item for fit in fits for item in fit.sampled.choices.items()):
+                choices.setdefault(feature, []).extend((clip, sample) for sample in samples)
+        return ReadoutLearner(self.study, self.units, self.scatter, choices)
 
     @cached_property
     def clocks(self) -> dict[str, Clock]:
@@ -58,6 +78,10 @@ class Fitted:
     @cached_property
     def units(self) -> list[Unit]:
         return _units(self.study)
+
+    def shares(self, clip: str, method: str) -> np.ndarray:
+        """Return a clip's weights, (frames, features), with 0 for an absent map."""
+        return as_shares(getattr(self.fits[clip], method))
 
     def trajectory(self, method: str, category: str | None = None) -> Trajectory:
         """Learn from every clip of a category, or of the study."""
@@ -91,7 +115,9 @@ class Fitted:
             without = without.reshape(len(times_ms), -1, len(self.plan.features))
             training = (folds != unit.fold) & ((kinds == unit.category) | self._borrows(unit))
             learned = weights, floors[unit.fold], without, finite_mean(chunks[training])
-            found[name].append(HeldOut(unit.start, unit.stop, *learned))
+            found[name].append(
+                HeldOut(unit.start, unit.stop, *learned, self.readouts.without(unit.fold))
+            )
         return found
 
     def borrowing(self) -> list[str]:
@@ -110,6 +136,7 @@ class Fitted:
             features=list(self.plan.features),
             analysis=self.study.settings.analysis,
             face_detector=named,
+            readout=self.readouts.without(),
             overall=courses(None),
             categories={name: courses(name) for name in self.categories},
         )
@@ -201,25 +228,34 @@ def _with_recorded_gaze(study: Dataset, plan: Plan) -> Plan:
 
 def fit_study(study: Dataset, plan: Plan, workers: Workers) -> Fitted:
     compile_behind_maps(plan, workers)
+    scatter = profile_scatter(study, plan, workers)
     plan = _with_recorded_gaze(study, plan)
-    used = (study.quality["dropped"] == "").to_numpy()
-    observers = np.zeros(len(used), np.int64)
-    observers[used] = study.viewings["observer"][used].factorize()[0]
+    settings = FitSettings(
+        study.settings.analysis,
+        study.observer_of_viewing,
+        scatter.best_deg(),
+        scatter.jackknife_deg(),
+        donations_per_chunk(plan),
+    )
+    stops: dict[str, list[int]] = {}
+    for unit in _units(study):
+        stops.setdefault(study.clips[unit.clip].name, []).append(unit.stop)
 
-    samples = samples_per_chunk(plan)
-
-    def fit(chunk: Chunk) -> Callable[[], FrameFits]:
+    def fit(chunk: Chunk) -> Callable[[], tuple[FrameFits, ChunkExtras]]:
         gaze = study.gaze[chunk.source.name].between(chunk.start, chunk.stop)
-        return partial(fit_chunk, chunk, gaze, observers, study.settings.analysis, samples)
+        unit = np.searchsorted(stops[chunk.source.name], range(chunk.start, chunk.stop), "right")
+        return partial(fit_chunk, chunk, gaze, unit - unit[0], settings)
 
-    return Fitted(study, plan, by_chunk("Maps and weights", plan.chunks, workers, fit))
+    results = chunk_results("Maps and weights", plan.chunks, workers, fit)
+    extras = {name: [extra for _, extra in pairs] for name, pairs in results.items()}
+    fits = {name: concatenated([frames for frames, _ in results.pop(name)]) for name in extras}
+    return Fitted(study, plan, fits, extras, settings, scatter)
 
 
 def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str, FrameScores]:
     """Score every clip's held-out maps, and save them if asked."""
     study, plan = fitted.study, fitted.plan
     held_out, names = fitted.held_out(), saved_maps(plan)
-    observers = study.viewings["observer"].factorize()[0]
     files: dict[str, list[MapFile]] = {clip.name: [] for clip in study.clips}
     if save_to:
         for clip in study.clips:
@@ -228,14 +264,17 @@ def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str
                 MapFile.create(save_to / name, clip.frames, shape) for name in names[clip.name]
             ]
 
-    samples = {name: Samples(f.sample_frames, f.sample_maps) for name, f in fitted.fits.items()}
-    donors, analysis = Donors(study, plan, samples), study.settings.analysis
+    given = {
+        name: [donation for fit in fits for donation in fit.donations]
+        for name, fits in fitted.chunk_fits.items()
+    }
+    donors, analysis = Donors(study, plan, given), study.settings.analysis
 
     def score(chunk: Chunk) -> Callable[[], FrameScores]:
         name, stand_ins = chunk.source.name, donors.deal(chunk, chunk_random(chunk, analysis.seed))
         gaze = study.gaze[name].between(chunk.start, chunk.stop)
         own = [some for each in held_out[name] if (some := each.within(chunk.start, chunk.stop))]
-        return partial(score_chunk, chunk, gaze, observers, own, stand_ins, analysis, files[name])
+        return partial(score_chunk, chunk, gaze, own, stand_ins, fitted.settings, files[name])
 
     return by_chunk("Leave-one-out scores", plan.chunks, workers, score, cached=True)
 

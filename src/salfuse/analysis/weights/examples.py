@@ -12,9 +12,11 @@ import numpy as np
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.workers import one_thread
+from salfuse.analysis.weights.evidence import Evidence, locate
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.decoding import read_frames
 from salfuse.maps.catalogue import is_facial
+from salfuse.maps.components import ComponentMaps
 from salfuse.maps.stack import Stack
 from salfuse.study.dataset import Clip, Dataset
 
@@ -62,6 +64,7 @@ class ExampleSource:
     study: Dataset
     plan: Plan
     fits: dict[str, LassoFits]
+    scatter_deg: float
     anonymous: bool
 
     def example(self, clip: str | None, frame: int | None, faces: bool) -> ExampleFrame:
@@ -78,8 +81,16 @@ class ExampleSource:
         present = {name: weight for name, weight in named if np.isfinite(weight)}
         chunk = next(each for each in self.plan.chunks[shown.name] if frame < each.stop)
         grid, gaze = chunk.grid, self.study.gaze[shown.name].between(frame, frame + 1)
+        analysis, now = self.study.settings.analysis, np.array([frame - chunk.start])
         with one_thread():
-            (flat,) = Stack(chunk).batch(frame - chunk.start, frame - chunk.start + 1).maps
+            source = ComponentMaps(Stack(chunk))
+            (flat,) = source.stack.maps_at(now)
+            if analysis.lasso != "paper":
+                points = locate(gaze, grid, 1, self.study.observer_of_viewing, 1)[0].points
+                scattered = source.at(now, chunk.in_cells(self.scatter_deg))
+                (flat,) = scattered.maps
+                for index, shared_out in Evidence.of(scattered, points).divided_maps().items():
+                    flat[index] = shared_out[0]
         maps = dict(zip(self.plan.features, grid.unflatten(flat), strict=True))
         fused = np.sum([weight * maps[name] for name, weight in present.items()], axis=0)
         cells = grid.cells(gaze.x, gaze.y)

@@ -1,6 +1,6 @@
 """A study's faces as a table of areas with few enough keyframes to correct, and their origin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Literal
@@ -15,8 +15,7 @@ from salfuse.features.people.parts import FacePart, pixel_boxes
 from salfuse.features.video.source import Source
 from salfuse.io.areas.rows import ABSENT
 from salfuse.maps.catalogue import FACIAL, WHOLE_FACE
-from salfuse.maps.face_tracks import detected_maps, face_tracks
-from salfuse.maps.people import FaceSources
+from salfuse.maps.face_tracks import FaceTracks, face_maps
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk
 from salfuse.study.dataset import Dataset
@@ -56,17 +55,23 @@ def origin(plan: Plan, clip: str, name: str) -> Origin:
     compare = partial(agreement, sources.drawn[name], name)
     is_copied, is_unchanged = np.transpose(
         [
-            compare(detected_maps(chunk, sources)[0], chunk.source, range(chunk.start, chunk.stop))
+            compare(
+                face_maps(chunk, sources.detected)[0], chunk.source, range(chunk.start, chunk.stop)
+            )
             for chunk in plan.chunks[clip]
         ]
     )
     return "detected" if is_unchanged.all() else "corrected" if is_copied.any() else "given"
 
 
-def faces_table(plan: Plan, workers: Workers) -> pd.DataFrame:
+def faces_table(plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers) -> pd.DataFrame:
     """Return the detector's faces, and their parts among the maps, in clips that are given none."""
     tasks = [
-        Task(chunks[0].about, partial(_keyframes, chunks, plan.faces[clip], names), chunks[-1].stop)
+        Task(
+            chunks[0].about,
+            partial(_keyframes, chunks[0].source, tracks[clip], names),
+            chunks[-1].stop,
+        )
         for clip, chunks in plan.chunks.items()
         if "face" in (names := _found_names(plan, clip))
     ]
@@ -74,9 +79,11 @@ def faces_table(plan: Plan, workers: Workers) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def faces_file(study: Dataset, plan: Plan, workers: Workers) -> pd.DataFrame:
+def faces_file(
+    study: Dataset, plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers
+) -> pd.DataFrame:
     """Return the faces that were used, found or given, as a table that gives the same results."""
-    found = faces_table(plan, workers)
+    found = faces_table(plan, tracks, workers)
     listed = set(zip(found["name"], found["clip"], strict=True))
     absent = [
         (name, clip)
@@ -107,10 +114,9 @@ def _found_names(plan: Plan, clip: str) -> list[str]:
     return [*(["face"] if has_face and is_found else []), *found_parts(chunk)]
 
 
-def _keyframes(chunks: Sequence[Chunk], sources: FaceSources, names: list[str]) -> list[tuple]:
+def _keyframes(source: Source, tracks: FaceTracks, names: list[str]) -> list[tuple]:
     """Return a clip's rows. One without a box hides a face until it comes back."""
-    source, tracks, rows = chunks[0].source, face_tracks(chunks, sources), []
-    tracks = tracks.take(is_shown(tracks.faces))
+    tracks, rows = tracks.take(is_shown(tracks.faces)), []
     boxes = np.stack([pixel_boxes(tracks.faces, name, source) for name in names], axis=1)
     for number, steps in pd.Series(tracks.ids).groupby(tracks.ids).indices.items():
         starts, stops = tracks.starts[steps], tracks.stops[steps]

@@ -1,26 +1,45 @@
-"""A worker's first task: the weights of every frame of one chunk."""
+"""A worker's first task in a run: the weights of every frame of one chunk."""
 
 import zlib
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from salfuse.analysis.observers.dwell import SHARES, frame_shares
-from salfuse.analysis.weights.chance import sample_maps
-from salfuse.analysis.weights.schemes import fixed_maps
-from salfuse.fusion.em import fit_em
-from salfuse.fusion.grid import Grid, Points
-from salfuse.fusion.lasso import Moments, fit_lasso, moments, point_products
-from salfuse.fusion.replicates import Replicates, deal_panels
-from salfuse.fusion.trust import fits_without_each, likeness, points_of, uniform_parts
+from salfuse.analysis.weights.by_id import MemberRows, member_rows
+from salfuse.analysis.weights.chance import Donation, donations
+from salfuse.analysis.weights.evidence import (
+    Evidence,
+    Located,
+    lasso_weights,
+    locate,
+    sample_sizes,
+)
+from salfuse.analysis.weights.sampled_frames import SampledFits, fit_sampled_frames
+from salfuse.fusion.lasso import Moments, moments, point_products
+from salfuse.fusion.mixture import Mixtures
+from salfuse.fusion.replicates import deal_panels, em_replicates, least_squares_replicates
+from salfuse.fusion.trust import likeness
 from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import is_facial
-from salfuse.maps.stack import Chunk, MapBatch, Stack
-from salfuse.study.dataset import Gaze, count_observers
+from salfuse.maps.components import ComponentMaps
+from salfuse.maps.stack import Chunk, Stack
+from salfuse.study.dataset import Gaze
 from salfuse.study.settings import AnalysisSettings
 
-_UNIFORM_STRIDE = 12
-"""The fixed schemes' uniform parts are fitted in every so many frames."""
+
+@dataclass(frozen=True, eq=False)
+class FitSettings:
+    """What all of a study's chunks are fitted with."""
+
+    analysis: AnalysisSettings
+    observer_of_viewing: np.ndarray
+    scatter_deg: float
+    jackknife_scatter_deg: np.ndarray
+    """Without each panel of observers."""
+    donations: int
+    """How many frames of each chunk may stand in for others."""
 
 
 class FrameFits(NamedTuple):
@@ -40,44 +59,21 @@ class FrameFits(NamedTuple):
     """(frames, the panel of observers left out, features)."""
     em_replicates: np.ndarray
     uniform_parts: np.ndarray
-    """(frames, the schemes of `fixed_maps`), each from the last frame that was tried."""
+    """(frames, the schemes of `fixed_maps`), each from the last frame that was sampled."""
+    dwell: np.ndarray
+    """(frames, `Chunk.areas`, `dwell.SHARES`)."""
     together: np.ndarray
-    """This and the next two are `Likeness`, with one row a batch."""
+    """This and the next two are `Likeness`, with one row a chunk."""
     correlation: np.ndarray
     confounding: np.ndarray
-    sample_frames: np.ndarray = np.empty(0)
-    """This and the next are `Samples`."""
-    sample_maps: np.ndarray = np.empty(0)
-    dwell: np.ndarray = np.empty(0)
-    """(frames, `Chunk.areas`, `dwell.SHARES`)."""
 
 
-def locate(
-    gaze: Gaze, grid: Grid, frames: int, observer_of_viewing: np.ndarray, least: int
-) -> tuple[Points, np.ndarray, np.ndarray]:
-    """Put gaze on the grid, leaving out frames with fewer than `least` observers.
+class ChunkExtras(NamedTuple):
+    """What a chunk's fit gives that has no row for each frame."""
 
-    Returns the points, the viewing of each, and every frame's number of observers.
-    """
-    cells = grid.cells(gaze.x, gaze.y)
-    counts = count_observers(gaze.take(cells >= 0), observer_of_viewing, frames)
-    used = (cells >= 0) & (counts[gaze.frame] >= least)
-    return Points.of(gaze.frame[used], cells[used], frames), gaze.viewing[used], counts
-
-
-def present(batch: MapBatch) -> np.ndarray:
-    """Return (frames, features): whether the map exists."""
-    return (batch.maps.max(axis=2) > 0)[batch.rows]
-
-
-def opens_shot(stack: Stack, batch: MapBatch) -> np.ndarray:
-    return np.isin(stack.chunk.start + np.arange(batch.start, batch.stop), stack.cuts)
-
-
-def lasso_design(batch: MapBatch, grid: Grid, analysis: AnalysisSettings) -> np.ndarray:
-    """Return the maps that the Lasso fits: all but the uniform one, blurred like the gaze."""
-    maps = np.ascontiguousarray(batch.maps[:, :-1])
-    return maps if analysis.lasso == "paper" else grid.blur(maps)
+    members: MemberRows
+    sampled: SampledFits
+    donations: list[Donation]
 
 
 def chunk_random(chunk: Chunk, seed: int) -> np.random.Generator:
@@ -86,83 +82,95 @@ def chunk_random(chunk: Chunk, seed: int) -> np.random.Generator:
 
 
 def fit_chunk(
-    chunk: Chunk,
-    gaze: Gaze,
-    observer_of_viewing: np.ndarray,
-    analysis: AnalysisSettings,
-    samples: int,
-) -> FrameFits:
-    """`gaze` is the chunk's own, with frames counted from its start."""
-    stack, pieces = Stack(chunk), []
-    for batch in stack.batches():
-        seen = gaze.between(batch.start, batch.stop)
-        pieces.append(_fit_batch(stack, batch, seen, observer_of_viewing, analysis))
-    frames, maps = sample_maps(stack, samples)
-    dwell = np.empty((chunk.frames, len(chunk.areas), len(SHARES)), np.float32)
-    on_grid = gaze.take(stack.grid.cells(gaze.x, gaze.y) >= 0)
-    for index, name in enumerate(chunk.areas):
-        dwell[:, index] = frame_shares(stack.outlines(name), on_grid)
-    return concatenated(pieces)._replace(sample_frames=frames, sample_maps=maps, dwell=dwell)
+    chunk: Chunk, gaze: Gaze, block: np.ndarray, settings: FitSettings
+) -> tuple[FrameFits, ChunkExtras]:
+    """`gaze` counts frames from the chunk's start, and `block` numbers each one's held-out unit."""
+    analysis, people = settings.analysis, settings.observer_of_viewing
+    source, scatter = ComponentMaps(Stack(chunk)), chunk.in_cells(settings.scatter_deg)
+    located, observers = locate(gaze, chunk.grid, chunk.frames, people, analysis.min_observers)
+    points, panel_of_observer = located.points, deal_panels(people.max() + 1, analysis.seed)
+    panel, panels = panel_of_observer[people[located.gaze.viewing]], panel_of_observer.max() + 1
+    data, products, likelihoods, present, members = _gather(source, located, scatter, analysis)
+    mixtures = Mixtures(likelihoods, points.frame, present, block)
+    sizes, features = sample_sizes(points, chunk.grid, analysis), np.arange(len(chunk.features))
 
+    def lasso_without(left_out: np.ndarray) -> np.ndarray:
+        others = mixtures.among(~left_out)
+        return lasso_weights(data.without(left_out[:-1]), sizes, others, analysis).shares
 
-def _uniform_parts(chunk: Chunk, batch: MapBatch, points: Points) -> np.ndarray:
-    seen = np.flatnonzero(points.counts)
-    tried = seen[::_UNIFORM_STRIDE]
-    predicted = fixed_maps(chunk, batch, batch.rows[tried])
-    chunks = np.full((len(batch.rows), predicted.shape[1]), np.nan, np.float32)
-    fitted = uniform_parts(predicted, points_of(points, tried))
-    chunks[seen] = fitted[np.arange(len(seen)) // _UNIFORM_STRIDE]
-    return chunks
-
-
-def _fit_batch(
-    stack: Stack,
-    batch: MapBatch,
-    gaze: Gaze,
-    observer_of_viewing: np.ndarray,
-    analysis: AnalysisSettings,
-) -> FrameFits:
-    chunk, grid, frames = stack.chunk, stack.grid, len(batch.rows)
-    points, viewings, observers = locate(
-        gaze, grid, frames, observer_of_viewing, analysis.min_observers
+    lasso, em = lasso_weights(data, sizes, mixtures, analysis), mixtures.weights()
+    sampled, scatter_slopes, uniform_parts = fit_sampled_frames(
+        source, located, block, panel, panels, settings.scatter_deg
     )
-    exists = present(batch) & (points.counts > 0)[:, None]
+    log_scatters = np.log(np.maximum(settings.jackknife_scatter_deg, 1e-3))
+    by_scatter = scatter_slopes[:, None] * (log_scatters - log_scatters.mean())[:, None]
+    em_by_panel = em_replicates(mixtures, panel, panels) + by_scatter
+    if analysis.lasso == "shares":  # the same estimator, among the maps that are selected
+        lasso_by_panel = em_by_panel + (lasso.shares - em)[:, None]
+    else:
+        lasso_by_panel = least_squares_replicates(
+            data, products, points, panel, panels, sizes, analysis.lasso
+        )
 
-    design, densities = lasso_design(batch, grid, analysis), grid.densities(points)
-    data: Moments = moments(design, batch.rows, densities)
-    sample_sizes = points.counts if analysis.bic == "points" else np.full(frames, grid.size)
-    lasso = fit_lasso(data, sample_sizes, analysis.lasso)
-    faces = np.array([is_facial(feature) for feature in chunk.features])
-    without_faces = fit_lasso(data.without(faces[:-1]), sample_sizes, analysis.lasso)
-
-    at_points = grid.size * batch.maps[np.repeat(batch.rows, points.counts), :, points.cells]
-    em = fit_em(at_points, points.starts)
-
-    panels = deal_panels(observer_of_viewing.max() + 1, analysis.seed)
-    replicates = Replicates(points, panels[observer_of_viewing[viewings]], panels.max() + 1)
-    products = point_products(design, batch.rows, grid, points)
-    lasso_replicates = replicates.lasso(data, products, sample_sizes, analysis.lasso)
-    alike = likeness(data.gram, np.bincount(batch.rows, points.counts > 0))
+    exists = present & (points.counts > 0)[:, None]
 
     def stacked(weights: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
         weights = np.where(np.isnan(weights), otherwise[:, None], weights)
         return np.where(exists[:, None], weights, np.nan).astype(np.float32)
 
-    without_each = fits_without_each(data, sample_sizes, analysis.lasso)
-    coefficients = np.column_stack([lasso.coefficients, np.full(frames, np.nan)])
-    return FrameFits(
-        lasso=np.where(exists, lasso.shares, np.nan),
-        em=np.where(exists, em, np.nan),
-        lasso_without_faces=np.where(exists & ~faces, without_faces.shares, np.nan),
-        coefficients=np.where(exists, coefficients, np.nan),
-        explained=np.where(points.counts > 0, lasso.explained, np.nan),
-        observers=observers,
-        opens_shot=opens_shot(stack, batch),
-        lasso_without_each=stacked(without_each, lasso.shares),
-        lasso_replicates=stacked(lasso_replicates, lasso.shares),
-        em_replicates=stacked(replicates.em(at_points), em),
-        uniform_parts=_uniform_parts(chunk, batch, points),
-        together=alike.together[None],
-        correlation=alike.correlation[None],
-        confounding=alike.confounding[None],
+    faces = np.array([is_facial(feature) for feature in chunk.features])
+    without_faces = lasso_without(faces) if present[:, faces].any() else lasso.shares
+    without_each = [
+        lasso_without(features == index) if present[:, index].any() else lasso.shares
+        for index in features[:-1]
+    ]
+    coefficients = np.column_stack([lasso.coefficients, np.full(chunk.frames, np.nan)])
+    alike = likeness(data.gram, np.bincount(data.rows, points.counts > 0))
+    frames = FrameFits(
+        np.where(exists, lasso.shares, np.nan),
+        np.where(exists, em, np.nan),
+        np.where(exists & ~faces, without_faces, np.nan),
+        np.where(exists, coefficients, np.nan),
+        np.where(points.counts > 0, data.explained(lasso.fitted(analysis.lasso)), np.nan),
+        observers,
+        np.isin(np.arange(chunk.start, chunk.stop), source.stack.cuts),
+        stacked(np.stack(without_each, axis=1), lasso.shares),
+        stacked(lasso_by_panel, lasso.shares),
+        stacked(em_by_panel, em),
+        uniform_parts,
+        _dwell(source.stack, gaze),
+        *(sums[None] for sums in alike),
     )
+    weighed = members.weighed(frames.lasso, chunk.start)
+    return frames, ChunkExtras(weighed, sampled, donations(source, scatter, settings.donations))
+
+
+def _gather(
+    source: ComponentMaps,
+    located: Located,
+    scatter: tuple[float, float],
+    analysis: AnalysisSettings,
+) -> tuple[Moments, np.ndarray, np.ndarray, np.ndarray, MemberRows]:
+    """Go through the maps once. Return the Lasso's moments and `point_products`, and EM's input."""
+    grid, sets, data, arrays, members = source.stack.grid, 0, [], [], []
+    for frames in source.stack.in_batches(np.arange(source.stack.chunk.frames)):
+        seen = located.between(frames[0], frames[-1] + 1)
+        evidence = Evidence.of(source.at(frames, scatter), seen.points)
+        design, rows = evidence.lasso_design(source, frames, analysis)
+        data.append(moments(design, rows, grid.densities(seen.points))._replace(rows=sets + rows))
+        sets += len(design)
+        products = np.zeros((0, design.shape[1]))
+        if analysis.lasso != "shares":
+            products = point_products(design, rows, grid, seen.points)
+        arrays.append((products, evidence.likelihoods, evidence.scattered.present))
+        members.append(member_rows(source, frames, evidence, seen))
+    products, likelihoods, present = map(np.concatenate, zip(*arrays, strict=True))
+    return concatenated(data), products, likelihoods, present, concatenated(members)
+
+
+def _dwell(stack: Stack, gaze: Gaze) -> np.ndarray:
+    dwell = np.empty((stack.chunk.frames, len(stack.chunk.areas), len(SHARES)), np.float32)
+    on_grid = gaze.take(stack.grid.cells(gaze.x, gaze.y) >= 0)
+    for index, name in enumerate(stack.chunk.areas):
+        dwell[:, index] = frame_shares(stack.outlines(name), on_grid)
+    return dwell

@@ -14,13 +14,17 @@ from salfuse.analysis.older import upgrade
 from salfuse.analysis.prediction.model import Model, upgraded_model
 from salfuse.analysis.provenance import provenance, write_methods, write_provenance
 from salfuse.analysis.weights import tables
+from salfuse.analysis.weights.by_id import by_id_table
+from salfuse.analysis.weights.calibration import calibration_table
 from salfuse.analysis.weights.cross_validation import METHODS, Fitted
 from salfuse.analysis.weights.examples import ExampleFrame, ExampleSource, LassoFits
 from salfuse.analysis.weights.held_out_scores import FrameScores
 from salfuse.analysis.weights.scheme_anova import scheme_anova
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
+from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import divides_face, is_facial, own_maps
+from salfuse.maps.face_tracks import FaceTracks
 from salfuse.study.clock import Clock, Timing
 from salfuse.study.pseudonyms import listed
 from salfuse.study.settings import AnalysisSettings
@@ -28,7 +32,7 @@ from salfuse.study.settings import AnalysisSettings
 FORMAT_VERSION = 2
 TABLES = (
     *("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust"),
-    "dwell",
+    *("dwell", "by_id", "calibration"),
 )
 _OTHER_FILES = ("model.json", "methods.txt", "provenance.json", data_file("run"))
 FILES = (*(f"{name}.csv" for name in TABLES), *_OTHER_FILES)
@@ -51,6 +55,10 @@ class Results:
     dwell : pandas.DataFrame or None
         The share of gaze inside faces and areas while they show, and their weights. None from
         version 0.1.
+    by_id : pandas.DataFrame or None
+        The weight and dwell of each face and area by itself, in every frame. None before 0.3.
+    calibration : pandas.DataFrame or None
+        The scatter, and how eyes and mouth depend on a shared offset. None before 0.3.
     clips : pandas.DataFrame
         `clip`, `category`, `duration_ms` and, unless read from CSV tables alone, `scene` and
         the number of `cuts`.
@@ -87,6 +95,8 @@ class Results:
     curves_without_faces: pd.DataFrame | None = None
     overall: pd.DataFrame | None = None
     dwell: pd.DataFrame | None = None
+    by_id: pd.DataFrame | None = None
+    calibration: pd.DataFrame | None = None
     examples: dict[str, ExampleFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     trust_notes: tuple[str, ...] = ()
@@ -167,7 +177,7 @@ class Caveats(NamedTuple):
 
 
 def analyse(
-    fitted: Fitted, scored: dict[str, FrameScores], anonymous: bool
+    fitted: Fitted, scored: dict[str, FrameScores], tracks: dict[str, FaceTracks], anonymous: bool
 ) -> tuple[Results, Caveats]:
     """Make the tables of a scored study. The sentences are left for the report to add."""
     study, plan = fitted.study, fitted.plan
@@ -178,7 +188,14 @@ def analyse(
         name: LassoFits(fit.lasso, fit.lasso_without_faces, fit.explained)
         for name, fit in fitted.fits.items()
     }
-    source, record = ExampleSource(study, plan, fits, anonymous), provenance(study, plan, anonymous)
+    source, record = (
+        ExampleSource(study, plan, fits, fitted.settings.scatter_deg, anonymous),
+        provenance(study, plan, anonymous) | {"scatter_deg": fitted.settings.scatter_deg},
+    )
+    members = {
+        name: concatenated([chunk.members for chunk in chunks])
+        for name, chunks in fitted.chunk_fits.items()
+    }
     # The largest table comes first, so that the others can use the memory of its pieces.
     score_curves = tables.score_curves_table(fitted, frame_scores)
     without_faces = tables.curves_table(fitted, ["lasso_without_faces"]).assign(method="lasso")
@@ -198,6 +215,8 @@ def analyse(
         curves_without_faces=without_faces,
         overall=tables.overall_table(fitted, scored),
         dwell=tables.dwell_table(fitted),
+        by_id=by_id_table(study, plan, members, tracks, anonymous),
+        calibration=calibration_table(fitted),
         source=source,
     )
     example = source.example(None, None, faces=True)

@@ -18,10 +18,10 @@ _MARAT = {
 
 def scheme_names(features: Collection[str], own: Collection[str]) -> tuple[str, ...]:
     """Return the schemes that these features allow. `human`, which has no map, is last."""
-    return (*LEARNED, *_fixed_names(features, own), "center_prior", "human")
+    return (*LEARNED, *fixed_names(features, own), "center_prior", "human")
 
 
-def _fixed_names(features: Collection[str], own: Collection[str]) -> list[str]:
+def fixed_names(features: Collection[str], own: Collection[str]) -> list[str]:
     alone = [_ALONE + name for name in features if not set(factors(name)).isdisjoint(own)]
     usable = set(features) - ({"face"} if divides_face(features, own) else set())
     return ["mean", *alone, *(name for name, needs in _MARAT.items() if needs <= usable)]
@@ -35,7 +35,7 @@ def fixed_maps(chunk: Chunk, batch: MapBatch, sets: np.ndarray | slice = slice(N
     features, maps, found = chunk.features, batch.maps[sets], []
     named = dict(zip(features, maps.swapaxes(0, 1), strict=True))
     scalars = {name: values[sets] for name, values in batch.scalars.items()}
-    for scheme in _fixed_names(features, chunk.own):
+    for scheme in fixed_names(features, chunk.own):
         if scheme in _MARAT:
             faces = (named["face"], scalars["face.confidence"]) if "face" in _MARAT[scheme] else ()
             static, dynamic, center = (named[name] for name in ("static", "dynamic", "center"))

@@ -100,9 +100,9 @@ def curves_table(
             axes = {"category": [category], "method": [method], "feature": fitted.plan.features}
             table = mean_curves(axes, binned, analysis)
             if method in METHODS:
-                reach = _half_width(fitted, names, method, _shares(binned)).T.ravel()
-                table["low"] = np.maximum(table["mean"] - reach, 0)
-                table["high"] = np.minimum(table["mean"] + reach, 1)
+                margin = _half_width(fitted, names, method, _shares(binned)).T.ravel()
+                table["low"] = np.maximum(table["mean"] - margin, 0)
+                table["high"] = np.minimum(table["mean"] + margin, 1)
             table["when_present"] = pool([each.means for each in binned]).mean.T.ravel()
             if scored:
                 table["chance"] = _chance_curves(fitted, names, method, scored).T.ravel()
@@ -115,6 +115,7 @@ def _chance_shares(fitted: Fitted, name: str, method: str, scored: FrameScores) 
     chance = _chance_weights(scored)[:, METHODS.index(method)]
     weights = getattr(fitted.fits[name], method)
     absent = np.isnan(weights) & np.isfinite(weights[:, -1:])
+    chance = np.where(np.isnan(weights), np.nan, chance)
     has_level = np.isfinite(chance).any(axis=0) | np.isnan(weights).all(axis=0)
     return np.where(absent & has_level, 0, chance)
 
@@ -200,7 +201,9 @@ def dwell_table(fitted: Fitted) -> pd.DataFrame:
     values = np.moveaxis(np.array(means), -1, 0)
     table = while_showing(long_table(axes, **dict(zip(["weight", *SHARES], values, strict=True))))
     table.insert(1, "category", table["clip"].map({clip.name: clip.category for clip in clips}))
-    return table.astype(dict.fromkeys(["clip", "category", "period", "feature"], "str"))
+    return table.astype(dict.fromkeys(["clip", "category", "period", "feature"], "str")).assign(
+        method="lasso"
+    )
 
 
 def score_curves_table(fitted: Fitted, scores: Mapping[str, np.ndarray]) -> pd.DataFrame:
@@ -243,7 +246,13 @@ def _trust(
     nearness = others[np.arange(len(maps)), closest]
     lost = finite_mean(np.array([finite_mean(scored[name].losses) for name in names]))
     lost[exists[:-1] == 0] = np.nan
-    useless = np.concatenate([scored[name].chance[:, 2] for name in names], dtype=float)
+    useless = np.concatenate(
+        [
+            np.where(np.isnan(fit.lasso[:, :-1]), np.nan, scored[name].chance[:, 2])
+            for name, fit in zip(names, fits, strict=True)
+        ],
+        dtype=float,
+    )
     table = pd.DataFrame(
         {
             "selected": ratio(chosen, exists[:-1]),
@@ -274,8 +283,8 @@ def overall_table(fitted: Fitted, scored: Mapping[str, FrameScores]) -> pd.DataF
 
 def _against_chance(
     fitted: Fitted, names: list[str], scored: Mapping[str, FrameScores]
-) -> dict[str, np.ndarray]:
-    weights = {name: as_shares(fitted.fits[name].lasso) for name in names}
+) -> dict[str, Any]:
+    weights = {name: fitted.shares(name, "lasso") for name in names}
     chances = {name: _chance_shares(fitted, name, "lasso", scored[name]) for name in names}
     weight, chance = (
         finite_mean(np.array([finite_mean(own) for own in each.values()]))
@@ -287,6 +296,12 @@ def _against_chance(
         {clip.name: clip.duration_ms for clip in clips},
         {clip.name: clip.scene for clip in clips},
     )
-    chance, reach = np.where(_has_chance(names, scored), chance, np.nan), over_samples(excess)[1]
-    low, high = weight - chance - reach, weight - chance + reach
-    return {"weight": weight, "chance": chance, "excess_low": low, "excess_high": high}
+    chance, margin = np.where(_has_chance(names, scored), chance, np.nan), over_samples(excess)[1]
+    low, high = weight - chance - margin, weight - chance + margin
+    return {
+        "weight": weight,
+        "chance": chance,
+        "excess_low": low,
+        "excess_high": high,
+        "method": "lasso",
+    }

@@ -32,6 +32,7 @@ class Tracks(NamedTuple):
     box: np.ndarray
     """x, y, width, height and angle."""
     corners: np.ndarray
+    ids: np.ndarray
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Tracks":
@@ -43,7 +44,7 @@ class Tracks(NamedTuple):
         numbers = _numbers(table, WINDOW), _numbers(table, [*BOX, "angle_deg"])
         shape, corners = table["shape"].to_numpy(object), table["corners"].to_numpy()
         shape = np.where(shape == ABSENT, "", shape)
-        return cls(rows, track, area, shape, time_ms, *numbers, corners).take(
+        return cls(rows, track, area, shape, time_ms, *numbers, corners, ids.to_numpy(object)).take(
             np.lexsort((time_ms, track))
         )
 
@@ -83,7 +84,7 @@ class Tracks(NamedTuple):
             if shape != "polygon":
                 targets[:, 4] -= 360 * np.round((targets[:, 4] - values[:, 4]) / 360)
             both = np.stack([values, targets], axis=1)
-            spans.append(Spans(shape, first[own], stop[own], times_ms[own], both))
+            spans.append(Spans(shape, first[own], stop[own], times_ms[own], both, self.ids[own]))
         margin = margin_deg / clip.width_deg, margin_deg / clip.height_deg
         return Areas(tuple(spans), clip.times_ms, clip.picture, margin)
 
