@@ -39,7 +39,7 @@ def test_the_autistic_group_looks_less_at_faces_and_tracking_is_spoken_of(office
 
 
 def test_poor_tracking_alone_shows_as_recorded_but_is_no_finding(controls):
-    comparison, face = compared(controls.draw(Change(error=1.5, lag_ms=200), 0))
+    comparison, face = compared(controls.draw(Change(error=1.5), 0))
     assert face["recorded_p"] <= 0.01
     assert face["recorded_difference"] < -0.2
     assert abs(face["difference"]) < 0.08
@@ -47,7 +47,6 @@ def test_poor_tracking_alone_shows_as_recorded_but_is_no_finding(controls):
     assert (comparison.clusters["p"] > 0.05).all()
     done = comparison.quality.set_index(["measure", "group"])["value"]
     assert done["added_error_deg", "b"] == pytest.approx(1.5, abs=0.3)
-    assert done["advanced_ms", "a"] == pytest.approx(200, abs=50)
 
 
 def test_a_true_effect_keeps_its_size_when_its_group_is_tracked_poorly(controls):

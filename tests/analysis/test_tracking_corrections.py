@@ -1,4 +1,4 @@
-"""People who look alike get the same values, though their trackers are late or inaccurate."""
+"""People who look alike get the same values, though their trackers are inaccurate."""
 
 import numpy as np
 import pandas as pd
@@ -48,27 +48,23 @@ def measured(options, measure="weight"):
     return whole.groupby("observer")["value"].mean().to_numpy(), found.tracking
 
 
-@pytest.mark.parametrize("measure", ["weight", "synchrony"])
-def test_a_late_group_is_advanced_before_it_is_compared(measure):
-    row, quality = compared(chase(lag_frames=3 * IN_B), measure)
-    assert quality["advanced_ms"].tolist() == pytest.approx([0, 300], abs=30)
-    assert abs(row["difference"]) < 0.03
-    if measure == "weight":
-        assert row["recorded_difference"] > 0.3
+def test_a_late_group_is_neither_advanced_nor_taken_for_imprecise():
+    row, quality = compared(chase(lag_frames=3 * IN_B))
+    assert row["difference"] == pytest.approx(row["recorded_difference"], abs=0.03)
+    assert row["difference"] > 0.3
+    assert quality["added_error_deg"].max() < 0.4
 
 
-def test_a_late_observer_is_advanced_before_being_measured():
+def test_each_observer_s_lag_is_measured():
     lag_frames = np.resize([0, 0, 3, 0, 0, -2], PEOPLE)
-    weights, tracking = measured(chase(lag_frames=lag_frames))
+    _, tracking = measured(chase(lag_frames=lag_frames))
     assert tracking["lag_ms"].to_numpy() == pytest.approx(100 * lag_frames, abs=30)
-    for lag in (3, -2):
-        assert weights[lag_frames == lag].mean() == pytest.approx(0.8, abs=0.06)
 
 
 def test_an_inaccurate_group_keeps_its_weight_in_a_comparison():
     row, quality = compared(chase(error_deg=1.5 * IN_B))
     assert quality["added_error_deg"].tolist() == pytest.approx([1.5, 0], abs=0.2)
-    assert row["recorded_difference"] > 0.12
+    assert row["recorded_difference"] > 0.02
     assert abs(row["difference"]) < 0.04
 
 

@@ -29,13 +29,18 @@ class Matched(NamedTuple):
 
 
 def matched_scores(
-    gaze: StudyGaze, measure: Measure, balance: Balance, draws: int = DRAWS
+    gaze: StudyGaze,
+    measure: Measure,
+    balance: Balance,
+    draws: int = DRAWS,
+    lags_ms: np.ndarray | None = None,
 ) -> Matched:
-    """Advance the late gaze, add error to the sharp, and score it all."""
-    lags_ms, correction = np.zeros(len(gaze.viewings)), ErrorCorrection.none(len(gaze.viewings))
+    """Add error to the sharp gaze, and score it all. `lags_ms`, by viewing, advance it first."""
+    lags_ms = np.zeros(len(gaze.viewings)) if lags_ms is None else lags_ms
+    correction = ErrorCorrection.none(len(gaze.viewings))
     if balance.design.shape[1]:
-        lags_ms = match_lags(gaze.lag_profiles, balance, gaze.most_lag_ms)
-        correction = match_errors(gaze.sharpness(lags_ms), balance, measure.probe_deg2)
+        in_step = gaze.sharpness(match_lags(gaze.lag_profiles, balance, gaze.most_lag_ms))
+        correction = match_errors(in_step, balance, measure.probe_deg2)
     points = sum(len(clip.ticks_ms) * len(clip.viewings) for clip in gaze.clips.values())
     times_ms = {
         name: clip.ticks_ms[np.isfinite(gaze.clocks[name].at(clip.ticks_ms))]
