@@ -112,7 +112,7 @@ def compare_with_peers(study_file: Path) -> None:
     part = plan_study(study).chunks[clip.name][0]
     header("Work", "ms a frame", "Peer", "Its ms a frame", "Times as fast")
     with one_thread():
-        batch = Stack(part).batch(0, FRAMES)
+        batch = Stack(part).batch(np.arange(FRAMES))
         maps = batch.maps[batch.rows]
         gaze = study.gaze[clip.name].between(0, FRAMES)
         points = Points.of(gaze.frame, part.grid.cells(gaze.x, gaze.y), FRAMES)

@@ -16,6 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from timing import header, row
 
 import salfuse
+from salfuse.analysis.observers import dwell
 from salfuse.features.outlines import boxes, gather
 from salfuse.features.people.faces import showing
 from salfuse.features.people.parts import part_boxes
@@ -94,7 +95,7 @@ def body_iou(study: Dataset, path: Path) -> float:
     y, x = (np.indices(people.shape[1:]) + 0.5) / np.reshape(people.shape[1:], (2, 1, 1))
     ours = np.concatenate(
         [
-            stack.inside("body", np.arange(stack.chunk.frames)[:, None, None], x, y)
+            dwell.inside(stack.outlines("body"), np.arange(stack.chunk.frames)[:, None, None], x, y)
             for stack in stacks(study, study.clips[0], "body")
         ]
     )

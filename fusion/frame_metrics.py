@@ -25,10 +25,11 @@ def score_maps(
     """
     scores = np.full((*predicted.shape[:2], len(METRICS)), np.nan)
     # The two logarithms are the costly part, and numpy's are vectorised.
-    surprise = np.log(predicted + np.float32(EPSILON))
-    scores[..., 1] = (
-        _negative_entropy(densities)[:, None] - (surprise @ densities[..., None])[..., 0]
-    )
+    surprise = np.empty(predicted.shape[1:], np.float32)  # one frame's stay in the cache
+    for frame in np.flatnonzero(points.counts):
+        np.log(np.add(predicted[frame], np.float32(EPSILON), out=surprise), out=surprise)
+        scores[frame, :, 1] = -(surprise @ densities[frame])
+    scores[..., 1] += _negative_entropy(densities)[:, None]
     _score_maps(predicted, densities, *points, floor, negatives, scores)
     scores[points.counts == 0] = np.nan
     return scores

@@ -142,7 +142,7 @@ class Grid:
 def normalise(maps: np.ndarray) -> np.ndarray:
     """Scale flat maps to sum 1; a map that is all 0 stays so."""
     totals = maps.sum(axis=-1, keepdims=True)
-    return maps / np.where(totals > 0, totals, 1)
+    return maps * (1 / np.where(totals > 1e-30, totals, np.inf))
 
 
 def _reflecting_gaussian(size: int, sigma: float, discrete: bool) -> np.ndarray:

@@ -92,7 +92,7 @@ class Mixtures:
         weights[:, -1] += _LEAST_UNIFORM
         return _scaled(weights)[pool]
 
-    def weights(self, selected: np.ndarray | None = None, tolerance: float = 1e-4) -> np.ndarray:
+    def weights(self, selected: np.ndarray | None = None, tolerance: float = 3e-4) -> np.ndarray:
         """Return the share of each frame's points that each map explains, (frames, maps).
 
         Only the `selected` maps (frames, maps) take part, if given. Without points, it is NaN.

@@ -61,7 +61,7 @@ def mixture_scores(
     weights[weights.sum(axis=2) == 0, -1] = 1
     weights /= weights.sum(axis=2, keepdims=True)
     centred = maps - np.where(present, 1 / cells, 0).astype(np.float32)[..., None]
-    gram = np.vecdot(centred[:, :, None], centred[:, None])
+    gram = centred @ centred.mT
     deviation = np.sqrt(np.maximum(((weights @ gram[rows]) * weights).sum(axis=2), 0) / cells)
 
     frame = points.frame

@@ -9,7 +9,7 @@ import hashlib
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -56,7 +56,7 @@ class YuNet:
             raise InputError(f"{path} is not a YuNet model. Check [faces] model.") from error
         return detector
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.model).hexdigest()
 

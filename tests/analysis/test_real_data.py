@@ -29,7 +29,7 @@ def frames(hevc):
         stack, gaze = Stack(chunk), results.source.study.gaze[chunk.source.name]
         for frame in (3, 40, 111):
             seen = gaze.between(chunk.start + frame, chunk.start + frame + 1)
-            maps = chunk.grid.blur(stack.batch(frame, frame + 1).maps[0, :-1])
+            maps = chunk.grid.blur(stack.maps_at(np.array([frame]))[0, :-1])
             found.append(
                 (
                     maps[maps.any(axis=1)],

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse.analysis.observers import dwell
 from salfuse.io.areas.points import may_have_decimal_commas
 from salfuse.io.movie import write_movie
 from salfuse.io.tables import write_table
@@ -45,7 +46,7 @@ def extents(study, name="toy", clip="a"):
             np.round([*each.min(axis=0), *each.max(axis=0)] * np.tile(SIZE, 2), 1).tolist()
             for each in found.polygons(name, frame)
         ]
-        for frame in np.flatnonzero(found.showing(name))
+        for frame in np.flatnonzero(dwell.showing(found.outlines(name)))
     }
 
 
@@ -100,8 +101,8 @@ def test_a_point_counts_for_every_name_and_face_replaces_the_detector(study_with
     study = study_with(text)
     both = Stack(plan_study(study, "face,toy").chunks["a"][0])
     x, y = np.array([[150, 101], [150, 101]]) / SIZE[:, None]
-    assert both.inside("face", 0, x, y).tolist() == [True, False]
-    assert both.inside("toy", 0, x, y).tolist() == [True, True]
+    assert dwell.inside(both.outlines("face"), 0, x, y).tolist() == [True, False]
+    assert dwell.inside(both.outlines("toy"), 0, x, y).tolist() == [True, True]
 
 
 @pytest.mark.parametrize("seed", range(3))

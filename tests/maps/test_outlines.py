@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import salfuse
+from salfuse.analysis.observers import dwell
 from salfuse.features.geometry import Rect
 from salfuse.features.outlines import box_outlines, mask_outlines, traced
 from salfuse.features.people.detectors import YuNet
@@ -66,8 +67,8 @@ def test_given_faces_are_outlined_to_the_pixel(chunk_of, tmp_path, name, picture
     for start, stop in [(0, FRAMES), (4, 11), (4, 11), (10, 12)]:  # a repeat reads the cache
         stack, expected = Stack(replace(whole, start=start, stop=stop)), MASKS[start:stop] > 0
         frames = np.arange(stop - start)[:, None, None]
-        assert np.array_equal(stack.inside("face", frames, x, y), expected)
-        assert np.array_equal(stack.showing("face"), expected.any(axis=(1, 2)))
+        assert np.array_equal(dwell.inside(stack.outlines("face"), frames, x, y), expected)
+        assert np.array_equal(dwell.showing(stack.outlines("face")), expected.any(axis=(1, 2)))
 
 
 def test_tables_are_areas_and_other_maps_are_not(chunk_of, tmp_path):
@@ -76,14 +77,16 @@ def test_tables_are_areas_and_other_maps_are_not(chunk_of, tmp_path):
     maps = {name: tmp_path / f"{name}.csv" for name in ("moving", "fixed")} | {"heat": {"a": MASKS}}
     stack = Stack(chunk_of("center*fixed,heat,moving", maps))
     assert stack.chunk.areas == ("fixed", "moving")
-    assert np.array_equal(stack.inside("moving", 5, ACROSS / WIDTH, DOWN / HEIGHT), MASKS[5] > 0)
-    assert stack.showing("fixed").all()
+    assert np.array_equal(
+        dwell.inside(stack.outlines("moving"), 5, ACROSS / WIDTH, DOWN / HEIGHT), MASKS[5] > 0
+    )
+    assert dwell.showing(stack.outlines("fixed")).all()
     x, y = [0, 0.49, 0.5, np.nan, 0.1, np.inf], [0, 0.24, 0.1, 0.1, np.nan, 0.1]
-    assert stack.inside("fixed", 11, x, y).tolist() == [True] * 2 + [False] * 4
-    assert stack.inside("fixed", np.zeros(0, int), 0.1, 0.1).shape == (0,)
+    assert dwell.inside(stack.outlines("fixed"), 11, x, y).tolist() == [True] * 2 + [False] * 4
+    assert dwell.inside(stack.outlines("fixed"), np.zeros(0, int), 0.1, 0.1).shape == (0,)
     for frame in (-1, FRAMES):
         with pytest.raises(IndexError):
-            stack.inside("fixed", frame, 0.1, 0.1)
+            dwell.inside(stack.outlines("fixed"), frame, 0.1, 0.1)
 
 
 class FoundAtTimes:
@@ -110,9 +113,9 @@ def test_a_detected_face_has_its_box_while_it_is_more_there_than_not(chunk_of, t
     chunk = chunk_of("center", video=str(tmp_path / "a.mp4"))
     for _ in range(2):  # the detector has no answers left, so the second come from the cache
         stack = Stack(replace(chunk, extractors={"face": DetectedFaces(detector)}))
-        assert np.flatnonzero(stack.showing("face")).tolist() == list(range(4, 18))
+        assert np.flatnonzero(dwell.showing(stack.outlines("face"))).tolist() == list(range(4, 18))
         down, across = np.indices((180, 320)) + 0.5
-        inside = stack.inside("face", 17, across / 320, down / 180)
+        inside = dwell.inside(stack.outlines("face"), 17, across / 320, down / 180)
         assert np.array_equal(inside, (abs(across - 60) < 20) & (abs(down - 40) < 20))
 
 

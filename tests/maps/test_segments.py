@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse.analysis.observers import dwell
 from salfuse.io.movie import write_movie
 from salfuse.maps.networks import segmenter_obstacle
 from salfuse.maps.plan import plan_study
@@ -29,9 +30,17 @@ def test_a_caption_is_text_while_it_shows_and_shapes_are_not(stack_of, tmp_path)
     captioned = cv2.putText(plain.copy(), "Where are you going?", (90, 220), 0, 0.8, (255,) * 3, 2)
     write_movie(tmp_path / "a.mp4", [plain] * 6 + [captioned] * 6, rate=12)
     stack = stack_of(tmp_path / "a.mp4", 12, (448, 252))
-    assert stack.showing("text")[[0, 3, 6, 11]].tolist() == [False, False, True, True]
-    assert stack.inside("text", 8, [0.45, 0.27], [0.85, 0.32]).tolist() == [True, False]
-    assert not stack.showing("body").any()
+    assert dwell.showing(stack.outlines("text"))[[0, 3, 6, 11]].tolist() == [
+        False,
+        False,
+        True,
+        True,
+    ]
+    assert dwell.inside(stack.outlines("text"), 8, [0.45, 0.27], [0.85, 0.32]).tolist() == [
+        True,
+        False,
+    ]
+    assert not dwell.showing(stack.outlines("body")).any()
 
 
 def test_people_are_where_another_model_sees_them(stack_of, shared):
@@ -39,5 +48,5 @@ def test_people_are_where_another_model_sees_them(stack_of, shared):
     with np.load(shared / "data/office/reference/people.npz") as chunks:
         people = sum(chunks[name][:12].astype(int) for name in chunks) > 127
     y, x = (np.indices((120, 180)) + 0.5) / [[[120]], [[180]]]
-    ours = stack.inside("body", np.arange(12)[:, None, None], x, y)
+    ours = dwell.inside(stack.outlines("body"), np.arange(12)[:, None, None], x, y)
     assert (ours & people).sum() / (ours | people).sum() > 0.7

@@ -45,11 +45,8 @@ class ScatteredMaps(NamedTuple):
     components: dict[int, Components]
     """By the index of the feature, for those that have members."""
     slots: dict[int, Slots]
-
-    @property
-    def present(self) -> np.ndarray:
-        """(frames, features)."""
-        return (self.maps.max(axis=2) > 0)[self.rows]
+    present: np.ndarray
+    """(frames, features)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +84,10 @@ class ComponentMaps:
                 maps[:, index] = components[index].mixed(components[index].prior, slice(None))
             else:
                 blur = error if self._has_scatter(name) else both
-                maps[:, index] = normalise(grid.scattered(self._sharp(name, firsts), blur))
-        return ScatteredMaps(rows, maps, components, slots)
+                repeats, distinct = self.stack.sets(firsts, factors(name))
+                blurred = normalise(grid.scattered(self._sharp(name, distinct), blur))
+                maps[:, index] = blurred if len(distinct) in (1, len(firsts)) else blurred[repeats]
+        return ScatteredMaps(rows, maps, components, slots, (maps.max(axis=2) > 0)[rows])
 
     def _has_scatter(self, feature: str) -> bool:
         names = [name for name in factors(feature) if name not in self.stack.chunk.own]

@@ -190,9 +190,14 @@ class Stack:
         rows, maps, _ = self.batch(frames)
         return maps[rows]
 
-    def sets(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Number the runs of some ascending frames in which no map changes; give their firsts."""
-        rows = np.array([maps.rows(self.chunk.start + frames) for maps in self._maps.values()])
+    def sets(self, frames: np.ndarray, names: Iterable[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+        """Number the runs of ascending frames in which no map, or none of `names`, changes.
+
+        Also returns the first frame of each run.
+        """
+        rows = np.array(
+            [self._maps[n].rows(self.chunk.start + frames) for n in names or self._maps]
+        )
         changes = np.diff(rows, prepend=-1).any(axis=0)
         return np.cumsum(changes) - 1, frames[changes]
 

@@ -27,7 +27,7 @@ from salfuse.maps.stack import Chunk
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import AnalysisSettings
 
-_STEP_MS = 160
+_STEP_MS = 240
 """Chance is fitted this often, and interpolated in between."""
 _HELD_MS = 960
 """A stand-in stays for some fixations, as a real map does. Chance agreement is then as large."""

@@ -10,6 +10,7 @@ from salfuse.fusion.components import Allocation, allocate
 from salfuse.fusion.grid import Grid, Points
 from salfuse.fusion.lasso import LassoFit, Moments, fit_lasso
 from salfuse.fusion.mixture import Mixtures
+from salfuse.maps.catalogue import is_prior
 from salfuse.maps.components import ComponentMaps, ScatteredMaps
 from salfuse.maps.stack import Chunk
 from salfuse.study.dataset import Gaze, count_observers
@@ -87,7 +88,7 @@ class Evidence(NamedTuple):
 
     def all_components(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (frames, components, cells), each component's feature, and its share of that."""
-        rows, maps, components, _ = self.scattered
+        rows, maps, components, *_ = self.scattered
         present, densities, shares = self.scattered.present, [], []
         for index in range(maps.shape[1]):
             divided = index in components
@@ -104,11 +105,18 @@ class Evidence(NamedTuple):
         if analysis.lasso == "paper":
             drawn = source.stack.maps_at(frames) * self.scattered.present[:, :, None]
             return drawn[:, :-1], np.arange(len(frames))
-        design = grid.blur(np.ascontiguousarray(maps[:, :-1]))  # like the gaze
-        if divided := self.divided_maps():
-            design, rows = design[rows], np.arange(len(rows))
-        for index, shared_out in divided.items():
-            design[:, index] = grid.blur(shared_out)
+        divided = self.divided_maps()
+        sets = rows if divided else np.arange(len(maps))
+        design = np.zeros((len(sets), maps.shape[1] - 1, grid.size), np.float32)
+        for index in np.flatnonzero(self.scattered.present[:, :-1].any(axis=0)):
+            # Blurred like the gaze.
+            if index in divided:
+                design[:, index] = grid.blur(divided[index])
+            elif is_prior(source.stack.chunk.features[index]):
+                design[:, index] = grid.blur(maps[:1, index].copy())
+            else:
+                design[:, index] = grid.blur(maps[:, index].copy())[sets]
+        rows = np.arange(len(rows)) if divided else rows
         return design, rows
 
 
