@@ -13,6 +13,7 @@ from .api.maps import clip_maps as clip_maps
 from .api.measure import measure as measure
 from .api.model import read_model as read_model
 from .api.plots import plot_difference as plot_difference
+from .api.plots import plot_dwell as plot_dwell
 from .api.plots import plot_example as plot_example
 from .api.plots import plot_groups as plot_groups
 from .api.plots import plot_recovery as plot_recovery

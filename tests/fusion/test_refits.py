@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from salfuse.fusion.em import fit_em
 from salfuse.fusion.frame_metrics import METRICS, score_maps
 from salfuse.fusion.grid import Grid, Points
 from salfuse.fusion.heldout import mix
 from salfuse.fusion.lasso import fit_lasso, moments, point_products
-from salfuse.fusion.replicates import Replicates
-from salfuse.fusion.trust import lasso_with_stand_ins, likeness, mixture_scores
+from salfuse.fusion.replicates import least_squares_replicates
+from salfuse.fusion.trust import likeness, mixture_scores
 
 KEPT = np.ones((12, 20), bool)
 KEPT[:4, :5] = False
@@ -44,14 +43,13 @@ def fitted(cells, convention="shares", size=GRID.size):
 @given(seeds)
 def test_a_replicate_is_the_fit_without_its_panel(seed):
     cells, panels = gaze(seed, 30), np.arange(30) % 3
-    replicates, (data, products) = Replicates(frame(cells)[0], panels, 3), reduced(cells)
-    likelihoods = GRID.size * MAPS[0][:, cells].T
-    lasso = replicates.lasso(data, products, np.array([1e9]), "shares")[0]
-    for panel, em in enumerate(replicates.em(likelihoods)[0]):
-        kept = panels != panel
-        np.testing.assert_allclose(lasso[panel], fitted(cells[kept], size=1e9), atol=1e-3)
-        best = fit_em(likelihoods[kept], np.array([0, 20]))[0]
-        assert np.log(likelihoods[kept] @ best / (likelihoods[kept] @ em)).mean() < 1e-3
+    (data, products), points = reduced(cells), frame(cells)[0]
+    found = least_squares_replicates(
+        data, products, points, panels, 3, np.array([1]), "least_squares"
+    )
+    for panel in range(3):
+        expected = fitted(cells[panels != panel], "least_squares")
+        np.testing.assert_allclose(found[0, panel], expected, atol=1e-3)
 
 
 @given(seeds)
@@ -76,13 +74,11 @@ def test_confounding_is_the_explained_variance_of_a_map():
 
 def test_a_stand_in_gets_the_weight_of_a_fit_in_which_it_replaces_its_map():
     densities = GRID.densities(Points(np.arange(0, 401, 20), gaze(0, 400)))
-    stand_ins, sizes = np.roll(DESIGN, 3, axis=2), np.full(20, GRID.size)
-    both = np.concatenate([DESIGN, stand_ins], axis=1).repeat(20, axis=0)
-    weights, selected = lasso_with_stand_ins(both, densities, sizes, "shares")
-    for index in range(3):
-        design = DESIGN.copy()
-        design[:, index] = stand_ins[:, index]
-        fit = fit_lasso(moments(design, np.zeros(20, np.int64), densities), sizes)
-        assert weights[:, index] == pytest.approx(fit.shares[:, index], abs=1e-6)
-        assert (selected[:, index] == (fit.coefficients[:, index] != 0)).all()
-    assert weights.max() > 0.05
+    stand_ins, sizes, rows = np.roll(DESIGN, 3, axis=2), np.full(20, GRID.size), np.zeros(20, int)
+    both = moments(np.concatenate([DESIGN, stand_ins], axis=1), rows, densities)
+    swapped = np.stack([stand_ins[:, 0], DESIGN[:, 1], DESIGN[:, 2]], axis=1)
+    expected = fit_lasso(moments(swapped, rows, densities), sizes).coefficients
+    assert fit_lasso(both.of_maps(np.array([3, 1, 2])), sizes).coefficients == pytest.approx(
+        expected
+    )
+    assert expected[:, 0].max() > 0.05

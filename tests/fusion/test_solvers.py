@@ -76,23 +76,22 @@ def test_the_path_agrees_with_other_solvers(seed):
 
 
 @given(seeds, st.integers(1, 8))
-def test_shares_are_the_best_fit_of_the_selected_maps(seed, count):
+def test_explained_variance_is_that_of_the_weighted_maps(seed, count):
     maps, density = mixture(seed, count)
-    fit = fit_one(maps, density)
-    used = np.append(fit.coefficients[0] != 0, True)
-    design = np.vstack([maps, np.full(300, 1 / 300)])[used]
-    best = on_simplex(lambda weights: 300 * ((weights @ design - density) ** 2).sum(), used.sum())
-    assert fit.shares[0, used] == pytest.approx(best.x, abs=1e-4)
-    assert not fit.shares[0, ~used].any()
-    assert fit.explained[0] == pytest.approx(1 - best.fun / 300**2 / density.var(), abs=1e-4)
+    data, weights = moments(maps[None], np.zeros(1, int), density[None]), fit_one(maps, density)[1]
+    residuals = density - weights[0] @ maps
+    assert data.explained(weights)[0] == pytest.approx(
+        1 - residuals.var() / density.var(), abs=1e-4
+    )
 
 
-@pytest.mark.parametrize("convention", ["shares", "least_squares"])
-def test_an_exact_mixture_comes_back(convention):
+def test_an_exact_mixture_comes_back():
     maps, _ = mixture(0, 4)
     maps[3] = 0
-    fit = fit_one(maps, 0.5 * maps[0] + 0.2 * maps[2] + np.float32(0.3 / 300), convention)
-    assert fit.shares[0] == pytest.approx([0.5, 0, 0.2, 0, 0.3], abs=1e-5)
+    density = 0.5 * maps[0] + 0.2 * maps[2] + np.float32(0.3 / 300)
+    assert fit_one(maps, density).coefficients[0] == pytest.approx([0.5, 0, 0.2, 0], abs=1e-5)
+    shares = fit_one(maps, density, "least_squares").shares[0]
+    assert shares == pytest.approx([0.5, 0, 0.2, 0, 0.3], abs=1e-5)
 
 
 @pytest.mark.parametrize("convention", ["shares", "paper", "least_squares"])

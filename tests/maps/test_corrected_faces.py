@@ -9,6 +9,7 @@ import salfuse
 from salfuse._utils.workers import Workers
 from salfuse.analysis.weights.found_faces import faces_file, origin
 from salfuse.io.movie import write_movie
+from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.plan import plan_study, planned_maps
 from salfuse.maps.stack import Stack
 from salfuse.report.methods import data_sentences
@@ -65,7 +66,8 @@ def study_of(tmp_path_factory, request):
 
 
 def written(study, features="face"):
-    return faces_file(study, plan_study(study, features), Workers(1))
+    plan, workers = plan_study(study, features), Workers(1)
+    return faces_file(study, plan, study_tracks(plan, workers), workers)
 
 
 def origins(study, name="face", features="face"):

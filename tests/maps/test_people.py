@@ -7,7 +7,7 @@ import pytest
 
 import salfuse
 from salfuse._utils.errors import InputError
-from salfuse.analysis.observers import dwell
+from salfuse.analysis.observers.dwell import showing
 from salfuse.analysis.prediction.model import Model
 from salfuse.features.people.detectors import ViolaJones
 from salfuse.features.people.faces import DetectedFaces
@@ -145,7 +145,7 @@ def test_the_found_faces_can_be_corrected_and_given_back(study_of, tmp_path):
 def test_only_the_faces_that_the_user_gives_have_eyes(study_of, tmp_path):
     (tmp_path / "a.csv").write_text("x,y,width,height,end_ms\n50,30,260,200,1000\n")
     stack = Stack(plan_study(study_of(faces=str(tmp_path / "a.csv")), "eyes").all_chunks[0])
-    assert dwell.showing(stack.outlines("eyes")).tolist() == [True] * 25 + [False] * 25
+    assert showing(stack.outlines("eyes")).tolist() == [True] * 25 + [False] * 25
 
 
 def test_a_body_is_without_its_face(study_of):

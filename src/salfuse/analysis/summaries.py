@@ -27,11 +27,11 @@ class Lead(NamedTuple):
     """A mean difference, and half the width of its 95% interval; NaN with a single sample."""
 
     size: float
-    reach: float
+    half_width: float
 
     @property
     def is_clear(self) -> bool:
-        return bool(abs(self.size) > self.reach)
+        return bool(abs(self.size) > self.half_width)
 
 
 class Summaries:
@@ -117,6 +117,17 @@ class Summaries:
         if self.results.dwell is None:
             return pd.DataFrame()
         return mean_dwell(self.results.dwell.query("period == 'all'"), by).query("showing > 0")
+
+    @property
+    def by_id(self) -> pd.DataFrame:
+        """Each face's and area's mean dwell and weight, from its first showing to its last."""
+        if (table := self.results.by_id) is None:
+            return pd.DataFrame()
+        groups = table.assign(s=table["time_ms"] / 1000).groupby(
+            ["clip", "feature", "id"], sort=False
+        )
+        means = groups[["dwell", "weight"]].mean()
+        return means.assign(from_s=groups["s"].min(), to_s=groups["s"].max()).reset_index()
 
     @property
     def method_gap(self) -> float:

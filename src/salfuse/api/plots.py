@@ -13,7 +13,14 @@ from salfuse.analysis.summaries import with_true_curves
 from salfuse.analysis.weights.results import Results
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.comparison import FeatureNames, chosen_difference, draw_difference, draw_groups
-from salfuse.viz.curves import chosen, example_drawing, recovery_chart, score_chart, weight_chart
+from salfuse.viz.curves import (
+    chosen,
+    dwell_chart,
+    example_drawing,
+    recovery_chart,
+    score_chart,
+    weight_chart,
+)
 from salfuse.viz.example import draw_example
 
 _ONLY_TABLES = (
@@ -74,6 +81,52 @@ def plot_weights(
     return draw_chart(
         weight_chart(results, curves, method, category, features, until_ms, every_bin), axes
     )
+
+
+@checked
+def plot_dwell(
+    results: Results,
+    axes: AxesLike = None,
+    *,
+    category: str | Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
+    until_ms: float | None = None,
+    every_bin: bool = False,
+) -> Figure:
+    """Plot the dwell on faces and areas over time, in one axes for each category.
+
+    Bands are the s.e.m. over the clips in which an area shows.
+
+    Parameters
+    ----------
+    results : Results
+        From `run` or `read_results`.
+    axes : Axes or list of Axes, optional
+        One for each category that is drawn.
+    category, features : str or list of str, optional
+        What to draw. By default, every area and up to 24 categories.
+    until_ms : float, optional
+        Where the time axis ends, in milliseconds.
+    every_bin : bool
+        Draw every bin. By default, a long curve has its start stretched and the rest averaged.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import salfuse
+    >>> generated = salfuse.synthetic_study("study", clips=2, observers=6, seconds=0.4)
+    >>> results = salfuse.run(generated.path, features="face", jobs=1)
+    >>> salfuse.plot_dwell(results).axes[0].get_ylabel()
+    'Dwell'
+    """
+    if (curves := results.dwell_curves) is None:
+        raise InputError("These results are from before 0.3, and have no dwell over time.")
+    if not curves["n"].any():
+        raise InputError("No face or area shows in these results, so there is no dwell to draw.")
+    return draw_chart(dwell_chart(results, curves, category, features, until_ms, every_bin), axes)
 
 
 @checked

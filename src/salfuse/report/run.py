@@ -14,6 +14,7 @@ from salfuse.maps.catalogue import meaning
 from salfuse.report.findings import area_name, findings, recovery_finding
 from salfuse.report.page import write_page
 from salfuse.viz.curves import (
+    dwell_chart,
     example_drawing,
     recovery_chart,
     scheme_name,
@@ -29,6 +30,7 @@ _FIGURES = (
     "weights",
     "weights_without_faces",
     "weights_em",
+    "dwell",
     "scores",
 )
 FILES = (
@@ -82,6 +84,7 @@ def write_run(
         "features": pd.DataFrame({"feature": results.features, "meaning": meanings}),
         "scores": summaries.scores.assign(name=summaries.scores.index.map(scheme_name)),
         "dwell": summaries.dwell(["category", "feature"]),
+        "by_id": summaries.by_id,
         "drawings": drawings,
         "remarks": {n: _remarks(each) for n, each in drawings.items() if isinstance(each, Chart)},
         "anova": _anova_tables(results.anova),
@@ -103,6 +106,8 @@ def _drawings(results: Results) -> dict[str, Chart | ExampleDrawing]:
         faceless = results.examples["without_faces"]
         drawings["example_without_faces"] = example_drawing(results, faceless)
         drawings["weights_without_faces"] = weight_chart(results, results.curves_without_faces)
+    if results.dwell_curves is not None and results.dwell_curves["n"].any():
+        drawings["dwell"] = dwell_chart(results, results.dwell_curves)
     return drawings
 
 

@@ -102,6 +102,34 @@ def weight_chart(
     return _chart(results, panels, thinned, every_bin)
 
 
+def dwell_chart(
+    results: Results,
+    curves: pd.DataFrame,
+    categories: str | Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
+    until_ms: float | None = None,
+    every_bin: bool = False,
+) -> Chart:
+    """Give a panel to each category of `curves` in which an area shows."""
+    groups = {
+        name: by_label(rows, "feature")
+        for name, rows in by_label(_until(curves, until_ms), "category").items()
+        if rows["n"].any()
+    }
+    names, thinned = chosen(categories, groups, "category"), {}
+    if categories is None and len(names) > _MAX_PANELS:
+        names, thinned["categories"] = names[:_MAX_PANELS], (_MAX_PANELS, len(groups))
+    ranked = curves.groupby("feature")["mean"].mean().dropna().sort_values(ascending=False).index
+    shown = chosen(features, ranked.tolist(), "features")
+    looks, panels = feature_looks([*dict.fromkeys([*results.ranked_features, *ranked])]), []
+    for name in names:
+        rows = groups[name]
+        lines = [_curve(rows[f], f, *looks[f]) for f in shown if rows[f]["n"].any()]
+        clips = rows[shown[0]].assign(n=np.max([area["n"] for area in rows.values()], axis=0))
+        panels.append(_panel(results, name, "Dwell", clips, lines))
+    return _chart(results, panels, thinned, every_bin)
+
+
 def score_chart(
     results: Results,
     category: str | None = None,

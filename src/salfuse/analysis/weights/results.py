@@ -32,7 +32,7 @@ from salfuse.study.settings import AnalysisSettings
 FORMAT_VERSION = 2
 TABLES = (
     *("weights", "curves", "scores", "score_curves", "frames", "quality", "anova", "trust"),
-    *("dwell", "by_id", "calibration"),
+    *("dwell", "dwell_curves", "by_id", "calibration"),
 )
 _OTHER_FILES = ("model.json", "methods.txt", "provenance.json", data_file("run"))
 FILES = (*(f"{name}.csv" for name in TABLES), *_OTHER_FILES)
@@ -55,6 +55,8 @@ class Results:
     dwell : pandas.DataFrame or None
         The share of gaze inside faces and areas while they show, and their weights. None from
         version 0.1.
+    dwell_curves : pandas.DataFrame or None
+        That dwell over time, for each category. None before 0.3.
     by_id : pandas.DataFrame or None
         The weight and dwell of each face and area by itself, in every frame. None before 0.3.
     calibration : pandas.DataFrame or None
@@ -95,6 +97,7 @@ class Results:
     curves_without_faces: pd.DataFrame | None = None
     overall: pd.DataFrame | None = None
     dwell: pd.DataFrame | None = None
+    dwell_curves: pd.DataFrame | None = None
     by_id: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
     examples: dict[str, ExampleFrame] = field(default_factory=dict)
@@ -215,6 +218,7 @@ def analyse(
         curves_without_faces=without_faces,
         overall=tables.overall_table(fitted, scored),
         dwell=tables.dwell_table(fitted),
+        dwell_curves=tables.dwell_curves_table(fitted),
         by_id=by_id_table(study, plan, members, tracks, anonymous),
         calibration=calibration_table(fitted),
         source=source,
