@@ -30,6 +30,8 @@ class Table:
         """Columns that are made from the text of a real one: its name, and how."""
         self.titles = source.titles
         """The lines above the header, with tabs between their cells."""
+        self.headings = source.header
+        """As they were typed."""
         self._source, self._decimal = source, decimal
         self._keys = [column_key(cell) for cell in source.header]
         self.columns = tuple(dict.fromkeys(key for key in self._keys if key))

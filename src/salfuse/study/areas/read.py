@@ -30,6 +30,8 @@ from salfuse.study.gaze.screen import video_on_screen
 
 COLUMNS = ["name", "clip", "id", "shape", "time_ms", *WINDOW, *BOX, "angle_deg", "points"]
 """Of `Dataset.areas`."""
+SOURCE, LINE = "source number", "source line"
+"""Where a row comes from. No column of a file can have a space in its name."""
 
 
 class StudyAreas(NamedTuple):
@@ -45,19 +47,31 @@ def read_areas(
     folder: Path,
 ) -> StudyAreas:
     """Read a study's `areas` into one table, on each clip's own pixels and clock."""
-    names = ClipNames(list(stimuli))
     if isinstance(source, pd.DataFrame):
         files, read = {}, [read_rows(open_table(source, name="the areas table"), keyframes=True)]
     else:
-        files = area_files(folder, source)
-        read = [rows for path, clip in files.items() for rows in _read(path, clip, names, design)]
+        files, names = area_files(folder, source), ClipNames(list(stimuli))
+        read = [rows for each in files.items() for rows in read_file(*each, names, design)]
+    table, notes = placed_rows(read, stimuli, design)
+    return StudyAreas(table[COLUMNS], list(files), notes)
+
+
+def placed_rows(
+    read: Sequence[Rows], stimuli: Sequence[Stimulus], design: StudyConfig
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return each clip's rows with all their columns, their `SOURCE` and `LINE`, and notes."""
+    names = ClipNames(list(stimuli))
     tables, given, ignored, stretched = [], [], [], []
-    for rows in (_named(each) for each in read if len(each.table)):
+    for number, rows in enumerate(read):
+        if not len(rows.table):
+            continue
+        rows = _named(rows)
         matches = _match_clips(rows, names, stimuli, design.recording.ignore)
         ignored += [name for name in rows.table.get("clip", ()) if name not in matches]
         for stimulus, own in _by_clip(rows, matches, stimuli).items():
             clip, video = stimulus.clip, _video(rows, stimulus, design)
-            tables.append(on_clip(own, clip, video, keyframes=True).assign(clip=clip.name))
+            placed = on_clip(own, clip, video, keyframes=True)
+            tables.append(placed.assign(clip=clip.name, **{SOURCE: number, LINE: placed.index}))
             given += own.table["name"].unique().tolist()
             if video and abs(video.width * clip.height / (video.height * clip.width) - 1) > 0.02:
                 stretched += [clip.name] if isinstance(rows.pixels, tuple) else []
@@ -88,7 +102,7 @@ def read_areas(
     }
     notes = list(dict.fromkeys(note for rows in read for note in rows.notes))
     notes += [text.format(some(which)) for text, which in remarks.items() if which]
-    return StudyAreas(table[COLUMNS], list(files), notes)
+    return table, notes
 
 
 def study_areas(study: Dataset) -> dict[str, dict[str, Areas]]:
@@ -120,7 +134,7 @@ def _spelled_alike(table: pd.DataFrame) -> pd.DataFrame:
 
 def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
     if not any(map(len, tables)):
-        return checked(Rows(pd.DataFrame(columns=["name", "clip"]), "")).table
+        return checked(Rows(pd.DataFrame(columns=["name", "clip", SOURCE, LINE]), "")).table
     table = _spelled_alike(pd.concat(tables, ignore_index=True))
     twice = table[table["time_ms"].notna() & table.duplicated(["name", "clip", "id", "time_ms"])]
     if len(twice):
@@ -165,7 +179,8 @@ def _files(folder: Path, pattern: str) -> Iterator[tuple[Path, str | None]]:
         yield folder / name, found[1] if found and found.groups() else None
 
 
-def _read(path: Path, clip: str | None, names: ClipNames, design: StudyConfig) -> list[Rows]:
+def read_file(path: Path, clip: str | None, names: ClipNames, design: StudyConfig) -> list[Rows]:
+    """Read one of `area_files`, in whichever format."""
     encoding = design.encoding
     if is_label_studio(path):
         return [_with_known_uploads(read_label_studio(path), names)]
