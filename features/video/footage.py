@@ -17,12 +17,13 @@ from salfuse.features.video.source import LEAD_IN_MS, LEAD_OUT_MS, STILL_INTERVA
 
 VERSION = 4
 """Part of every cache key: raise it when decoding, cuts, repeats or flow change."""
-_PICTURE_PX = 448
+_PICTURE_PX, _SHARP_PX = 448, 512
 Made = TypeVar("Made")
 
 
 class _Decoded(NamedTuple):
     gray: np.ndarray
+    sharp_gray: np.ndarray
     pictures: dict[int, np.ndarray]
     cuts: np.ndarray
 
@@ -33,8 +34,9 @@ class Footage:
     Arrays have one entry for each of `frames`; "position" means an index into them.
     """
 
-    def __init__(self, source: Source, start: int, stop: int) -> None:
+    def __init__(self, source: Source, start: int, stop: int, keeps_sharp: bool = False) -> None:
         self.source, self.start, self.stop, self.shape = source, start, stop, source.shape
+        self._keeps_sharp = keeps_sharp
         times_ms = source.times_ms[source.analysed]
         lead_in_ms = source.times_ms[start] - LEAD_IN_MS
         first = max(0, np.searchsorted(times_ms, lead_in_ms, side="right") - 1)
@@ -63,6 +65,11 @@ class Footage:
     def gray(self) -> np.ndarray:
         """uint8 frames at twice the grid's size."""
         return self._decoded.gray
+
+    @property
+    def sharp_gray(self) -> np.ndarray:
+        """uint8 frames that are large enough to show lips. Empty unless it `keeps_sharp`."""
+        return self._decoded.sharp_gray
 
     @cached_property
     def opens_shot(self) -> np.ndarray:
@@ -112,19 +119,24 @@ class Footage:
         picture_shape = fit_shape(source.picture.width, source.picture.height, _PICTURE_PX)
         to_gray = Scaler(self.video, gray.shape[1:], source.picture, color=False)
         to_picture = Scaler(self.video, picture_shape, source.picture, color=True)
+        sharp_shape = fit_shape(source.picture.width, source.picture.height, _SHARP_PX)
+        sharp = np.empty((len(self.frames) * self._keeps_sharp, *sharp_shape), np.uint8)
+        to_sharp = Scaler(self.video, sharp_shape, source.picture, color=False)
         due, given = np.append(self._due[:-1], True), np.isin(self.frames, source.given_cuts)
         pictures, finder = dict[int, np.ndarray](), CutFinder(self.times_ms)
         decoded = decode(self.video, source.first_frame + self.frames, rough=True)
         latest: dict[int, av.VideoFrame] = {}
         for position, frame in enumerate(decoded):
             gray[position] = self._cover_excluded(to_gray(frame))
+            if self._keeps_sharp:
+                sharp[position] = self._cover_excluded(to_sharp(frame))
             latest = {at: latest[at] for at in latest if at == position - 1} | {position: frame}
             if finder.add(position, gray[position]) or given[position]:
                 wanted = latest.keys() - pictures.keys()
             else:
                 wanted = {position} if due[position] else set()
             pictures |= {at: self._cover_excluded(to_picture(latest[at])) for at in wanted}
-        return _Decoded(gray, pictures, finder.cuts())
+        return _Decoded(gray, sharp, pictures, finder.cuts())
 
     def _cover_excluded(self, image: np.ndarray) -> np.ndarray:
         """Fill excluded regions from the rows around them, so that they leave no mark nearby."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
 from salfuse.features.outlines import Outlines
+from salfuse.features.people.lips import LipMotion
 from salfuse.features.people.parts import Rest
 from salfuse.features.previous_shot import PreviousShot, fades_at
 from salfuse.features.priors import Uniform
@@ -114,7 +115,8 @@ def _cuts(chunk: Chunk, footage: Footage) -> np.ndarray:
 class Stack:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk, self.grid = chunk, chunk.grid
-        footage = Footage(chunk.source, chunk.start, chunk.stop)
+        reads_lips = any(isinstance(each, LipMotion) for each in chunk.extractors.values())
+        footage = Footage(chunk.source, chunk.start, chunk.stop, keeps_sharp=reads_lips)
         self._fetched: dict[int, Maps] = {}
         self._maps = {name: self._fetch(each, footage) for name, each in chunk.extractors.items()}
         self._rests = {
