@@ -9,6 +9,7 @@ from .api.check import check_study as check_study
 from .api.compare import compare as compare
 from .api.compare import power as power
 from .api.compare import read_comparison as read_comparison
+from .api.follow import follow as follow
 from .api.maps import clip_maps as clip_maps
 from .api.measure import measure as measure
 from .api.model import read_model as read_model

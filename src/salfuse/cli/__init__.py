@@ -9,7 +9,7 @@ import sys
 import typer
 
 from salfuse._utils.errors import RESUME, InputError, needing_opencv
-from salfuse.cli import compare, demo, predict, run, study, tempsal, view
+from salfuse.cli import compare, demo, follow, predict, run, study, tempsal, view
 from salfuse.cli.options import Command
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     compare.compare,
     compare.power,
     view.view,
+    follow.follow,
     predict.predict,
     run.cache,
 ):

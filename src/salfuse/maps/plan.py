@@ -234,7 +234,7 @@ def plan_maps(
     for name in own.keys() & set(needed):
         _outline_masks(name, by_clip.values())
     for clip in clips:
-        source, extractors = _source(clip, settings.analysis), by_clip[clip.name]
+        source, extractors = clip_source(clip, settings.analysis), by_clip[clip.name]
         identity = _identity(source, digest(clip.video.path) if clip.video else "")
         if clip.video:
             clip.video.require_unchanged()
@@ -295,7 +295,7 @@ def map_name(area: str) -> str:
     return f"{name} area".strip() if name in (*CATALOGUE, *SETS, "") else name
 
 
-def _source(clip: Clip, analysis: AnalysisSettings) -> Source:
+def clip_source(clip: Clip, analysis: AnalysisSettings) -> Source:
     frames = (clip.video, clip.first_frame, clip.times_ms)
     geometry = ((clip.width, clip.height), clip.picture, clip.excluded)
     resolution = (analysis.grid_cells, analysis.map_rate_hz)

@@ -7,11 +7,12 @@ from itertools import pairwise
 import pandas as pd
 
 from salfuse._utils.errors import InputError
+from salfuse.io.areas.followed import FOLLOWED_COLUMNS
 from salfuse.io.areas.rows import NUMBERS, SHAPES, WINDOW
 
 CLIP_COLUMNS = ("clip", "video", "stimulus", "movie", "media", "file", "filename", "file_name")
 HEADINGS = {*CLIP_COLUMNS, *NUMBERS, "name", "shape", "points"}
-UNDERSTOOD = [*NUMBERS, "clip", "name", "id", "shape", "points"]
+UNDERSTOOD = [*NUMBERS, "clip", "name", "id", "shape", "points", *FOLLOWED_COLUMNS]
 _SPELLINGS = {
     "clip": CLIP_COLUMNS,
     "name": ("name", "label", "aoi", "aoi_name", "roi"),

@@ -16,14 +16,18 @@ from salfuse.io.areas.points import may_have_decimal_commas, with_decimal_points
 from salfuse.io.areas.rows import BOX, NUMBERS, Rows, checked
 from salfuse.io.tables import Table
 
+POINT_PX = 1
 _SAVED_COLUMNS = {"name", "clip", "id", "time_ms", *BOX, "angle_deg"}
 """Of the tables that salfuse saves, whose points and lone keyframes mean just what they say."""
 
 
-def read_rows(file: Table, keyframes: bool) -> Rows:
-    """Read a table, with the columns `clip` and `name` if any means that."""
+def read_rows(file: Table, keyframes: bool, seeds: bool = False) -> Rows:
+    """Read a table, with the columns `clip` and `name` if any means that.
+
+    Among `seeds`, a position without a size is a point, and becomes a box of `POINT_PX`.
+    """
     if "points" not in file.columns:
-        file.require(BOX)
+        file.require(BOX[:2] if seeds else BOX)
     headings = headings_by_role(file.columns)
     timing = [role for role in NUMBERS if keyframes or role != "time_ms"]
     numbers = [headings[role] for role in timing if role in headings]
@@ -33,7 +37,7 @@ def read_rows(file: Table, keyframes: bool) -> Rows:
     if not batches:  # a header alone says that there are no areas
         return checked(Rows(pd.DataFrame(), file.name), keyframes)
     table = pd.concat(batches).rename(columns={name: role for role, name in headings.items()})
-    table = with_shape_from_type(table)
+    table = with_shape_from_type(_with_points_as_boxes(table) if seeds else table)
     unused = unused_columns(table, file.name, keyframes)
     unused += [name for name in file.columns if name not in legible]
     notes = [f"The columns {some(unused, 20)} of {Path(file.name).name} are not used."]
@@ -49,7 +53,16 @@ def read_rows(file: Table, keyframes: bool) -> Rows:
         return rows
     rows = rows._replace(table=rows.table.assign(id=_ids_spelled_alike(rows.table)))
     rows = rows._replace(table=rows.table.assign(id=_ids_filled_down(rows.table)))
-    return rows if is_saved else _with_lone_keyframes_held(rows)
+    return rows if is_saved or seeds else _with_lone_keyframes_held(rows)
+
+
+def _with_points_as_boxes(table: pd.DataFrame) -> pd.DataFrame:
+    box = table.reindex(columns=BOX).astype(float)
+    is_point = box["x"].notna() & (box[["width", "height"]].fillna(0) == 0).all(axis=1)
+    box.loc[is_point, ["width", "height"]] = POINT_PX
+    if "shape" in table:
+        table = table.assign(shape=table["shape"].str.replace(r"(?i)^point$", "", regex=True))
+    return table.assign(**box)
 
 
 def _with_plain_points(rows: Rows, is_saved: bool) -> Rows:

@@ -15,6 +15,7 @@ from salfuse._utils.wording import natural_order, some
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import Rect
 from salfuse.io.areas.columns import CLIP_COLUMNS, HEADINGS, UNDERSTOOD
+from salfuse.io.areas.followed import FOLLOWED_COLUMNS
 from salfuse.io.areas.label_studio import is_label_studio, read_label_studio
 from salfuse.io.areas.programs import READERS
 from salfuse.io.areas.rows import ABSENT, BOX, WINDOW, Rows, checked
@@ -29,7 +30,7 @@ from salfuse.study.dataset import Clip, Dataset, Stimulus
 from salfuse.study.gaze.screen import video_on_screen
 
 COLUMNS = ["name", "clip", "id", "shape", "time_ms", *WINDOW, *BOX, "angle_deg", "points"]
-"""Of `Dataset.areas`."""
+"""Of `Dataset.areas`, which also keeps any `FOLLOWED_COLUMNS`."""
 SOURCE, LINE = "source number", "source line"
 """Where a row comes from. No column of a file can have a space in its name."""
 
@@ -53,7 +54,8 @@ def read_areas(
         files, names = area_files(folder, source), ClipNames(list(stimuli))
         read = [rows for each in files.items() for rows in read_file(*each, names, design)]
     table, notes = placed_rows(read, stimuli, design)
-    return StudyAreas(table[COLUMNS], list(files), notes)
+    followed = table.filter(FOLLOWED_COLUMNS).fillna("")
+    return StudyAreas(table[COLUMNS].join(followed), list(files), notes)
 
 
 def placed_rows(

@@ -1,0 +1,158 @@
+"""The outline of a thing in one frame, and how the motion of the picture carries it to others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from salfuse.features.video.flow import sampled
+
+_CELLS = 192
+"""Along each side of a window, when silhouettes are compared or mixed."""
+_FLOW_CELLS, _FLOW_CONTEXT, _LEAST_FLOW_SHARE = 128, 1.6, 0.1
+_RIM_CELLS = 2.0
+_SPECK = 0.03
+"""A part with a smaller share of the whole is dropped."""
+_FIXED_POINT_BITS = 4
+_TOLERANCE = 0.008
+"""How far a polygon may stray from the outline, as a share of the root of its area."""
+
+
+class Window(NamedTuple):
+    """A rectangle of whole pixels, which is seen as a square of any size."""
+
+    low: np.ndarray
+    size: np.ndarray
+
+    @classmethod
+    def around(cls, middle: np.ndarray, side: float, shape: tuple[int, ...]) -> "Window":
+        """Return a square, moved and cut to lie within a frame of `shape`."""
+        limits = np.array(shape[1::-1])
+        size = np.minimum(max(2, round(side)), limits)
+        return cls(np.clip(np.rint(middle - size / 2).astype(int), 0, limits - size), size)
+
+    def cut(self, frame: np.ndarray, cells: int) -> np.ndarray:
+        (left, top), (right, bottom) = self.low, self.low + self.size
+        method = cv2.INTER_AREA if self.size.min() > 1.5 * cells else cv2.INTER_LINEAR
+        return cv2.resize(frame[top:bottom, left:right], (cells, cells), interpolation=method)
+
+    def to_cells(self, points: np.ndarray, cells: int) -> np.ndarray:
+        """Pixels count from the frame's corner, and cells from the middle of the first."""
+        return (points - self.low) * (cells / self.size) - 0.5
+
+    def to_pixels(self, points: np.ndarray, cells: int) -> np.ndarray:
+        return (points + 0.5) * (self.size / cells) + self.low
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    parts: tuple[np.ndarray, ...]
+    """The rim of each, as (points, xy) in pixels. Holes are filled."""
+
+    @classmethod
+    def traced(cls, field: np.ndarray, window: Window) -> "Silhouette | None":
+        """Return where a square map of the window is positive, if it is anywhere."""
+        cells = 2 * len(field)  # a contour runs half a cell inside the edge
+        inside = (cv2.resize(field, (cells, cells)) > 0).astype(np.uint8)
+        rims = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        areas = np.array([cv2.contourArea(rim) for rim in rims])
+        kept = np.flatnonzero(areas > max(_SPECK * areas.sum(), 16))
+        parts = tuple(window.to_pixels(rims[at][::2, 0], cells) for at in kept)
+        return cls(parts) if parts else None
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """(2, xy): the top left and the bottom right."""
+        points = np.concatenate(self.parts)
+        return np.array([points.min(axis=0), points.max(axis=0)])
+
+    @property
+    def middle(self) -> np.ndarray:
+        return self.bounds.mean(axis=0)
+
+    @property
+    def extent(self) -> float:
+        return float(np.ptp(self.bounds, axis=0).max())
+
+    @property
+    def area(self) -> float:
+        return sum(cv2.contourArea(part.astype(np.float32)) for part in self.parts)
+
+    def mask(self, window: Window, cells: int) -> np.ndarray:
+        mask = np.zeros((cells, cells), np.uint8)
+        for part in self.parts:
+            points = np.rint(window.to_cells(part, cells) * 2**_FIXED_POINT_BITS).astype(np.int32)
+            cv2.fillPoly(mask, [points], (1,), shift=_FIXED_POINT_BITS)
+        return mask
+
+    def polygon(self) -> np.ndarray:
+        """Return (corners, xy) of one polygon, in which lines of no width join the parts."""
+        tolerance = _TOLERANCE * self.area**0.5
+        simple = [cv2.approxPolyDP(p.astype(np.float32), tolerance, True)[:, 0] for p in self.parts]
+        joined, *others = sorted(simple, key=len, reverse=True)
+        for part in others:
+            gaps = np.linalg.norm(joined[:, None] - part, axis=2)
+            here, there = np.unravel_index(gaps.argmin(), gaps.shape)
+            detour = [part[there:], part[: there + 1]]
+            joined = np.concatenate([joined[: here + 1], *detour, joined[here:]])
+        return joined
+
+
+def _common_window(one: Silhouette, other: Silhouette, shape: tuple[int, ...]) -> Window:
+    both = Silhouette(one.parts + other.parts)
+    return Window.around(both.middle, 1.1 * both.extent + 2, shape)
+
+
+def overlap(one: Silhouette | None, other: Silhouette | None, shape: tuple[int, ...]) -> float:
+    """Return intersection over union within a frame of `shape`. Two absences agree."""
+    if one is None or other is None:
+        return float(one is other)
+    window = _common_window(one, other, shape)
+    first, second = one.mask(window, _CELLS), other.mask(window, _CELLS)
+    return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
+
+
+def blended(
+    one: Silhouette, other: Silhouette, progress: float, shape: tuple[int, ...]
+) -> Silhouette | None:
+    """Go part of the way from one to the other, by their signed distances (Raya & Udupa, 1990)."""
+    window = _common_window(one, other, shape)
+    first, second = (_signed_distance(each.mask(window, _CELLS)) for each in (one, other))
+    return Silhouette.traced((1 - progress) * first + progress * second - 0.5, window)
+
+
+def _signed_distance(mask: np.ndarray) -> np.ndarray:
+    inside, outside = (cv2.distanceTransform(each, cv2.DIST_L2, 3) for each in (mask, 1 - mask))
+    return np.minimum(inside, _CELLS) - np.minimum(outside, _CELLS)
+
+
+def carried(silhouette: Silhouette, grays: Sequence[np.ndarray]) -> list[Silhouette]:
+    """Move a silhouette of the first of some grey frames through them all, and return it in each.
+
+    Flow is by dense inverse search (Kroeger et al., 2016), in a window around the thing.
+    """
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    search.setFinestScale(0)
+    moved = [silhouette]
+    for before, after in pairwise(grays):
+        side = max(_FLOW_CONTEXT * moved[-1].extent, _LEAST_FLOW_SHARE * max(before.shape))
+        window = Window.around(moved[-1].middle, side, before.shape)
+        flow = search.calc(window.cut(before, _FLOW_CELLS), window.cut(after, _FLOW_CELLS), None)  # type: ignore[call-overload]
+        moved.append(_moved(moved[-1], flow, window))
+    return moved
+
+
+def _moved(silhouette: Silhouette, flow: np.ndarray, window: Window) -> Silhouette:
+    """The rim goes with what lies just inside it, since flow on the rim is half the ground's."""
+    mask = silhouette.mask(window, _FLOW_CELLS)
+    depth = np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, 3), 2 * _RIM_CELLS)[..., None] ** 2
+    sums = cv2.GaussianBlur(np.dstack([flow * depth, depth]), (0, 0), _RIM_CELLS)
+    parts = []
+    for part in silhouette.parts:
+        near = sampled(sums, window.to_cells(part, _FLOW_CELLS).astype(np.float32)[None])[0]
+        parts.append(part + near[:, :2] / (near[:, 2:] + 1e-6) * window.size / _FLOW_CELLS)
+    return Silhouette(tuple(parts))
