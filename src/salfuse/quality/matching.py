@@ -32,6 +32,8 @@ class Balance(NamedTuple):
     owners: np.ndarray
     """Viewings with one number are of one observer under one condition."""
     weights: np.ndarray
+    cells: tuple[np.ndarray, ...] = ()
+    """Ways to divide the viewings: by all factors together, and into thirds by each number."""
 
     def solve(
         self, quality: Callable[[np.ndarray], tuple[np.ndarray, float]], most: float

@@ -178,5 +178,9 @@ def _balance(viewings: Coding, terms: Sequence[Names], least: int) -> Balance:
         for returned in map(viewings.varies, columns)
         if min(returned.sum(), (~returned).sum()) >= least
     ]
+    factors = [0 * owners, *(viewings.values[name] for name in conditions), *blocks]
+    cells = [np.unique(np.column_stack(factors), axis=0, return_inverse=True)[1]]
+    for values in (viewings.values[name] for name in columns if name not in conditions):
+        cells.append(np.digitize(values, np.quantile(values, [1 / 3, 2 / 3])))
     design = np.column_stack([viewings.centred(terms), *blocks])
-    return Balance(design, viewings.clips, owners, weights)
+    return Balance(design, viewings.clips, owners, weights, tuple(cells))
