@@ -6,8 +6,8 @@ results and shows the network whole frames, so the layers are called from here i
 
 import io
 import json
-from collections.abc import Sequence
-from contextlib import redirect_stderr
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,10 +52,25 @@ class Sam:
         config.memory_attention_rope_feat_sizes = [SIDE_PX // _STRIDES[-1]] * 2
         self._device = choose_device(device)
         self._dtype = fast_dtype(self._device)
+        # On a CPU, the fused kernel is the slower one in bfloat16.
+        attention = "eager" if self._device.type == "cpu" else "sdpa"
         with redirect_stderr(io.StringIO()):  # its progress bar
-            model = Sam2VideoModel.from_pretrained(weights.parent, config=config, dtype=self._dtype)
+            model = Sam2VideoModel.from_pretrained(
+                weights.parent, config=config, dtype=self._dtype, attn_implementation=attention
+            )
         self._model = model.to(self._device).eval()
         self._grid = self._model.get_image_wide_positional_embeddings()
+
+    @staticmethod
+    @contextmanager
+    def unthreaded() -> Iterator[None]:
+        """Give torch one core in each new thread. On a busy machine, its own are far slower."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     @torch.inference_mode()
     def prompted(self, picture: np.ndarray, points: np.ndarray) -> Sighting:

@@ -9,17 +9,25 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from salfuse.features.video.flow import sampled
+from salfuse.features.video.flow import positions, sampled
 
 _CELLS = 192
 """Along each side of a window, when silhouettes are compared or mixed."""
-_FLOW_CELLS, _FLOW_CONTEXT, _LEAST_FLOW_SHARE = 128, 1.6, 0.1
-_RIM_CELLS = 2.0
+_FLOW_CELLS = 128
+_FLOW_MARGIN, _LEAST_FLOW_MARGIN = 0.4, 0.06
+"""As shares of the thing's longer side, and of the frame's."""
+_TRACING_CELLS = 512
+"""So many that it hardly matters that a contour runs half a cell inside the edge."""
 _SPECK = 0.03
 """A part with a smaller share of the whole is dropped."""
 _FIXED_POINT_BITS = 4
 _TOLERANCE = 0.008
 """How far a polygon may stray from the outline, as a share of the root of its area."""
+
+
+def _squared(image: np.ndarray, cells: int) -> np.ndarray:
+    method = cv2.INTER_AREA if min(image.shape[:2]) > 1.5 * cells else cv2.INTER_LINEAR
+    return cv2.resize(image, (cells, cells), interpolation=method)
 
 
 class Window(NamedTuple):
@@ -29,16 +37,18 @@ class Window(NamedTuple):
     size: np.ndarray
 
     @classmethod
-    def around(cls, middle: np.ndarray, side: float, shape: tuple[int, ...]) -> "Window":
-        """Return a square, moved and cut to lie within a frame of `shape`."""
+    def around(cls, middle: np.ndarray, size: np.ndarray, shape: tuple[int, ...]) -> "Window":
+        """Return one of about this `size`, moved and cut to lie within a frame of `shape`."""
         limits = np.array(shape[1::-1])
-        size = np.minimum(max(2, round(side)), limits)
+        size = np.clip(np.rint(size).astype(int), 2, limits)
         return cls(np.clip(np.rint(middle - size / 2).astype(int), 0, limits - size), size)
 
-    def cut(self, frame: np.ndarray, cells: int) -> np.ndarray:
+    def of(self, frame: np.ndarray) -> np.ndarray:
         (left, top), (right, bottom) = self.low, self.low + self.size
-        method = cv2.INTER_AREA if self.size.min() > 1.5 * cells else cv2.INTER_LINEAR
-        return cv2.resize(frame[top:bottom, left:right], (cells, cells), interpolation=method)
+        return frame[top:bottom, left:right]
+
+    def cut(self, frame: np.ndarray, cells: int) -> np.ndarray:
+        return _squared(self.of(frame), cells)
 
     def to_cells(self, points: np.ndarray, cells: int) -> np.ndarray:
         """Pixels count from the frame's corner, and cells from the middle of the first."""
@@ -56,7 +66,7 @@ class Silhouette:
     @classmethod
     def traced(cls, field: np.ndarray, window: Window) -> "Silhouette | None":
         """Return where a square map of the window is positive, if it is anywhere."""
-        cells = 2 * len(field)  # a contour runs half a cell inside the edge
+        cells = _TRACING_CELLS
         inside = (cv2.resize(field, (cells, cells)) > 0).astype(np.uint8)
         rims = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
         areas = np.array([cv2.contourArea(rim) for rim in rims])
@@ -75,8 +85,8 @@ class Silhouette:
         return self.bounds.mean(axis=0)
 
     @property
-    def extent(self) -> float:
-        return float(np.ptp(self.bounds, axis=0).max())
+    def size(self) -> np.ndarray:
+        return np.ptp(self.bounds, axis=0)
 
     @property
     def area(self) -> float:
@@ -104,7 +114,7 @@ class Silhouette:
 
 def _common_window(one: Silhouette, other: Silhouette, shape: tuple[int, ...]) -> Window:
     both = Silhouette(one.parts + other.parts)
-    return Window.around(both.middle, 1.1 * both.extent + 2, shape)
+    return Window.around(both.middle, 1.1 * both.size + 2, shape)
 
 
 def overlap(one: Silhouette | None, other: Silhouette | None, shape: tuple[int, ...]) -> float:
@@ -130,29 +140,24 @@ def _signed_distance(mask: np.ndarray) -> np.ndarray:
     return np.minimum(inside, _CELLS) - np.minimum(outside, _CELLS)
 
 
-def carried(silhouette: Silhouette, grays: Sequence[np.ndarray]) -> list[Silhouette]:
-    """Move a silhouette of the first of some grey frames through them all, and return it in each.
+def _gray(window: Window, frame: np.ndarray) -> np.ndarray:
+    return _squared(cv2.cvtColor(window.of(frame), cv2.COLOR_RGB2GRAY), _FLOW_CELLS)
 
-    Flow is by dense inverse search (Kroeger et al., 2016), in a window around the thing.
+
+def carried(silhouette: Silhouette, frames: Sequence[np.ndarray]) -> list[Silhouette]:
+    """Move a silhouette of the first of some RGB frames through them all, and return it in each.
+
+    Flow is by dense inverse search (Kroeger et al., 2016), in a window that keeps the thing's pace.
     """
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
-    moved = [silhouette]
-    for before, after in pairwise(grays):
-        side = max(_FLOW_CONTEXT * moved[-1].extent, _LEAST_FLOW_SHARE * max(before.shape))
-        window = Window.around(moved[-1].middle, side, before.shape)
-        flow = search.calc(window.cut(before, _FLOW_CELLS), window.cut(after, _FLOW_CELLS), None)  # type: ignore[call-overload]
-        moved.append(_moved(moved[-1], flow, window))
+    cells, shape, moved = positions((_FLOW_CELLS,) * 2), frames[0].shape, [silhouette]
+    for before, after in pairwise(frames):
+        last, step = moved[-1], moved[-1].middle - moved[-2:][0].middle
+        size = last.size + max(_FLOW_MARGIN * last.size.max(), _LEAST_FLOW_MARGIN * max(shape))
+        old, new = (Window.around(last.middle + shift, size, shape) for shift in (0, step))
+        flow = search.calc(_gray(new, after), _gray(old, before), None)  # type: ignore[call-overload]
+        fine = last.mask(old, 2 * _FLOW_CELLS).astype(np.float32)
+        inside = sampled(cv2.resize(fine, (_FLOW_CELLS,) * 2), cells + flow)
+        moved.append(Silhouette.traced(inside - 0.5, new) or last)
     return moved
-
-
-def _moved(silhouette: Silhouette, flow: np.ndarray, window: Window) -> Silhouette:
-    """The rim goes with what lies just inside it, since flow on the rim is half the ground's."""
-    mask = silhouette.mask(window, _FLOW_CELLS)
-    depth = np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, 3), 2 * _RIM_CELLS)[..., None] ** 2
-    sums = cv2.GaussianBlur(np.dstack([flow * depth, depth]), (0, 0), _RIM_CELLS)
-    parts = []
-    for part in silhouette.parts:
-        near = sampled(sums, window.to_cells(part, _FLOW_CELLS).astype(np.float32)[None])[0]
-        parts.append(part + near[:, :2] / (near[:, 2:] + 1e-6) * window.size / _FLOW_CELLS)
-    return Silhouette(tuple(parts))

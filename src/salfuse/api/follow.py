@@ -5,11 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
+from joblib import cpu_count
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.progress import progress_bar
-from salfuse._utils.workers import one_thread
+from salfuse._utils.workers import Workers, one_thread
 from salfuse.io.areas.followed import FOLLOWED_WITH
 from salfuse.io.file_names import local_path
 from salfuse.io.tables import open_table, write_table
@@ -21,6 +22,8 @@ from salfuse.study.dataset import Dataset, Stimulus
 from salfuse.temporal_net.sam_model import load_sam
 
 logger = logging.getLogger("salfuse")
+_MOST_THREADS = 8
+"""Each holds up to 200 MB of frames."""
 
 
 @checked
@@ -30,6 +33,7 @@ def follow(
     out: str | Path | None = None,
     *,
     device: str = "auto",
+    jobs: int | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> pd.DataFrame:
     """Follow things forwards and backwards through their shots, each from a box or a point.
@@ -47,6 +51,8 @@ def follow(
         The CSV file to write. An existing one is replaced only if `follow` made all of its rows.
     device : str
         As in `run`.
+    jobs : int, optional
+        The cores to use. By default all, up to 8. The result does not depend on it.
     progress : callable, optional
         Is called with the frames that are done and their total. It may raise to cancel.
 
@@ -56,6 +62,7 @@ def follow(
         A table of areas with a polygon for each thing and frame, and a keyframe without a position
         wherever a thing is hidden or its shot ends. `unsure` is `yes` in the rows to look at.
     """
+    threads = Workers(jobs).jobs or min(cpu_count(), _MOST_THREADS)
     stimuli, design = _clips(study)
     source = seeds if isinstance(seeds, pd.DataFrame) else Path(seeds)
     things, notes = read_seeds(source, stimuli, design)
@@ -65,7 +72,7 @@ def follow(
         logger.warning(note)
     network, work = load_sam(device), stretches(things, design.analysis)
     done, total = 0, sum(len(stretch.frames) for stretch in work)
-    with progress_bar("Following", total) as advance_bar, one_thread():
+    with progress_bar("Following", total) as advance_bar, network.unthreaded(), one_thread():
 
         def advance(frames: int) -> None:
             nonlocal done
@@ -75,7 +82,7 @@ def follow(
                 progress(done, total)
 
         advance(0)
-        table = followed_table(network, work, advance)
+        table = followed_table(network, work, threads, advance)
     if out is not None:
         write_table(table, Path(out), marked=True)
     return table

@@ -16,7 +16,10 @@ def follow(
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The table of areas to write.")],
     device: Device = "auto",
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Cores to use. [default: up to 8]")
+    ] = None,
 ) -> None:
     """Follow things through their shots from one box each, and write their outlines as areas."""
-    salfuse.follow(study, seeds, out, device=device)
+    salfuse.follow(study, seeds, out, device=device, jobs=jobs)
     echo(f"Wrote {out}. List it under `areas` in the study, and look at it with salfuse view.")
