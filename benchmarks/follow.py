@@ -94,10 +94,11 @@ def billiards(folder: Path, out: Path) -> None:
     """Each ball's seed is its box in the first frame that shows it whole."""
     study, balls = salfuse.read_study(folder / "study.toml"), pd.read_csv(folder / "balls.csv")
     seeds = balls[balls["x"] + balls["width"] <= study.clips[0].width].groupby(["clip", "name"])
+    seeds = seeds.head(1)
     tables = [out / f"{clip.name}.csv" for clip in study.clips]
     for clip, table in zip(study.clips, tables, strict=True):
         if not table.exists():
-            salfuse.follow(study, seeds.head(1).query("clip == @clip.name"), table)
+            salfuse.follow(study, seeds[seeds["clip"] == clip.name], table)
     studies = [with_areas(study, list(map(str, t)), out) for t in ([folder / "balls.csv"], tables)]
     true, followed = (study_areas(each) for each in studies)
     errors, missed, invented = [], 0, 0
