@@ -145,9 +145,9 @@ def test_a_failure_at_any_stage_leaves_earlier_results_whole(
 def test_a_killed_run_resumes_with_identical_output(small_study, expected, tmp_path, decoded):
     out, cache = tmp_path / "out", tmp_path / "cache"
     script = (
-        "import os, sys, salfuse, salfuse.analysis.weights.cross_validation as fitted\n"
-        "fit, done = fitted.fit_part, []\n"
-        "fitted.fit_part = lambda *a: os._exit(9) if done else done.append(1) or fit(*a)\n"
+        "import os, sys, salfuse, salfuse.analysis.weights.scatter as fitted\n"
+        "fit, done = fitted._profile_chunk, []\n"
+        "fitted._profile_chunk = lambda *a: os._exit(9) if done else done.append(1) or fit(*a)\n"
         "salfuse.run(sys.argv[1], sys.argv[2], cache=sys.argv[3], jobs=1)"
     )
     assert subprocess.run([sys.executable, "-c", script, small_study, out, cache]).returncode == 9

@@ -202,7 +202,7 @@ def test_measures_are_each_observer_s_own(options, tmp_path):
     table = pd.read_csv(tmp_path / "observations.csv")
     assert list(table) == [
         *["observer", "clip", "viewing", "period", "measure", "feature", "value", "points"],
-        *["group", "observer_value", "category"],
+        *["method", "group", "observer_value", "category"],
     ]
     whole = table.query("period == 'all' and feature != 'uniform'")
     own = whole.pivot_table("value", "observer_value", "measure")

@@ -62,7 +62,7 @@ def test_trust_tells_needed_maps_from_twins_and_useless_ones(watched):
     results = salfuse.run(study, features=list(maps), maps=maps, jobs=1)
     trust, notes = results.trust.set_index("feature"), " ".join(results.trust_notes)
     assert trust.loc["left", "selected"] > 0.95
-    assert trust[["chance", "selected_if_useless"]].isna().all(axis=None), "no map ever changes"
+    assert trust.loc["left", "chance"] < 0.05, "the same mask, at a random place"
     assert (trust.loc["left", ["nss_lost", "ig_lost"]] > 0.3).all()
     assert trust.loc[["right", "twin", "corner"], "nss_lost"].abs().max() < 0.01
     assert trust.loc["twin", "closest"] == "right"

@@ -212,7 +212,9 @@ def test_each_group_s_curve_is_its_mean():
     ):
         curve = found.curves[found.curves["group"] == group].sort_values(["time_ms", "feature"])
         expected = interval(values.mean(axis=0), stats.sem(values), len(values) - 1).reshape(-1, 3)
-        assert curve[["mean", "low", "high"]].to_numpy() == pytest.approx(expected, abs=1e-4)
+        assert curve[["mean", "low", "high"]].to_numpy() == pytest.approx(
+            expected.clip(0, 1), abs=1e-4
+        )
         assert (curve["n"] == 4).all()
         whole = found.overall[f"recorded_{side}"].to_numpy()
         assert whole == pytest.approx(values.mean(axis=(0, 1)), abs=1e-4)

@@ -105,13 +105,13 @@ def test_held_out_maps_reach_their_targets_by_an_independent_scorer(hevc, shared
     assert own["kld"].mean() == pytest.approx(lasso["kld"], abs=0.03)
 
 
-def test_faces_and_motion_beat_chance_and_contrast_does_not(hevc):
+def test_faces_beat_chance_by_far_and_most_of_contrasts_weight_is_chance(hevc):
     overall = hevc[0].overall.set_index("feature")
     assert (overall.loc[["face", "dynamic"], "excess_low"] > 0).all()
     assert overall.loc["static", "chance"] > 0.7 * overall.loc["static", "weight"]
-    assert "Not clearly above chance: luminance contrast" in findings(Summaries(hevc[0]))[0][1]
+    assert findings(Summaries(hevc[0]))[0][1].startswith("Gaze is drawn to faces")
 
 
-def test_marats_fusion_is_not_far_behind_once_it_has_a_uniform_chunk(hevc):
+def test_marats_fusion_is_not_far_behind_once_it_has_a_uniform_part(hevc):
     kld = hevc[0].scores.query("period == 'all'").groupby("scheme")["kld"].mean()
     assert kld["lasso"] < kld["marat2013"] < kld["lasso"] + 0.2

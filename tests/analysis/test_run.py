@@ -48,7 +48,7 @@ def test_the_tables_follow_the_contract(out):
     assert totals.to_numpy() == pytest.approx(1, abs=1e-4)
     assert weights["weight"].min() == 0
     assert weights.query("category == 'objects' and feature == 'face'")["weight"].isna().all()
-    assert json.loads((out / "model.json").read_text(encoding="utf-8"))["format_version"] == 1
+    assert json.loads((out / "model.json").read_text(encoding="utf-8"))["format_version"] == 2
 
 
 def test_one_worker_and_a_cold_cache_write_the_same_bytes(out, small_study, tmp_path):
@@ -59,16 +59,21 @@ def test_one_worker_and_a_cold_cache_write_the_same_bytes(out, small_study, tmp_
         )
 
 
-def test_a_clips_gaze_never_reaches_its_held_out_maps(out, small_study, tmp_path):
+def test_a_clips_gaze_never_reaches_its_held_out_maps(small_study, tmp_path):
     study = salfuse.read_study(small_study)
+    given = study.settings.analysis.model_copy(update={"scatter_deg": 0.7})
+    study = replace(study, settings=study.settings.model_copy(update={"analysis": given}))
     name, partner = study.clips[0].name, study.clips[2].name
     moved = replace(study.gaze[name], x=study.gaze[name].x / 3).between(0, 20)
-    salfuse.run(replace(study, gaze=study.gaze | {name: moved}), tmp_path, save_maps=True, jobs=1)
+    versions = {
+        tmp_path / "a": study,
+        tmp_path / "b": replace(study, gaze=study.gaze | {name: moved}),
+    }
+    for folder, version in versions.items():
+        salfuse.run(version, folder, save_maps=True, jobs=1)
 
     def same(scheme, clip):
-        return np.array_equal(
-            *(np.load(f / "maps" / scheme / f"{clip}.npy") for f in (out, tmp_path))
-        )
+        return np.array_equal(*(np.load(f / "maps" / scheme / f"{clip}.npy") for f in versions))
 
     assert all(same(scheme, name) for scheme in SCHEMES)
     assert not any(same(scheme, partner) for scheme in ("lasso", "em", "center_prior"))

@@ -126,7 +126,7 @@ def test_measure_and_the_viewer_write_only_the_listed_columns(named, tmp_path, c
     hidden = salfuse.measure(
         named, tmp_path, reference="Site=north", keep="Age", anonymous=True, **how
     )
-    assert list(hidden.observations)[8:] == ["group", "age", "site", "category"]
+    assert list(hidden.observations)[8:] == ["method", "group", "age", "site", "category"]
     assert "may have names or footage: 'movies', 'viewer', 'viewer.html'." in caplog.text
     dwell = [each.observations.query("measure == 'dwell'") for each in (plain, hidden)]
     assert set(dwell[1]["feature"]) == {"face", "ball", "area-1", "area-2"}

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -102,7 +103,10 @@ def test_without_torch_the_default_is_light(video, monkeypatch, caplog):
 
 
 def test_a_runs_model_predicts_what_its_weights_say(small_study):
-    results = salfuse.run(small_study, features="static,dynamic,center", jobs=1)
+    study = salfuse.read_study(small_study)
+    sharp = study.settings.analysis.model_copy(update={"scatter_deg": 0.0})
+    study = replace(study, settings=study.settings.model_copy(update={"analysis": sharp}))
+    results = salfuse.run(study, features="static,dynamic,center", jobs=1)
     clip = results.source.study.clips[0]
     maps = np.stack(
         list(salfuse.clip_maps(results.source.study, clip.name, results.features).values()), 1
@@ -119,7 +123,7 @@ def test_a_stored_model_of_format_1_opens_whole():
     path = Path(__file__).parent / "model-format-1.json"
     model, stored = salfuse.read_model(path), json.loads(path.read_text(encoding="utf-8"))
     stored.setdefault("provenance", {}).setdefault("settings", {})["own_maps"] = []
-    assert model.model_dump(mode="json", exclude_unset=True) == stored
+    assert model.model_dump(mode="json", exclude_unset=True) == stored | {"format_version": 2}
     assert (
         model.overall["em"].trajectory().at(np.array([1e6]))[0].tolist()
         == stored["overall"]["em"]["plateau"]
@@ -129,7 +133,7 @@ def test_a_stored_model_of_format_1_opens_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "needs a newer salfuse"),
+        ({"format_version": 3}, "needs a newer salfuse"),
         ({"features": ["center"]}, "one weight for each feature"),
         ({"features": ["mine", "uniform"]}, "maps or areas, 'mine'"),
         (

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from salfuse.fusion.point_scores import MixtureScores
 from salfuse.quality import lag, matching, spatial_error
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 
@@ -74,16 +73,3 @@ def test_people_who_share_no_moments_get_no_lag():
         profiles = lag.lag_profiles([short], PEOPLE, np.random.default_rng(seed))
         assert not lag.observer_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1400).any()
         assert matching.match_lags(profiles, BALANCE, 1400).max() < 200
-
-
-def test_the_mean_score_is_any_mixture_s_weights_whichever_was_fitted():
-    rng = np.random.default_rng(0)
-    maps = rng.random((2, 4, 200)) ** 6
-    maps[:, -1], maps[1, 0] = 1, 0
-    maps = (maps / np.maximum(maps.sum(axis=2, keepdims=True), 1e-9)).astype(np.float32)
-    scores = MixtureScores.fit(maps, rng.integers(0, 200, (2, 50))).at(
-        np.tile(np.arange(200), (2, 1))
-    )
-    weights = np.array([[0.5, 0.1, 0.3, 0.1], [0, 0.7, 0, 0.3]])
-    assert (weights[:, None] @ maps @ scores)[:, 0, :4] == pytest.approx(weights, abs=0.005)
-    assert scores[..., :4].sum(axis=2) == pytest.approx(1, abs=1e-3)

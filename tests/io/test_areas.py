@@ -361,7 +361,9 @@ def test_other_json_is_still_a_table(study_with):
 @pytest.mark.parametrize("case", ["cvat-boxes-and-points", "label-studio-video"])
 def test_exported_boxes_follow_the_dot(shared, case):
     study = salfuse.read_study(shared / "cases" / case / "study.toml")
-    frames, boxes = study_areas(study)["toy"]["dot"].bounding_boxes()
+    frames, boxes = study_areas(study)["toy"]["dot"].bounding_boxes(
+        np.arange(study.clips[0].frames)
+    )
     assert frames.tolist() == [0, 1, 2, 3, 4]
     np.testing.assert_allclose(boxes, [[50 + 20 * n, 40, 20, 20] for n in range(5)], atol=1e-3)
 

@@ -48,7 +48,7 @@ class Patches:
 @pytest.fixture(autouse=True)
 def patches(monkeypatch):
     monkeypatch.setattr("salfuse.maps.plan.choose_detector", lambda _: (Patches(), []))
-    monkeypatch.setattr("salfuse.features.video.source._PART_MS", 900)
+    monkeypatch.setattr("salfuse.features.video.source._CHUNK_MS", 900)
 
 
 @pytest.fixture(scope="module", params=[25, 60], ids="{} Hz".format)

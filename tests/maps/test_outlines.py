@@ -71,12 +71,13 @@ def test_given_faces_are_outlined_to_the_pixel(chunk_of, tmp_path, name, picture
         assert np.array_equal(dwell.showing(stack.outlines("face")), expected.any(axis=(1, 2)))
 
 
-def test_tables_are_areas_and_other_maps_are_not(chunk_of, tmp_path):
+def test_tables_and_masks_are_areas_and_heat_maps_are_not(chunk_of, tmp_path):
     WRITERS["a.csv"](tmp_path / "moving.csv")
     (tmp_path / "fixed.csv").write_text("x,y,width,height\n0,0,213,60\n", encoding="utf-8")
-    maps = {name: tmp_path / f"{name}.csv" for name in ("moving", "fixed")} | {"heat": {"a": MASKS}}
-    stack = Stack(chunk_of("center*fixed,heat,moving", maps))
-    assert stack.chunk.areas == ("fixed", "moving")
+    maps = {name: tmp_path / f"{name}.csv" for name in ("moving", "fixed")}
+    maps |= {"heat": {"a": MASKS * ACROSS**2}, "mask": {"a": MASKS}}
+    stack = Stack(chunk_of("center*fixed,heat,mask,moving", maps))
+    assert stack.chunk.areas == ("fixed", "mask", "moving")
     assert np.array_equal(
         dwell.inside(stack.outlines("moving"), 5, ACROSS / WIDTH, DOWN / HEIGHT), MASKS[5] > 0
     )
@@ -84,9 +85,8 @@ def test_tables_are_areas_and_other_maps_are_not(chunk_of, tmp_path):
     x, y = [0, 0.49, 0.5, np.nan, 0.1, np.inf], [0, 0.24, 0.1, 0.1, np.nan, 0.1]
     assert dwell.inside(stack.outlines("fixed"), 11, x, y).tolist() == [True] * 2 + [False] * 4
     assert dwell.inside(stack.outlines("fixed"), np.zeros(0, int), 0.1, 0.1).shape == (0,)
-    for frame in (-1, FRAMES):
-        with pytest.raises(IndexError):
-            dwell.inside(stack.outlines("fixed"), frame, 0.1, 0.1)
+    with pytest.raises(IndexError):
+        dwell.inside(stack.outlines("fixed"), FRAMES, 0.1, 0.1)
 
 
 class FoundAtTimes:

@@ -8,7 +8,6 @@ import pytest
 import salfuse
 from salfuse._utils.errors import InputError
 from salfuse.analysis.observers.dwell import showing
-from salfuse.analysis.prediction.model import Model
 from salfuse.features.people.detectors import ViolaJones
 from salfuse.features.people.faces import DetectedFaces
 from salfuse.io.movie import write_movie
@@ -164,14 +163,15 @@ def test_without_torch_social_says_what_it_left_out(study_of, monkeypatch):
             plan_study(study_of(), features)
 
 
-def test_your_own_map_keeps_its_name_and_divides_nothing(study_of):
+def test_your_own_map_keeps_its_name_and_divides_nothing(study_of, tmp_path):
     maps = {name: {"a": np.eye(9, 16)} for name in ("eyes", "text")}
     results = salfuse.run(study_of(), maps=maps, jobs=1)
     assert {"map:eyes", "map:text", "marat2013"} <= set(results.scores["scheme"])
     assert not results.divides_face
-    released = Model(**{**dict(results.model), "provenance": {}, "face_detector": None})
+    released = {"format_version": 1, "provenance": {}, "face_detector": None, "readout": None}
+    results.model.model_copy(update=released).save(tmp_path / "model.json")
     with pytest.raises(InputError, match="your own maps"):
-        salfuse.predict(study_of().clips[0].video.path, "unused", model=released)
+        salfuse.predict(study_of().clips[0].video.path, tmp_path / "unused", model=tmp_path)
 
 
 def test_a_product_with_the_mouth_leaves_the_face_whole():

@@ -29,7 +29,7 @@ def study_of(clips="abc", strayed=(), frames=FRAMES, cut=CUT):
         table.assign(width=160, height=100, fps=FPS),
         gaze,
         video_width_deg=16,
-        analysis={"grid_cells": 16, "min_observers": 3},
+        analysis={"grid_cells": 16, "min_observers": 3, "scatter_deg": 0.2},
     )
     return study, {"target": dict.fromkeys(clips, target(frames, cut))}
 

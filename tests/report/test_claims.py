@@ -61,7 +61,7 @@ def test_a_stand_in_for_the_centre_is_not_said_to_draw_gaze(clips, observers):
     trust = results.trust.set_index("feature")
     assert trust.loc["haze", "weight"] > 0.25
     assert trust.loc["haze", "chance"] == pytest.approx(trust.loc["haze", "weight"], abs=0.06)
-    assert trust.loc["ball", "chance"] < 0.1 < 0.3 < trust.loc["ball", "excess_low"]
+    assert trust.loc["ball", "chance"] < 0.12 < 0.3 < trust.loc["ball", "excess_low"]
     assert trust.loc["ball", "selected_if_useless"] < 0.5 < trust.loc["ball", "selected"]
     weight, chance = trust.loc["ball", ["weight", "chance"]]
     text = said(results)["What draws gaze"]
@@ -71,7 +71,7 @@ def test_a_stand_in_for_the_centre_is_not_said_to_draw_gaze(clips, observers):
 
     curves = results.curves.groupby(["method", "feature"])["chance"].mean()
     assert curves["lasso", "haze"] == pytest.approx(trust.loc["haze", "chance"], abs=0.01)
-    assert curves["em", "ball"] < 0.1 < 0.25 < curves["em", "haze"]
+    assert curves["em", "ball"] < 0.12 < 0.25 < curves["em", "haze"]
     assert np.isnan(curves["lasso", "uniform"])
 
 

@@ -57,11 +57,11 @@ def test_any_name_stays_text(blob_study, tmp_path, read_page):
     names = ["<script>alert(1)</script>", r"$\frac{$", "顔と目 हिन्दी", "_low & {{ 7 }}"]
     features = [name.replace("/", "") for name in names]
     study, maps = blob_study([*names, "bell\x07" + "long " * 60], features)
-    study = replace(study, notes=("<em>note</em>",))
+    study = replace(study, notes=("<u>note</u>",))
     salfuse.run(study, tmp_path, features=features, maps=maps, jobs=1)
     page = read_page(tmp_path)
-    assert not page.tags & {"script", "em"}
-    assert all(name in page.text for name in (*names, "<em>note</em>"))
+    assert not page.tags & {"script", "u"}
+    assert all(name in page.text for name in (*names, "<u>note</u>"))
     assert {*names, *features} <= set(page.figures["Lasso weights"])
 
 

@@ -165,7 +165,7 @@ def test_kernels_run_where_numba_can_write_nowhere():
         "import tempfile\n"
         "def forbidden(**_): raise PermissionError\n"
         "tempfile.TemporaryFile = forbidden  # with which numba tries each of its folders\n"
-        "from salfuse.fusion import em, grid, lasso, scoring\n"
+        "from salfuse.fusion import em, frame_metrics, grid, lasso\n"
         "from salfuse._utils.compiled import compiled\n"
         "from salfuse.fusion.lasso import __dict__ as names\n"
         "print({k.stats.cache_path for k in names.values() if hasattr(k, 'py_func')})\n"

@@ -46,7 +46,7 @@ _READABLE = {
 _TEXT_COLUMNS = {
     *("clip", "category", "method", "feature", "scheme", "period", "metric", "closest"),
     *("observer", "viewing", "dropped", "effect", "first", "second", "test", "group", "measure"),
-    *("term", "robust", "rests_on", "rests_on_clip"),
+    *("term", "robust", "rests_on", "rests_on_clip", "id", "quantity"),
 }
 
 
