@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import salfuse
 from salfuse import InputError
 from salfuse.study.clock import Clock, Timing
+from salfuse.study.read import gaze_table
 from salfuse.study.settings import AnalysisSettings
 
 FRAMES, FPS = 150, 25
@@ -103,7 +104,6 @@ def test_no_moment_counts_twice_and_no_baseline_follows_an_event(events, fps, be
     ("change", "analysis", "message"),
     [
         (lambda _: None, {}, 'events = "events.csv"'),
-        (lambda t: t, {"event": None}, "name the one that time counts from"),
         (lambda t: t, {"event": "wave"}, "has 'word', 'nod'"),
         (lambda t: t.replace("nod", "Word"), {}, "Spell them alike"),
         (lambda t: t.replace("nod", "word."), {}, "Spell them alike"),
@@ -116,6 +116,29 @@ def test_no_moment_counts_twice_and_no_baseline_follows_an_event(events, fps, be
 def test_a_faulty_table_is_named(change, analysis, message):
     with pytest.raises(InputError, match=message):
         study_of(change(events_table()), **analysis)
+
+
+def test_every_kind_counts_unless_one_is_named():
+    study = study_of(events_table(), event=None)
+    assert [len(clip.events_ms) for clip in study.clips] == [2, 1, 2, 1]
+    assert "the event ('word', 'nod'): 6 events in 4 clips" in study.notes[0]
+
+
+def test_cuts_are_events_without_a_table(small_study, tmp_path):
+    read = salfuse.read_study(small_study)
+    clip = read.clips[0]
+    clips = pd.DataFrame({"clip": [clip.name], "video": str(clip.video.path), "cuts_ms": "400"})
+    gaze = gaze_table(read).query("clip == @clip.name")
+    analysis = {"clock": "event", "event": "cut", "before_ms": 200, "after_ms": 400}
+    study = salfuse.make_study(clips, gaze, video_width_deg=20, analysis=analysis)
+    results = salfuse.run(study, tmp_path, features="center", jobs=1)
+    assert results.frames.query("event_ms == 0")["time_ms"].tolist() == [400]
+    salfuse.view(study, tmp_path, jobs=1)
+    uncut = salfuse.make_study(
+        clips.assign(cuts_ms="none"), gaze, video_width_deg=20, analysis=analysis
+    )
+    with pytest.raises(InputError, match="in none of these clips does a new shot begin"):
+        salfuse.measure(uncut, features="center", jobs=1)
 
 
 def test_the_events_of_a_file_go_to_its_parts(small_study, watched):

@@ -10,6 +10,7 @@ import salfuse
 from salfuse import InputError
 from salfuse.io.annotations.read import read_documents
 from salfuse.study.events.annotated_videos import AnnotatedVideos
+from salfuse.study.events.locking import trial_table
 
 from ..io.lab import write_clip
 
@@ -255,11 +256,8 @@ def table(column, *cells, times=(80, 160, 240)):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (table("observer", "P1", "P2", "P3"), "'P1' and 'P2' have different events"),
-        (table("observer", "P1", "P2", "", times=(80, 80, 160)), "'P1' and 'P3' have different"),
-        (table("Participant ID", "1", "2", "3"), "have different events"),
-        (table("kid", "p1", "p2", "p3"), "have different events"),
-        (table("list", "A", "A", "B"), "'A' and 'B' have different events"),
+        (table("Participant ID", "1", "2", "3"), "but the observers are 'P1'"),
+        (table("target", "a", "b", "c", times=(80, 80, 160)), "differ in their target"),
         (table("offset_ms", 40, 40, 40), "may be meant to change when"),
         (table("Onset (s)", 1, 2, 3), "may be meant to change when"),
         (table("unit", "ms", "frames", "ms"), "may be meant to change when"),
@@ -274,22 +272,46 @@ def test_a_column_that_could_change_who_or_when_is_refused(read, files, message)
 @pytest.mark.parametrize(
     "files",
     [
-        table("word", "dog", "cat", ""),
-        table("item", 1, 2, 3),
-        table("end_ms", 100, 200, 300),
-        table("frame", 3, 5, 7),
-        table("time_s", 0.08, 0.16, 0.24),
         table("note_offset_ms", 40, 40, 40),
         table("observer", "coder", "coder", "coder"),
-        table("tier", "a", "b", "c"),
         table("word,word", "a,b", "a,b", "a,b"),
     ],
 )
-def test_any_other_column_is_said_to_be_unused(read, files):
+def test_a_remark_is_said_to_be_unused(read, files):
     study = read(files)
     column = files["events.csv"].split("\n")[0].split(",")[-1]
     assert study.clips[0].events_ms == (80, 160, 240)
     assert f"These columns of the events are not used: {column!r}." in study.notes
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        table("word", "dog", "cat", ""),
+        table("item", 1, 2, 3),
+        table("frame", 3, 5, 7),
+        table("time_s", 0.08, 0.16, 0.24),
+        table("target", "toy", "2", ""),
+    ],
+)
+def test_any_other_column_is_kept_as_a_condition(read, files):
+    header, *rows = (line.split(",")[-1] for line in files["events.csv"].split("\n"))
+    assert read(files).events[header].tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (table("observer", "P1", "P2", "P3"), [(0, 80), (1, 160), (2, 240)]),
+        (table("kid", "p3", "p2", "p9"), [(1, 160), (2, 80)]),
+        (table("list", "A", "B", ""), [(0, 80), (0, 240), (1, 80), (1, 240), (2, 160), (2, 240)]),
+    ],
+)
+def test_events_go_to_the_viewings_that_a_column_names(read, files, expected):
+    study = read(files)
+    assert list(trial_table(study)[["viewing_row", "time_ms"]].itertuples(False)) == expected
+    with pytest.raises(InputError, match="events at different times in 'dot'"):
+        salfuse.run(study, jobs=1)
 
 
 def test_events_that_everybody_in_use_shares_are_read(read):
@@ -310,8 +332,8 @@ def test_numbers_name_observers_only_if_a_clip_has_nearly_all_of_them():
         clips, gaze, video_width_deg=20, events=events.assign(clip=[*"aaabbb"])
     )
     assert [len(clip.events) for clip in study.clips] == [3, 3]
-    with pytest.raises(InputError, match="'0' and '1' have different events"):
-        salfuse.make_study(clips, gaze, video_width_deg=20, events=events[1:].assign(clip="a"))
+    own = salfuse.make_study(clips, gaze, video_width_deg=20, events=events[1:].assign(clip="a"))
+    assert own.events["viewing_row"].tolist() == [1, 2, 3, 4, 5]
 
 
 def test_a_file_for_each_observer_is_not_given_to_everybody(read):

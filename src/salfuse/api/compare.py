@@ -17,7 +17,7 @@ from salfuse.analysis.observers.catalogue import measure_named
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import alignment_notes, open_study, running
+from salfuse.api.job import alignment_notes, open_study, running, with_built_in_events
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
@@ -101,6 +101,7 @@ def compare(
     if resamples < 1:
         raise InputError(f"resamples cannot be {resamples}. Give 1 or more.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
+    study = with_built_in_events(study, workers, features, maps, cache, device)
     groups = groups and comma_separated(groups)
     question = Question(by, groups, strata, category, measure, reference, permutations, resamples)
     design = make_design(study, question)
@@ -206,6 +207,7 @@ def power(
         if value is not None and not 1e-6 <= value <= 1e9:
             raise InputError(f"{name} cannot be {value:g}. Give a number above 0.")
     study, workers = open_study(study, False, jobs, None)
+    study = with_built_in_events(study, workers, features, maps, cache, device)
     study = study if by else in_halves(study)
     design = make_design(
         study, Question(by or HALVES, groups and comma_separated(groups), None, category)

@@ -4,21 +4,33 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
-from salfuse.maps.plan import Plan
+from salfuse.maps.events import with_found_events
+from salfuse.maps.plan import Plan, plan_study
 from salfuse.quality.alignment import alignment_on_the_side
 from salfuse.quality.face_sizes import face_sizes
 from salfuse.report.faces import size_note
 from salfuse.report.flags import findings
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import awaited_event
 from salfuse.study.pseudonyms import AnonymousDataset, pseudonymised
 from salfuse.study.read import read_study
 
 logger = logging.getLogger("salfuse")
+
+
+def with_built_in_events(study: Dataset, workers: Workers, *planned: Any) -> Dataset:
+    """Find the built-in event that a study asks for, if any. `planned` is for `plan_study`."""
+    if not awaited_event(study):
+        return study
+    plan = plan_study(study, *planned)
+    plan.announce_disk()
+    return with_found_events(study, plan, workers)
 
 
 def open_study(

@@ -9,7 +9,7 @@ from salfuse.analysis.observers.catalogue import MEASURES, measure_named
 from salfuse.analysis.observers.results import Measures, measure_gaze
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import alignment_notes, logger, open_study, running
+from salfuse.api.job import alignment_notes, logger, open_study, running, with_built_in_events
 from salfuse.io.tables import column_key
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
@@ -68,6 +68,7 @@ def measure(
     ['weight', 'dwell', 'first_look_ms', 'synchrony']
     """
     study, workers = open_study(study, False, jobs, scheduler)
+    study = with_built_in_events(study, workers, features, maps, cache, device)
     columns = list(study.viewings.columns.drop(LABELS))
     kept = [known_column(name, columns, "keep") for name in comma_separated(keep) if name]
     kept += ["group", column_key((reference or "").partition("=")[0])]

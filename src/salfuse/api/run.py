@@ -7,6 +7,7 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
+from salfuse._utils.wording import some
 from salfuse.analysis.older import results_from_tables
 from salfuse.analysis.weights import found_faces
 from salfuse.analysis.weights.cross_validation import (
@@ -19,12 +20,14 @@ from salfuse.analysis.weights.cross_validation import (
 from salfuse.analysis.weights.results import Results, analyse, read_saved
 from salfuse.api.job import alignment_notes, open_study, running
 from salfuse.io.tables import write_table
+from salfuse.maps.events import with_found_events
 from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, require_space
 from salfuse.report.findings import in_words, trust_notes
 from salfuse.report.run import FILES, write_run
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import clips_with_own_times
 
 
 @checked
@@ -82,6 +85,11 @@ def run(
     if save_maps and out is None:
         raise InputError("save_maps needs a folder: give out as well.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
+    if own := clips_with_own_times(study):
+        raise InputError(
+            f"Observers have events at different times in {some(own)}, but run fits everybody's "
+            "gaze in a frame together. Use measure or compare, or another clock."
+        )
     require_enough_gaze(study)
     plan = plan_study(study, features, maps, cache, device)
     names = [*FILES, *(chain(*saved_maps(plan).values()) if save_maps else ())]
@@ -91,6 +99,7 @@ def run(
     with running("run", out, names, study, plan) as folder:
         if folder and save_maps:
             require_space(folder.parents[1], saved_maps_bytes(plan), "Saved maps")
+        study = with_found_events(study, plan, workers)
         fitted = fit_study(study, plan, workers)
         scored = evaluate(fitted, workers, folder if save_maps else None)
         if folder:

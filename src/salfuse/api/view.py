@@ -6,7 +6,14 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import some
-from salfuse.api.job import logger, open_study, staged, using_maps, warn_of_other_files
+from salfuse.api.job import (
+    logger,
+    open_study,
+    staged,
+    using_maps,
+    warn_of_other_files,
+    with_built_in_events,
+)
 from salfuse.io.anonymous_files import not_anonymous
 from salfuse.maps.own import OwnMap
 from salfuse.study.dataset import Dataset
@@ -72,6 +79,8 @@ def view(
     'viewer.html'
     """
     study, workers = open_study(study, False, jobs, None)
+    chosen = "center" if features in (None, "none") else features
+    study = with_built_in_events(study, workers, chosen, maps, cache, device)
     out, saved = Path(out), read_folder(Path(out), study, anonymous)
     study = pseudonymised(study, [by or "", "group", *saved.terms]) if anonymous else study
     shown = choose_clips(study, [clips] if isinstance(clips, str) else clips)

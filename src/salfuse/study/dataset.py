@@ -19,6 +19,11 @@ if TYPE_CHECKING:  # workers start sooner without pandas and pydantic
     from salfuse.study.config import Correction, StudyConfig
     from salfuse.study.settings import Settings
 
+EVERYBODY = -1
+"""The `viewing_row` of an event that holds for all who saw its clip."""
+ROLES = ("target", "distractor")
+"""The columns in which an event may name an area or an id."""
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -48,9 +53,9 @@ class Clip:
     cuts_ms: tuple[float, ...] | None = None
     """The user's shot changes; None asks for detection."""
     events_ms: tuple[float, ...] = ()
-    """The ascending times of the event that the study's clock counts from."""
+    """The ascending times of the events that the clock counts from, where all viewings agree."""
     events: tuple[tuple[float, str], ...] = ()
-    """The time and name of every event, on any clock."""
+    """The time and name of every event that holds for everybody, on any clock."""
 
     @property
     def frames(self) -> int:
@@ -148,6 +153,9 @@ class Dataset:
     areas : pandas.DataFrame or None
         The areas of interest as understood, in the columns of `docs/areas.md`. Every row names its
         clip and shape, and keyframes are `time_ms`. The margin is not yet added.
+    events : pandas.DataFrame or None
+        The events that time counts from: `clip`, `time_ms`, `viewing_row` (a row of `viewings`, or
+        -1 for everybody), `event`, `target` and `distractor`, and then any conditions, as text.
     """
 
     clips: tuple[Clip, ...]
@@ -161,6 +169,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     corrections: dict[tuple[str, str], Correction] = field(default_factory=dict)
     areas: pd.DataFrame | None = None
+    events: pd.DataFrame | None = None
 
     @property
     def observer_of_viewing(self) -> np.ndarray:

@@ -262,7 +262,7 @@ def _table_kind(path: Path) -> str:
         return "areas" if path.stem.lower() in ("areas", "aois") else "other"  # or faces' boxes
     if {"x", "y"} <= roles:
         return "table"
-    if {"clip", "event", "time_ms"} <= columns and "observer" not in roles:
+    if {"clip", "event", "time_ms"} <= columns:
         return "events"
     named_so = path.stem.lower() in ("observers", "participants", "subjects")
     if (named_so or roles == {"observer"}) and columns & {"observer", "participant_id"}:

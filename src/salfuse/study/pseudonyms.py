@@ -15,7 +15,8 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import natural_order, some
-from salfuse.study.dataset import Dataset
+from salfuse.study.dataset import ROLES, Dataset
+from salfuse.study.events.locking import KEYS
 
 LABELS = ["observer", "clip", "viewing"]
 _FILE = "an input file"
@@ -81,6 +82,7 @@ class Pseudonyms:
             quality=study.quality.assign(**labels, dropped=study.quality["dropped"].map(reasons)),
             settings=study.settings.model_copy(update={"analysis": analysis}),
             areas=areas,
+            events=self._events(areas, columns),
             notes=(*self.sentences(notes), *remarks),
             corrections={
                 (level, self._of[name] if level == "observer" else name): correction
@@ -154,6 +156,34 @@ class Pseudonyms:
         ids = _numbered(filter(None, areas["id"].dropna()), "id")
         note = f"Areas whose names could tell who an observer is are now {some(renamed.values())}."
         return areas.replace({"name": renamed, "id": ids}), [note] if renamed else []
+
+    def _events(
+        self, areas: pd.DataFrame | None, columns: Collection[str] | None
+    ) -> pd.DataFrame | None:
+        """Follow the `areas` to their new names and ids. Of the conditions, keep `columns`."""
+        if (events := self.original.events) is None:
+            return None
+        names, ids = {}, {}
+        if areas is not None and (old := self.original.areas) is not None:
+            names = dict(zip(old["name"].str.casefold(), areas["name"], strict=True))
+            ids = dict(zip(zip(old["clip"], old["id"], strict=True), areas["id"], strict=True))
+
+        def region(clip: str, text: str) -> str:
+            if (whole := names.get(text.casefold(), ids.get((clip, text)))) is not None:
+                return whole
+            name, colon, own = text.rpartition(":")
+            name = names.get(name.casefold(), name)
+            return self._hide(name + colon + ids.get((clip, own), own))
+
+        def condition(cells: pd.Series) -> pd.Series:
+            is_kept = columns is None or cells.name in columns
+            hidden = filter(self.identifies, cells.unique()) if is_kept else cells
+            return cells.replace(_numbered(filter(None, hidden), "event", set(cells)))
+
+        others = events.columns.drop([*KEYS, *ROLES])
+        kept = [name for name in others if columns is None or name in ("event", *columns)]
+        roles = {role: list(map(region, events["clip"], events[role])) for role in ROLES}
+        return events[KEYS].assign(**roles, **{name: condition(events[name]) for name in kept})
 
     def _reason(self, dropped: str) -> str:
         """Word why a viewing is left out without the name of a column."""

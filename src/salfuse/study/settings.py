@@ -34,7 +34,7 @@ class AnalysisSettings(Section):
     bic: Literal["cells", "points"] = "cells"
     clock: Literal["clip", "shot", "event"] = "clip"
     event: Name | None = None
-    """The one that the event clock counts from. A table with only one kind need not name it."""
+    """The kind that time counts from, be it built in. None means every event of the table."""
     tier: Name | None = None
     """The tier of Praat or ELAN, or the subject of BORIS, that events come from."""
     before_ms: float = Field(default=1000, ge=0, le=_LONGEST_WINDOW_MS)
@@ -48,7 +48,7 @@ class AnalysisSettings(Section):
     def origin(self) -> str:
         """What time counts from, in words."""
         others = {"clip": "clip onset", "shot": "the last cut"}
-        return others.get(self.clock, f"the event “{self.event}”")
+        return others.get(self.clock, f"the event “{self.event}”" if self.event else "the event")
 
     @property
     def early_period(self) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -15,9 +14,10 @@ from salfuse.io.annotations.read import READERS, read_documents
 from salfuse.io.file_names import local_path, matching_files, name_fields
 from salfuse.io.tables import Table, open_table
 from salfuse.study.clip_names import ClipNames, is_ignored
-from salfuse.study.dataset import Dataset, Stimulus
+from salfuse.study.dataset import ROLES, Dataset, Stimulus
 from salfuse.study.events.annotated_videos import AnnotatedVideos
-from salfuse.study.variables import level_key
+from salfuse.study.events.audience import PERSON, audience_column, dealt_to_viewings
+from salfuse.study.variables import tidy_variables
 
 EventFiles = Mapping[Path, str | None]
 """Each file, with what its name has in the place of `{clip}`."""
@@ -25,10 +25,6 @@ EventFiles = Mapping[Path, str | None]
 _REQUIRED = ("clip", "event", "time_ms")
 _COLUMNS = [*_REQUIRED, "on_tier", "from_file"]
 _REMARK = re.compile(r"(notes?|comments?)(_.*)?")
-_PERSON = re.compile(
-    r"(observer|participant|subject|subj|sub|ppt|pp|viewer|child|infant|patient)s?"
-    r"_?(id|nr|no|number|name|code)?|pid|recording_session_label"
-)
 _START_OR_SHIFT = {
     *("time", "timestamp", "ms", "s", "sec", "seconds", "frame", "frames", "onset", "start"),
     *("begin", "from", "offset", "delay", "lag", "shift", "correction", "latency", "soa"),
@@ -54,9 +50,9 @@ def read_events(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the events as understood, and notes on what was not used.
 
-    A row is one event in one clip, and holds for everybody who saw the clip. `time_ms` counts from
-    the clip's first frame, and is NaN for an annotation without a time. `on_tier` is empty for a
-    plain table, and `from_file` names the file. A plain table's other columns follow, as text.
+    The columns are those of `Dataset.events`. `time_ms` counts from the clip's first frame, and is
+    NaN for an annotation without a time. Besides, `on_tier` is empty for a plain table, and
+    `from_file` names the file.
     """
     videos = AnnotatedVideos(study.stimuli, study.design.recording.ignore)
     parts, notes, unused = [], [], list[str]()
@@ -75,22 +71,28 @@ def read_events(
             if outside:
                 notes.append(f"Annotations just outside the video are left out: {some(outside)}.")
     events = pd.concat(parts, ignore_index=True)
-    others, listed = events.columns.drop(_COLUMNS), len(events)
+    others, viewings = events.columns.drop(_COLUMNS), study.viewings
     events[others] = events[others].fillna("")
-    for name in [name for name in others if (events[name] != "").any()]:
-        audience = _audience_column(name, events, study.viewings)
-        if not audience or not _names_viewings(events[name], study.viewings[audience]):
-            unused.append(name)
-        if audience:
-            events = _for_everybody(events, name, audience, study)
-    if len(events) < listed:
-        notes.append(
-            f"Of the {listed} rows of events, {listed - len(events)} are left out: they repeat "
-            "others, or are for viewings that are not in use."
-        )
+    filled = [name for name in others if (events[name] != "").any()]
+    unused += [name for name in filled if _REMARK.fullmatch(name)]
+    named = [name for name in filled if name not in (*unused, *ROLES)]
+    audiences = {name: by for name in named if (by := audience_column(name, events, viewings))}
+    unused += [name for name in named if PERSON.fullmatch(name) and name not in audiences]
+    conditions = [name for name in named if name not in (*audiences, *unused)]
+    tidy, tidied = tidy_variables(events[conditions])
+    taken = {*viewings, "category", "viewing_row"}
+    renamed = {name: f"event_{name}" for name in conditions if name in taken}
+    notes += tidied
+    notes += [f"The events' {old!r} is called {new!r} here." for old, new in renamed.items()]
+    kept = events.reindex(columns=[*_COLUMNS, *ROLES, *audiences], fill_value="")
+    events, unmet = dealt_to_viewings(
+        kept.join(tidy.rename(columns=renamed)),
+        audiences,
+        viewings[study.quality["dropped"] == ""],
+    )
     if unused:
         notes.append(f"These columns of the events are not used: {some(unused, 50)}.")
-    return events, list(dict.fromkeys(notes))
+    return events, list(dict.fromkeys([*notes, *unmet]))
 
 
 def _opened(file: Path | pd.DataFrame, encoding: str) -> Table | list[Document]:
@@ -109,7 +111,7 @@ def _unreadable(table: Table) -> list[str]:
         name
         for name in table.columns
         if name not in (*table.unique_columns, *_REQUIRED)
-        and not (_PERSON.fullmatch(name) or _words(name) & _START_OR_SHIFT)
+        and not (PERSON.fullmatch(name) or _words(name) & _START_OR_SHIFT)
     ]
 
 
@@ -199,56 +201,3 @@ def _may_change_time(name: str, rows: pd.DataFrame, stimuli: Sequence[Stimulus])
 
 def _words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", name))
-
-
-def _audience_column(name: str, events: pd.DataFrame, viewings: pd.DataFrame) -> str | None:
-    """Return the column of the viewings by which this one could say who gets an event."""
-    cells = events[name]
-    if _REMARK.fullmatch(name) or cells.empty:
-        return None
-    if _PERSON.fullmatch(name):
-        return "observer"
-    if name in viewings and _names_viewings(cells, viewings[name]):
-        return name
-    values, observers = _keys(cells), _keys(viewings["observer"])
-    if any(isinstance(key, str) for key in values):
-        return "observer" if 2 * len(values & observers) > len(values) else None
-    # Numbers count items as well as people, so a clip must have nearly everybody's, and few others.
-    by_clip = (_keys(own) for _, own in cells.groupby(events["clip"]))
-    overlap = max(len(keys & observers) / len(keys | observers) for keys in by_clip)
-    return "observer" if overlap >= 0.8 else None
-
-
-def _keys(cells: pd.Series) -> set[str | Decimal]:
-    return set(map(level_key, cells.unique())) - {""}
-
-
-def _names_viewings(cells: pd.Series, column: pd.Series) -> bool:
-    return bool(_keys(cells) & _keys(column))
-
-
-def _for_everybody(events: pd.DataFrame, name: str, audience: str, study: Dataset) -> pd.DataFrame:
-    """Keep the events of the viewings in use, which must be the same for all who saw a clip."""
-    viewings, is_used = study.viewings, study.quality["dropped"] == ""
-    is_known = _names_viewings(events[name], viewings[audience])
-    keys, kept = events[name].map(level_key), []
-    for clip, rows in events.groupby("clip", sort=False):
-        row_keys, saw = keys[rows.index], viewings["clip"] == clip
-        viewers = list(viewings[audience][saw & is_used]) if is_known else []
-        # People drop out of a study. Any other value that the gaze lacks may mean something else.
-        if audience != "observer" or not is_known:
-            viewers += list(rows[name][~row_keys.isin(["", *_keys(viewings[audience][saw])])])
-        shown = {who: rows[row_keys.isin(["", level_key(who)])] for who in dict.fromkeys(viewers)}
-        sets = {
-            who: set(zip(own["event"], own["time_ms"], strict=True)) for who, own in shown.items()
-        }
-        first = next(iter(sets), "")
-        if other := [who for who in sets if sets[who] != sets[first]]:
-            raise InputError(
-                f"{rows['from_file'].iloc[0]}: by the column {name!r}, {first!r} and {other[0]!r} "
-                f"have different events in {clip!r}, but everybody who saw a clip gets all its "
-                "events. Choose those who share them under [select]. If the column does not say "
-                f"who gets an event, rename it note_{name}."
-            )
-        kept.append(shown.get(first, rows))
-    return pd.concat(kept) if kept else events
