@@ -50,8 +50,8 @@ class Results:
         The Lasso's curves from a second fit, in which no map involves faces. None if the results
         were read from their CSV tables alone, as those of version 0.1 are.
     overall : pandas.DataFrame or None
-        `weight`, `chance`, `excess_low` and `excess_high` as in `trust`, over all categories. None
-        in the same case.
+        `weight`, `chance`, `excess_low`, `excess_high` and `confounding` as in `trust`, over all
+        categories. None in the same case.
     dwell : pandas.DataFrame or None
         The share of gaze inside faces and areas while they show, and their weights. None from
         version 0.1.

@@ -9,6 +9,7 @@ import pandas as pd
 from salfuse._utils.long_form import long_table
 from salfuse.analysis.observers.dwell import SHARES, while_showing
 from salfuse.analysis.weights.cross_validation import METHODS, Fitted
+from salfuse.analysis.weights.frame_fits import FrameFits
 from salfuse.analysis.weights.held_out_scores import FrameScores
 from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.analysis.weights.schemes import scheme_names
@@ -257,7 +258,6 @@ def _trust(
     chosen = np.concatenate([np.abs(fit.coefficients[:, :-1]) > 0 for fit in fits]).sum(axis=0)
     together = np.concatenate([fit.together for fit in fits]).sum(axis=0)
     correlation = np.concatenate([fit.correlation for fit in fits]).sum(axis=0)
-    confounding = np.concatenate([fit.confounding for fit in fits]).sum(axis=0)
     others = np.where(np.eye(len(maps)), np.nan, ratio(correlation, together))
     closest = np.nan_to_num(np.abs(others), nan=-1).argmax(axis=1)
     nearness = others[np.arange(len(maps)), closest]
@@ -274,7 +274,7 @@ def _trust(
         {
             "selected": ratio(chosen, exists[:-1]),
             "selected_if_useless": finite_mean(useless),
-            "confounding": ratio(confounding, np.diagonal(together)),
+            "confounding": _confounding(fits),
             "closest": np.where(np.isnan(nearness), "", np.array(maps)[closest]),
             "closest_correlation": nearness,
             "nss_lost": lost[:, 0],
@@ -295,7 +295,14 @@ def _trust(
 def overall_table(fitted: Fitted, scored: Mapping[str, FrameScores]) -> pd.DataFrame:
     """Return the Lasso's weights against chance, over the clips of all categories."""
     columns = _against_chance(fitted, list(scored), scored)
-    return pd.DataFrame({"feature": fitted.plan.features, **columns})
+    confounding = np.append(_confounding(list(fitted.fits.values())), np.nan)
+    return pd.DataFrame({"feature": fitted.plan.features, **columns, "confounding": confounding})
+
+
+def _confounding(fits: list[FrameFits]) -> np.ndarray:
+    """Return (maps,): the mean share of each map's variance that the others explain."""
+    frames = np.concatenate([fit.together for fit in fits]).sum(axis=0).diagonal()
+    return ratio(np.concatenate([fit.confounding for fit in fits]).sum(axis=0), frames)
 
 
 def _against_chance(
