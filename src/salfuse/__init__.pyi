@@ -9,6 +9,7 @@ from .api.check import check_study as check_study
 from .api.compare import compare as compare
 from .api.compare import power as power
 from .api.compare import read_comparison as read_comparison
+from .api.draw import draw as draw
 from .api.follow import follow as follow
 from .api.maps import clip_maps as clip_maps
 from .api.measure import measure as measure
@@ -33,5 +34,6 @@ from .demo.synthetic import run_demo as run_demo
 from .demo.synthetic import synthetic_study as synthetic_study
 from .maps.cache import Cache as Cache
 from .study.dataset import Dataset as Dataset
+from .viewer.server import Editor as Editor
 
 __version__: str

@@ -20,7 +20,10 @@ def test_every_file_of_data_is_as_declared(tmp_path, unavailable):
     path = salfuse.synthetic_study(tmp_path, clips=1, observers=60, seconds=2, groups=groups).path
     clips = pd.read_csv(tmp_path / "clips.csv")[["clip"]]
     clips.assign(event="bell", time_ms=200).to_csv(tmp_path / "events.csv", index=False)
-    path.write_text('events = "events.csv"\n' + path.read_text("utf-8"), "utf-8")
+    (tmp_path / "areas.csv").write_text('name,points\nsign,"1,1 90,1 50,80"', "utf-8")
+    path.write_text(
+        'events = "events.csv"\nareas = "areas.csv"\n' + path.read_text("utf-8"), "utf-8"
+    )
     out, how = tmp_path / "out", {"features": "center,face", "jobs": 1}
     salfuse.run(path, out, **how)
     salfuse.compare(path, "group", out, measure="dwell", permutations=99, **how)
@@ -33,7 +36,8 @@ def test_every_file_of_data_is_as_declared(tmp_path, unavailable):
             kinds.add(kind := re.sub(r"(-\d+)+$", "", file.stem))
             lines.append(f'{{ const values: DataFiles["{kind}"] = {call[1]}; }}')
     written = "\n".join(lines)
-    assert '"start_ms":' in written and '"bell"' in written, "an empty list would fit any type"
+    for text in ('"start_ms":', '"bell"', '"points":'):
+        assert text in written, "an empty list would fit any type"
     every_kind = f"const kinds: Record<keyof DataFiles, 0> = {dict.fromkeys(kinds, 0)};"
     (tmp_path / "written.ts").write_text(f"{declared}\n{every_kind}\n{written}", "utf-8")
     check = subprocess.run([npx, *TSC, "written.ts"], cwd=tmp_path, capture_output=True, text=True)

@@ -1,244 +1,257 @@
 """Areas that are drawn in a real browser are the areas that Python measures."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import salfuse
-from salfuse.io.movie import write_movie
 from salfuse.study.areas.read import study_areas
 
 SIZE, FRAMES = np.array([160, 100]), 20
-
-
-def make_study(areas=(), video=None, maps=None):
-    """Each of 40 observers looks at random places."""
-    shown = (
-        {"video": video} if video else {"width": 160, "height": 100, "fps": 10, "frames": FRAMES}
-    )
-    clips = pd.DataFrame({"clip": ["a", "=b"], **shown})
-    index = pd.MultiIndex.from_product([clips["clip"], range(40), range(FRAMES)])
-    gaze = index.to_frame(index=False, name=["clip", "observer", "frame"])
-    gaze[["x", "y"]] = np.random.default_rng(0).integers(0, SIZE, (len(gaze), 2)) + 0.5
-    study = salfuse.make_study(clips, gaze, video_width_deg=16, areas=areas, maps=maps)
-    return study, gaze.query("clip == 'a'")
 
 
 class Pen:
     """The pointer, in pixels of the video."""
 
     def __init__(self, viewer):
-        viewer.click("#tab-editor")
-        pixels, self.corner = viewer.picture()
-        self.viewer, self.mouse, self.scale = viewer, viewer.page.mouse, pixels.shape[1] / SIZE[0]
+        self.viewer, self.page, self.mouse = viewer, viewer.page, viewer.page.mouse
 
     def at(self, point):
-        return (self.corner + np.multiply(point, self.scale)).tolist()
+        place = self.page.evaluate("salfuse.placeAt({offsetX: 0, offsetY: 0})")
+        box = self.page.locator("#picture").bounding_box()
+        corner = box["x"] + place["left"], box["y"] + place["top"]
+        return np.rint(np.multiply(point, place["scale"]) + corner).tolist()
+
+    def click(self, point, slip=0):
+        x, y = self.at(point)
+        self.drag_on_screen((x, y), (x + slip, y))
 
     def drag(self, start, end):
-        self.mouse.move(*self.at(start))
+        self.drag_on_screen(self.at(start), self.at(end))
+
+    def drag_on_screen(self, start, end):
+        self.mouse.move(*start)
         self.mouse.down()
-        self.mouse.move(*self.at(end), steps=2)
+        self.mouse.move(*end)
         self.mouse.up()
         self.viewer.settle()
 
     def name(self, text):
-        self.viewer.page.keyboard.type(text)
+        self.page.keyboard.type(text)
         self.viewer.press("Enter")
 
+    def work(self, button):
+        self.page.click(button)
+        self.page.wait_for_selector("#editor[aria-busy=false]")
+        self.viewer.settle()
 
-def test_drawn_areas_give_the_right_dwell(open_viewer, tmp_path):
-    study, gaze = make_study()
-    viewer = open_viewer(salfuse.view(study, tmp_path, jobs=1))
-    pen = Pen(viewer)
-    viewer.click("[data-tool=box]")
+    @property
+    def listed(self):
+        return [
+            text.split(" · ")[0]
+            for text in self.page.locator("#area-list option").all_inner_texts()
+        ]
+
+
+@pytest.fixture
+def open_editor(start_editor, open_viewer):
+    return lambda path, address="", **how: Pen(open_viewer(start_editor(path, **how).link, address))
+
+
+def dwell_of(path, names):
+    rows = salfuse.measure(path, measures="dwell", features=names, jobs=1).observations
+    rows = rows.query("clip == 'a' and period == 'all' and measure == 'dwell'")
+    return rows.groupby("feature")["value"].mean()
+
+
+def gaze_of(path):
+    return (
+        pd.read_csv(path.with_name("gaze.csv"))
+        .query("clip == 'a'")[["frame", "x", "y"]]
+        .to_numpy()
+        .T
+    )
+
+
+def test_drawn_areas_give_the_right_dwell(small_folder, open_editor):
+    pen = open_editor(path := small_folder())
+    viewer = pen.viewer
     pen.drag((10, 10), (50, 40))
     pen.name('=toy "1"')
-    viewer.press("k", "End")
-    pen.drag((30, 20), (125, 58))
-    viewer.press("e")
+    viewer.go(9)
+    pen.drag((30, 20), (120, 56))
+    viewer.go(17)
+    viewer.press("2")
     pen.drag((150, 50), (90, 10))
     pen.name("lamp")
-    viewer.go(5)
+    viewer.go(12)
     viewer.click("#area-start")
-    viewer.press("l")
-    for corner in ((20, 50), (80, 50), (20, 90), (20, 50)):
-        pen.mouse.click(*pen.at(corner))
+    viewer.press("3")
+    for corner in ((20, 50), (80, 50), (150, 90)):
+        pen.click(corner)
+    viewer.press("Control+z")  # takes back a corner, and nothing else
+    for corner in ((20, 90), (20, 50)):
+        pen.click(corner)
     pen.name("<b>rug</b>")
-    viewer.press("b", "Enter", "Enter", "Control+z")
-    viewer.page.reload()  # nothing has been saved yet
-    viewer.settle()
-    viewer.click("#tab-editor")
-    names = viewer.page.locator("#area-list option").all_inner_texts()
-    assert names == ['=toy "1"', "lamp", "<b>rug</b>"]
-    assert "Not saved" in viewer.page.inner_text("#unsaved")
-    saved = viewer.download("#save", tmp_path / "areas.csv")
-    assert viewer.page.inner_text("#unsaved") == ""
-    assert "\n\"'=toy" in saved.read_text(encoding="utf-8")
+    viewer.press("1", "Enter", "Control+z")
+    assert pen.listed == ['=toy "1"', "lamp", "<b>rug</b>"]
+    assert pen.page.locator("#bars .shows").all_inner_texts() == ['=toy "1"', "<b>rug</b>", "lamp"]
+    assert pen.page.inner_text("#unsaved") == "Not saved."
+    pen.work("#save")
+    assert pen.page.inner_text("#unsaved") == "Saved in areas.csv."
 
-    frame, x, y = gaze[["frame", "x", "y"]].to_numpy().T
-    left, top = 10 + 5 * frame, 10 + 2 * frame
+    frame, x, y = gaze_of(path)
+    left, top = 10 + 10 * frame, 10 + 4 * frame
     inside = {
-        '=toy "1"': (x > left) & (x < left + 40) & (y > top) & (y < top + 30),
-        "lamp": (np.hypot((x - 120) / 30, (y - 30) / 20) < 1) & (frame >= 5),
-        "<b>rug</b>": (x > 20) & (y > 50) & ((x - 20) / 60 + (y - 50) / 40 < 1),
+        '=toy "1"': ((x > left) & (x < left + 40) & (y > top) & (y < top + 30))[frame < 10],
+        "lamp": (np.hypot((x - 120) / 30, (y - 30) / 20) < 1)[frame >= 12],
+        "<b>rug</b>": ((x > 20) & (y > 50) & ((x - 20) / 60 + (y - 50) / 40 < 1))[frame >= 10],
     }
-    found = salfuse.measure(make_study(saved)[0], measures="dwell", features=list(inside), jobs=1)
-    rows = found.observations.query("clip == 'a' and period == 'all' and measure == 'dwell'")
-    dwell = rows.pivot(index="observer", columns="feature", values="value")
-    expected = pd.DataFrame(inside).groupby(gaze["observer"].astype(str).to_numpy()).mean()
+    expected = {name: each.mean() for name, each in inside.items()}
     # The pointer moves by whole pixels of the screen, so a point on an edge may go either way.
-    assert (np.abs(dwell - expected) * FRAMES).sum().max() < 2.01
-    assert expected.mean().min() > 0.03
+    assert dwell_of(path, list(inside)).to_dict() == pytest.approx(expected, abs=0.006)
+    assert min(expected.values()) > 0.05
+    for name, by_clip in study_areas(salfuse.read_study(path)).items():
+        shown = by_clip["a"].outlines(np.arange(FRAMES))
+        assert sum(len(shown.polygons(n)) for n in range(FRAMES)) == len(inside[name]) / 40
 
 
-def random_areas(seed):
-    """Shapes of every kind, with keyframes between frames, gaps, changes of shape and windows."""
-    rng, rows = np.random.default_rng(seed), []
-    for number in range(40):
-        times = np.sort(rng.choice(1950, rng.integers(1, 5), replace=False)) + 0.25
-        shape, own = rng.choice(["box", "ellipse", "polygon"]), []
-        for time_ms in times if number % 4 else [np.nan]:
-            shape = rng.choice(["box", "ellipse", "polygon"]) if rng.random() < 0.2 else shape
-            row = {"time_ms": time_ms, "shape": shape}
-            if shape == "polygon":
-                corners = rng.uniform(5, 95, (rng.integers(3, 5), 2)).round(1)
-                row["points"] = " ".join(f"{x},{y}" for x, y in corners)
-            else:
-                numbers = rng.uniform((0, 0, 5, 5, -400), (100, 60, 50, 40, 400)).round(2)
-                row |= dict(zip(["x", "y", "width", "height", "angle_deg"], numbers, strict=True))
-            own.append({"time_ms": time_ms} if own and rng.random() < 0.15 else row)
-        if rng.random() < 0.4:
-            own[0]["start_ms"] = round(times[0] - rng.uniform(100, 600))
-        if rng.random() < 0.4 and "shape" in own[-1]:
-            own[-1]["end_ms"] = round(times[-1] + rng.uniform(100, 600))
-        rows += [{"name": f"n{number}", "clip": "=b", **row} for row in own]
-    return pd.DataFrame(rows)
-
-
-def test_the_page_places_areas_as_python_does_and_gives_them_back(open_viewer, tmp_path):
-    study, _ = make_study(random_areas(0))
-    viewer = open_viewer(salfuse.view(study, tmp_path, jobs=1), "clip==b")
+def test_the_page_places_areas_as_python_does(small_folder, open_viewer, random_areas, tmp_path):
+    path = small_folder('areas = "a.csv"', {"a.csv": random_areas.to_csv(index=False)})
+    viewer = open_viewer(salfuse.view(path, tmp_path / "out", jobs=1), "clip==b")
+    assert "salfuse draw" in viewer.page.inner_text("aside")
     placed = viewer.page.evaluate(
         """async () => {
-            const [areas, { values }] = [new salfuse.Areas(), await salfuse.load("clip-1/clip")];
-            const clip = { ...values, frames: values.clockMs.length };
-            await areas.open();
-            const outlines = (area) => clip.clockMs.map((_, frame) =>
-                [salfuse.rowAt(area, clip, frame)].filter(Boolean).map(salfuse.outlineOf));
-            return [...areas.all.values()].map((area) => [area.name, outlines(area)]);
+            const { values } = await salfuse.load("clip-1/clip");
+            const clip = { ...values, home: "clip-1", frames: values.clockMs.length };
+            const areas = await salfuse.areasOf(clip);
+            return clip.clockMs.map((_, frame) => areas.flatMap((area) => {
+                const row = salfuse.rowAt(area, clip, frame);
+                return row ? [[area.name, salfuse.outlineOf(row)]] : [];
+            }));
         }"""
     )
-    areas = study_areas(study)
-    assert [name for name, _ in placed] == list(areas)
-    for name, frames in placed:
-        outlines = areas[name]["=b"].outlines(np.arange(FRAMES))
-        for frame, shapes in enumerate(frames):
-            for shown, true in zip(shapes, outlines.polygons(frame), strict=True):
+    for name, by_clip in study_areas(salfuse.read_study(path)).items():
+        outlines = by_clip["=b"].outlines(np.arange(FRAMES))
+        for frame, shapes in enumerate(placed):
+            own = [points for each, points in shapes if each == name]
+            for shown, true in zip(own, outlines.polygons(frame), strict=True):
                 ends = [(np.min(each, 0), np.max(each, 0)) for each in (shown, true * SIZE)]
                 assert np.abs(np.subtract(*ends)).max() < 0.1, (name, frame)
-    viewer.click("#tab-editor")
-    again, _ = make_study(viewer.download("#save", tmp_path / "areas.csv"))
-    pd.testing.assert_frame_equal(again.areas, study.areas)
 
 
-def test_edits_outlive_a_new_viewer_without_doubling_what_was_saved(open_viewer, tmp_path):
-    def names():
-        viewer.click("#tab-editor")
-        return viewer.page.locator("#area-list option").all_inner_texts()
-
-    page = salfuse.view(make_study()[0], tmp_path, jobs=1)
-    viewer = open_viewer(page)
-    viewer.press("b", "Enter", "Enter")
-    saved = viewer.download("#save", tmp_path / "areas.csv")
-    viewer.press("Alt+ArrowRight", "e", "Enter", "Enter")
-    salfuse.view(make_study(saved)[0], tmp_path, jobs=1)
-    open_viewer(page)
-    assert names() == ["area 1", "area 2"]
-    table = pd.read_csv(viewer.download("#save", saved))
-    assert table["x"].tolist() == [65, 64]
+NESTED = "name,clip,id,x,y,width,height\nbody,a,,10,10,100,80\n" + "".join(
+    f"{name},a,7,{box}\n" for name, box in (("face", "40,20,30,30"), ("eyes", "45,25,20,6"))
+)
 
 
-def test_a_name_that_the_study_would_refuse_is_not_taken(open_viewer, tmp_path):
-    study = make_study(maps={"Sign": "sign.npy"})[0]
-    viewer = open_viewer(salfuse.view(study, tmp_path, jobs=1))
-    viewer.press("b", "Enter")
-    viewer.page.keyboard.type("sign")
-    viewer.press("Enter")
-    assert viewer.page.locator("#area-list option").all_inner_texts() == ["area 1"]
-    assert viewer.page.eval_on_selector("#area-name", "input => input.validationMessage")
-
-
-class TwoFaces:
-    """A stand-in detector, which is sure of a face on the left and of one on the right."""
-
-    name = key = "two faces"
-
-    def load(self):
-        def search(picture):
-            marks = [-8, -8, 8, -8, -6, 10, 6, 10]
-            faces = np.array([[x, 50, 40, 50, *marks] for x in (40, 120)]) * len(picture) / 100
-            return np.column_stack([faces, [0.99, 0.99]])
-
-        return search
-
-
-def test_a_detected_face_is_corrected_and_the_others_stay(open_viewer, tmp_path, monkeypatch):
-    monkeypatch.setattr("salfuse.maps.plan.choose_detector", lambda _: (TwoFaces(), []))
-    write_movie(tmp_path / "a.mp4", np.full((FRAMES, 100, 160, 3), 128, np.uint8), rate=10)
-    study, gaze = make_study(video=tmp_path / "a.mp4")
-    page = salfuse.view(study, tmp_path, features="face,eyes", clips="a", jobs=1)
-    viewer = open_viewer(page, "frame=9")
-    pen = Pen(viewer)
-    assert pd.read_csv(viewer.download("#save", tmp_path / "areas.csv")).empty
-    pen.mouse.click(*pen.at((120, 70)))
+def test_only_a_real_drag_of_the_chosen_area_is_an_edit(small_folder, open_editor):
+    path = small_folder('areas = "a.csv"', {"a.csv": NESTED})
+    pen = open_editor(path)
+    viewer, page = pen.viewer, pen.page
+    for name in ("face", "body", "face", "body"):
+        pen.click((55, 40), slip=2)
+        assert page.input_value("#area-name") == name
+    viewer.click("#areas")
+    pen.click((55, 40))
+    assert (page.input_value("#area-name"), page.inner_text("#unsaved")) == ("", "")
+    viewer.click("#areas")
+    pen.click((20, 80))
+    page.mouse.wheel(0, -100)
+    page.wait_for_selector("#zoom-out:enabled")
+    pen.drag((55, 40), (65, 40))
+    viewer.choose("clip", "=b")
+    viewer.press("Control+z")
+    assert page.inner_text("#unsaved") == "Not saved: a"
+    pen.work("#save")
+    assert salfuse.read_study(path).areas["x"].tolist() == pytest.approx([20, 40, 45], abs=0.3)
+    viewer.choose("clip", "a")
+    viewer.choose("area-list", "0")
+    pen.name("kaleb gap")
+    pen.click((55, 40))
     viewer.press("Delete")
-    pen.mouse.click(*pen.at((40, 70)))
-    viewer.click("#area-end")
+    assert pen.listed == ["kaleb gap"]
+    pen.drag((120, 20), (150, 50))
+    viewer.click("#name-choices button:text('kaleb gap')")
+    assert pen.listed == ["kaleb gap"] * 2
+    viewer.press(*["Control+z"] * 5)  # also past the save
+    pen.work("#save")
+    assert salfuse.read_study(path).areas["x"].sort_values().tolist() == [10, 40, 45]
+
+
+def test_two_tabs_keep_each_others_work(small_folder, start_editor, open_viewer):
+    path = small_folder('areas = "a.csv"', {"a.csv": "name,clip,x,y,width,height\ncup,a,5,5,20,20"})
+    link = start_editor(path).link
+    first, second = Pen(open_viewer(link)), Pen(open_viewer(link, new_tab=True))
+    for pen, left, name in ((first, 60, "hat"), (second, 100, "toy")):
+        pen.page.bring_to_front()
+        pen.drag((left, 60), (left + 20, 80))
+        pen.name(name)
+        pen.click((15, 15))
+        pen.drag((15, 15), (left, 15))
+        pen.work("#save")
+    assert "“cup” in a has been changed in another tab" in second.page.inner_text("#message")
+    assert second.listed == ["cup", "hat", "cup", "toy"]
+    assert salfuse.read_study(path).areas["x"].tolist() == pytest.approx([50, 60], abs=0.3)
+    second.viewer.press("Delete")
+    second.work("#save")
+    assert salfuse.read_study(path).areas["x"].tolist() == pytest.approx([50, 60, 100], abs=0.3)
+
+
+def test_faces_are_corrected_and_a_person_is_named_once(small_folder, open_editor, two_faces):
+    path = small_folder(video=True)
+    pen = open_editor(path, "frame=9", features="face,eyes", clips="a")
+    viewer = pen.viewer
+    pen.click((120, 70))
+    viewer.press("Delete")
+    pen.click((40, 70))
     for frame in (0, 9):
         viewer.go(frame)
         pen.drag((40, 70), (50, 70))
-    saved = viewer.download("#save", tmp_path / "areas.csv")
-    counts = pd.read_csv(saved).groupby(["clip", "name"])["id"].nunique()
-    assert counts.tolist() == [2, 2, 1, 1]  # eyes and faces of the other clip, and of this one
-    again, _ = make_study(saved, video=tmp_path / "a.mp4")
-    rows = salfuse.measure(again, measures="dwell", features="face", jobs=1).observations
-    dwell = rows.query("clip == 'a' and period == 'all' and measure == 'dwell'")
-    inside = gaze["x"].between(30, 70) & gaze["y"].between(25, 75) & (gaze["frame"] <= 9)
-    assert dwell.query("feature == 'face'")["value"].mean() == pytest.approx(inside.mean())
+    pen.name("Ann")
+    pen.page.wait_for_selector("#people[open]:not([aria-busy])")
+    viewer.click("#portraits label:nth-child(3)")
+    assert pen.page.is_disabled("#portraits label:nth-child(2) input")
+    viewer.click("#people button[value=name]")
+    pen.page.wait_for_selector("#bars :text('Ann')")
+    pen.work("#save")
+    table = salfuse.read_study(path).areas
+    assert set(table["name"] + table["id"]) == {"faceAnn", "eyesAnn", "face3", "eyes3"}
+    rows = salfuse.run(path, features="face", jobs=1).by_id.query("clip == 'a' and id == 'Ann'")
+    frame, x, y = gaze_of(path)
+    inside = (abs(x - np.where(frame < 10, 50, 120)) < 20) & (abs(y - 50) < 25)
+    assert len(rows) == FRAMES
+    assert rows["dwell"].mean() == pytest.approx(inside.mean(), abs=0.003)
 
 
-class Covered(TwoFaces):
-    """Sees no face in a black picture."""
+def test_following_replaces_an_area_from_its_seed_on(small_folder, open_editor, monkeypatch):
+    def drifting(study, seeds, device, progress):
+        """Stands in for the network: each seed drifts right by a pixel a frame, until the cut."""
+        progress(1, 2)
+        rows = [
+            {"name": seed.name, "clip": seed.clip, "id": seed.id, "time_ms": 100 * frame}
+            | {"points": f"{x},10 {x + 20},10 {x},30", "followed_with": "drift"}
+            | {"unsure": "yes" if frame == 7 else ""}
+            for seed in seeds.itertuples()
+            for frame in range(int(seed.start_ms // 100), 10)
+            for x in [round(seed.x + frame - seed.time_ms / 100)]
+        ]
+        return pd.DataFrame(rows)
 
-    name = key = "covered"
-
-    def load(self):
-        search = super().load()
-        return lambda picture: search(picture)[: 2 * (picture.max() > 50)]
-
-
-def test_a_clip_whose_faces_are_all_deleted_has_none(open_viewer, tmp_path, monkeypatch):
-    monkeypatch.setattr("salfuse.maps.plan.choose_detector", lambda _: (Covered(), []))
-    film = np.full((FRAMES, 100, 160, 3), 60, np.uint8)
-    film[7:14] = 40
-    write_movie(tmp_path / "a.mp4", film, rate=10)
-    study, _ = make_study(video=tmp_path / "a.mp4")
-    study = replace(study, clips=tuple(replace(clip, cuts_ms=()) for clip in study.clips))
-    page = salfuse.view(study, tmp_path, features="face", clips="a", jobs=1)
-    viewer = open_viewer(page, "frame=2")
-    pen = Pen(viewer)
-    for x in (40, 120):
-        pen.mouse.click(*pen.at((x, 70)))
-        viewer.press("Delete")
-    saved = viewer.download("#save", tmp_path / "areas.csv")
-    rows = pd.read_csv(saved)
-    assert rows.query("clip == 'a'")["name"].tolist() == ["face"]
-    hidden = rows.query("clip != 'a' and x.isna()")
-    assert len(hidden) == 2
-    assert hidden["shape"].isna().all()
-    again, _ = make_study(saved, video=tmp_path / "a.mp4")
-    rows = salfuse.measure(again, measures="dwell", features="face", jobs=1).observations
-    assert not (rows.query("clip == 'a' and measure == 'dwell'")["value"] > 0).any()
+    monkeypatch.setattr("salfuse.api.draw.follow", drifting)
+    pen = open_editor(path := small_folder(video=True), "frame=3", features="none")
+    for left in (23, 83):
+        pen.drag((left, 10), (left + 20, 30))
+        pen.name("hand")
+    pen.work("#follow-all")
+    pen.work("#save")
+    pen.viewer.press("]")
+    assert pen.viewer.frame == 7
+    pen.viewer.click("#correct")
+    pen.drag((120, 10), (140, 30))
+    pen.work("#follow")
+    pen.work("#save")
+    table = salfuse.read_study(path).areas
+    lefts = table["points"].str.split(",").str[0].astype(int).groupby(table["id"]).agg(list)
+    assert lefts.tolist() == [[*range(20, 30)], [*range(80, 87), 120, 121, 122]]
+    assert set(table["followed_with"]) == {"drift"}

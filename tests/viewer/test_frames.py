@@ -106,6 +106,37 @@ def test_the_right_frame_shows_beside_the_right_gaze(page, open_viewer, clip):
     assert viewer.page.inner_text("#message") == ""
 
 
+OLD_SAFARI = """() => {
+    window.VideoDecoder = class extends VideoDecoder {
+        constructor({ output, error }) {
+            const [order, held] = [[], new Map()];
+            super({ error, output: (frame) => {
+                held.set(frame.timestamp, frame);
+                while (held.has(order[0])) {
+                    window.early ||= order[0] > order[1];
+                    output(held.get(order.shift()));
+                }
+            } });
+            this.order = order;
+        }
+        decode(chunk) {
+            this.order.push(chunk.timestamp);
+            super.decode(chunk);
+        }
+    };
+}"""
+
+
+def test_frames_that_come_in_the_order_of_decoding_are_put_in_place(page, open_viewer):
+    viewer = open_viewer(page, "clip=still")
+    viewer.page.evaluate(OLD_SAFARI)
+    viewer.choose("clip", "long.mp4")
+    for frame in range(1, 7):
+        viewer.press("ArrowRight")
+        assert seen(viewer.picture()[0])[0] == frame
+    assert viewer.page.evaluate("early")
+
+
 def test_a_click_on_the_curves_goes_to_that_time_and_the_address_holds_it(page, open_viewer):
     viewer, video = open_viewer(page, "clip=uneven.mkv"), probe(page.parents[1] / "uneven.mkv")
     width = viewer.page.locator("#timeline").bounding_box()["width"]

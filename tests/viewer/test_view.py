@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,8 +14,9 @@ import salfuse
 from salfuse.features.video.decoding import probe, read_frames
 from salfuse.maps.stack import Stack
 from salfuse.study.read import with_areas
-from salfuse.viewer.replay import Replay, plan_replay, stretches
+from salfuse.viewer.replay import DIFFERENCE_LIMIT, Replay, plan_replay, stretches
 from salfuse.viewer.saved_results import read_folder
+from salfuse.viz.overlay import HEAT
 
 GRASS, BLUE, ORANGE = (116, 152, 100), (0, 114, 178), (230, 159, 0)
 FIRST, SECOND = "<i>control</i>", "</script>patient"
@@ -116,7 +118,8 @@ def test_overlays_lie_where_their_data_do(analysed, open_viewer):
     viewer.choose("overlay", "difference")
     groups = [viewer.page.input_value(f"#{each}") for each in ("first", "second")]
     where = [on_face if name == FIRST else away for name in groups]
-    pixels = viewer.picture()[0]
+    pixels = viewer.picture()[0].copy()
+    pixels[-38:] = 0  # the scale
     assert [peak(-np.abs(pixels - colour)) for colour in (BLUE, ORANGE)] == where
     viewer.page.set_viewport_size({"width": 1300, "height": 500})
     viewer.choose("overlay", "heat")
@@ -141,6 +144,93 @@ def test_observers_are_sorted_and_followed(analysed, open_viewer, tmp_path):
     assert picture.width == 2000
     assert share(picture, GRASS) > 0.1
     assert max(share(np.asarray(picture)[:-60], colour, 0) for colour in (BLUE, ORANGE)) > 0
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """A viewer in which the patients miss clip b, lose frame 5, and have very long names."""
+    clips = pd.DataFrame({"clip": [*"abc"], "width": 160, "height": 100, "fps": 10, "frames": 40})
+    people = [f"{'Bartholomew ' * 5}{n}" for n in range(40)]
+    groups = pd.DataFrame({"observer": people, "group": ["control", "patient" * 9] * 20})
+    gaze = groups.merge(clips["clip"], how="cross").merge(
+        pd.Series(range(40), name="frame"), how="cross"
+    )
+    is_patient = gaze.pop("group") != "control"
+    # A quarter of the patients look to the right, and all others to the left.
+    gaze = gaze.assign(x=np.where(gaze["observer"].isin(people[1:10:2]), 121, 41), y=41)
+    gaze = gaze[~(is_patient & ((gaze["clip"] == "b") | (gaze["frame"] == 5)))]
+    study = salfuse.make_study(clips, gaze, observers=groups, video_width_deg=16)
+    return salfuse.view(study, tmp_path_factory.mktemp("uneven"), jobs=1), people
+
+
+def remark(viewer):
+    return viewer.page.get_attribute("#picture", "aria-description")
+
+
+def test_a_followed_observer_is_alone_and_accounted_for(uneven, open_viewer):
+    page, people = uneven
+    viewer = open_viewer(page, f"follow={people[-1]}")
+    assert share(viewer.pixels(), BLUE, 60) == 0 < share(viewer.pixels(), ORANGE, 0)
+    panel, last = (
+        viewer.page.locator(each).bounding_box()
+        for each in ("#observers", "tbody tr:last-child td:last-child")
+    )
+    assert last["y"] + last["height"] <= panel["y"] + panel["height"] + 1
+    assert last["x"] + last["width"] <= panel["x"] + panel["width"] + 1
+    assert remark(viewer) == ""
+    viewer.go(5)
+    assert "is lost" in remark(viewer)
+    viewer.choose("clip", "b")
+    assert "did not see this clip" in remark(viewer)
+
+
+def test_a_difference_has_a_fixed_scale_or_says_why_it_is_empty(uneven, open_viewer, tmp_path):
+    viewer = open_viewer(uneven[0], "overlay=difference")
+    pixels = viewer.picture()[0]
+    right = pixels[round(0.41 * len(pixels)), round(1.21 * len(pixels))]
+    opacity = HEAT[int(255 * 0.25 / DIFFERENCE_LIMIT), 3] / 255
+    assert right == pytest.approx(opacity * np.array(ORANGE) + (1 - opacity) * 62, abs=8)
+    assert share(pixels[:-38], (255, 255, 255)) == 0, "no dot covers it"
+    viewer.go(5)
+    assert "has gaze in this frame" in remark(viewer)
+    viewer.choose("clip", "b")
+    assert "saw this clip" in remark(viewer)
+    viewer.choose("second", "control")
+    assert "two different groups" in remark(viewer)
+    viewer.page.set_viewport_size({"width": 1300, "height": 500})
+    viewer.choose("overlay", "heat")
+    with Image.open(viewer.download("#export", tmp_path / "frame.png")) as picture:
+        assert picture.width > 2.5 * picture.height, "side by side, as on the screen"
+
+
+def test_keys_wait_for_a_clip_and_the_address_keeps_up(uneven, open_viewer):
+    viewer = open_viewer(uneven[0], "clip=nowhere")
+    assert "no clip named" in viewer.page.inner_text("#message")
+    viewer.page.evaluate(
+        """["PageDown", "PageDown", "End", "ArrowLeft", "ArrowLeft"].forEach(key =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true})))"""
+    )
+    viewer.settle()
+    assert (viewer.page.input_value("#clip"), viewer.frame) == ("c", 37)
+    assert viewer.page.inner_text("#message") == ""
+    viewer.press("Home")
+    is_kept_up = """() => new Promise(done => {
+        const button = salfuse.byId("play");
+        button.click();
+        setInterval(() => {
+            if (button.textContent === "Play") done(false);
+            if (/frame=(\\d|[12]\\d)&/.test(location.hash)) done(true);
+        }, 20);
+    })"""
+    assert viewer.page.evaluate(is_kept_up)
+
+
+def test_a_page_without_its_folder_says_so(uneven, open_viewer, faults, tmp_path):
+    assert not open_viewer(uneven[0]).page.is_visible("#without-folder")
+    page = open_viewer(Path(shutil.copy(uneven[0], tmp_path / "alone.html"))).page
+    assert page.inner_text("body").startswith("This page needs the folder viewer")
+    assert not page.is_visible("#play")
+    faults.clear()
 
 
 def test_an_anonymous_viewer_has_no_name_and_no_footage(analysed, open_viewer, tmp_path):
@@ -225,7 +315,7 @@ def test_the_prediction_mixes_the_runs_own_maps(small_study, written, tmp_path, 
         saved = saved._replace(measured=SimpleNamespace(provenance=later))
     replay = Replay(study, saved, plan_replay(study, saved, None, None, None, "auto"), False, None)
     stack = Stack(replay.plan.chunks[clip][0])
-    (found,) = stretches(stack, replay.prediction_weights(study.clips[0]), ())
+    (found,) = stretches(stack, replay.prediction(study.clips[0])._replace(readout=None), ())
     totals = expected.sum(axis=(1, 2), keepdims=True)
     assert found.maps["prediction"] == pytest.approx(expected / totals, abs=1e-6)
     assert np.allclose(found.maps["face"], plain["face"]) != divided

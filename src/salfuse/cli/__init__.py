@@ -28,6 +28,7 @@ for command in (
     compare.compare,
     compare.power,
     view.view,
+    view.draw,
     follow.follow,
     predict.predict,
     run.cache,
@@ -69,6 +70,7 @@ def main() -> None:
 
 def _report_stop(number: signal.Signals) -> None:
     cause = "Ctrl-C" if number == signal.SIGINT else f"{number.name}, as from kill or a time limit"
-    advice = RESUME if sys.argv[1:2] != ["tempsal"] else "A training continues with --resume."
+    own = {"tempsal": "A training continues with --resume.", "draw": "The link no longer works."}
+    advice = own.get("".join(sys.argv[1:2]), RESUME)
     typer.echo(f"Stopped by {cause}. {advice}", err=True)
     sys.exit(128 + number)

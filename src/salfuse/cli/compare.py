@@ -72,7 +72,7 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write each observer's weights, dwell and synchrony, with their reliability."""
-    found = started("measure", _WORK, jobs, scheduler)(**context.params)
+    found = started("measure", _WORK, jobs, scheduler)(**context.params | {"keep": keep or ()})
     typer.echo("\n".join([*found.findings, f"Report: {out / 'measures.html'}"]))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from salfuse.maps.plan import map_name
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Clip, Gaze
-from salfuse.viewer.replay import TRAIL_MS, Layers, Prediction, Replay, stretches
+from salfuse.viewer.replay import DIFFERENCE_LIMIT, TRAIL_MS, Layers, Prediction, Replay, stretches
 from salfuse.viz.colours import PALETTE
 from salfuse.viz.overlay import HEAT, laid_over
 
@@ -124,7 +124,7 @@ class _Movie:
         if group is not None and len(self.names) > 1:  # a frame in the group's colour
             colour = ImageColor.getrgb(GROUP_COLOURS[group])
             cv2.rectangle(canvas, (0, 0), canvas.shape[1::-1], colour, 8)
-        if not self.layers.gaze:
+        if not self.layers.gaze or self.layers.heat == "difference":  # dots would cover it
             return canvas
         times_ms = self.clip.times_ms
         start = int(np.searchsorted(times_ms, times_ms[frame] - TRAIL_MS))
@@ -141,7 +141,7 @@ class _Movie:
         return canvas
 
     def _heat(self, frame: int, shown: np.ndarray | None, group: int | None) -> np.ndarray | None:
-        """Colour a map. Groups share one scale, and a difference is on that scale too."""
+        """Colour a map. Groups share one scale, and a difference has the same in all frames."""
         if self.layers.heat:
             gaze = self.gaze.between(frame, frame + 1)
             groups, cells = self.groups[gaze.viewing], self.grid.cells(gaze.x, gaze.y)
@@ -151,26 +151,39 @@ class _Movie:
             if group is None:
                 densities = densities[:2] if points.counts[:2].all() else np.zeros_like(densities)
             shown = densities[0] - densities[1] if group is None else densities[group]
-            peak = densities.max()
+            peak = densities.max() if group is not None else DIFFERENCE_LIMIT * self._agreement
         elif shown is None:
             return None
         else:
             peak = shown.max()
         smooth = cv2.resize(shown, None, fx=4, fy=4) * (255 / (float(peak) or 1))
-        levels = np.abs(smooth).astype(np.uint8)
+        levels = np.abs(smooth).clip(max=255).astype(np.uint8)
         rgba = HEAT[levels]
         if self.layers.heat == "difference":
             first, second = map(ImageColor.getrgb, GROUP_COLOURS[:2])
             rgba[..., :3] = np.where(smooth[..., None] > 0, first, second)
         return rgba
 
+    @cached_property
+    def _agreement(self) -> float:
+        """The peak of the heat map of a group that looks at one place."""
+        middle = self.grid.cells(np.full(1, 0.5), np.full(1, 0.5))
+        return float(self.grid.densities(Points.of(np.zeros(1, int), middle, 1)).max())
+
     def _legend(self, width: int) -> np.ndarray:
         strip = Image.new("RGB", (width, _LEGEND_PX), _WHITE)
         draw, font = ImageDraw.Draw(strip), ImageFont.truetype(findfont("DejaVu Sans"), 18)
+        names = self.names
+        if self.layers.heat == "difference":
+            limit = f"{100 * DIFFERENCE_LIMIT:.0f}"
+            names = [
+                f"more of {names[0]}",
+                f"more of {names[1]} (full colour: {limit} points more)",
+            ]
         # The words shrink until all names fit.
-        scale = min(1, width / (10 + sum(44 + font.getlength(name) for name in self.names)))
+        scale = min(1, width / (10 + sum(44 + font.getlength(name) for name in names)))
         font, left = font.font_variant(size=max(1, 18 * scale)), 0.0
-        for name, colour in zip(self.names, GROUP_COLOURS, strict=False):
+        for name, colour in zip(names, GROUP_COLOURS, strict=False):
             draw.circle((left + 20 * scale, _LEGEND_PX / 2), 7 * scale, colour)
             draw.text((left + 34 * scale, _LEGEND_PX / 2), name, "black", font, "lm")
             left += 44 * scale + font.getlength(name)

@@ -11,26 +11,28 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
+from salfuse.analysis.weights.found_faces import found_names
 from salfuse.features.video.decoding import Video
 from salfuse.features.video.still import Still
 from salfuse.fusion.grid import Grid
-from salfuse.io.tables.cells import FORMULA_START
 from salfuse.maps.by_chunk import by_chunk
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.report.links import VIEWER
 from salfuse.report.measures import QUALITY_NAMES, quantity
 from salfuse.report.page import shown, write_page
 from salfuse.study.dataset import Clip
+from salfuse.viewer.areas import clip_areas
 from salfuse.viewer.curves import Curves, all_curves
 from salfuse.viewer.movies import GROUP_COLOURS, NO_GROUP
 from salfuse.viewer.packets import clip_packets
 from salfuse.viewer.replay import (
+    DIFFERENCE_LIMIT,
     STRETCH_FRAMES,
     TRAIL_MS,
     Layers,
@@ -45,10 +47,11 @@ from salfuse.viz.overlay import HEAT
 
 PAGE, ASSETS = VIEWER, "viewer"
 _SCRIPTS = (
-    *("data", "footage", "shapes", "keyframes", "areas", "stage", "editor", "picture"),
-    *("timeline", "observers", "address", "player"),
+    *("data", "footage", "shapes", "keyframes", "zoom", "stage", "areas", "picture"),
+    *("timeline", "observers", "address"),
 )
-"""Each needs only those before it."""
+_EDITOR_SCRIPTS = ("edits", "editor", "pen", "following", "people")
+"""Each needs only those before it. `player` comes last, and starts the page."""
 _FOOTAGE_BYTES = 1_000_000
 """A browser unpacks a file of this size between two frames."""
 _POSITIONS = 65_535
@@ -73,21 +76,44 @@ _HEADINGS = {
 }
 
 
+class Found(NamedTuple):
+    """What writing a page has found in the footage."""
+
+    faces: pd.DataFrame
+    cuts: dict[str, np.ndarray]
+    """By clip: the frames that open a shot."""
+
+
 def write_viewer(
-    replay: Replay, clips: Sequence[Clip], by: str, layers: Layers, folder: Path, workers: Workers
-) -> None:
-    """Write the page and its assets. It opens on `layers`, with gaze coloured by column `by`."""
+    replay: Replay,
+    clips: Sequence[Clip],
+    by: str,
+    layers: Layers,
+    folder: Path,
+    workers: Workers,
+    *,
+    drawing: bool = False,
+) -> Found:
+    """Write the page and its assets. It opens on `layers`, with gaze coloured by column `by`.
+
+    A page for `drawing` has the editor in place of curves and observers, and needs its server.
+    """
     assets = folder / ASSETS
     homes = {clip.name: assets / f"clip-{number}" for number, clip in enumerate(clips)}
     for home in homes.values():
         home.mkdir(parents=True)
     footage = _write_footage([] if replay.anonymous else clips, homes, workers)
     cuts = _write_maps(replay, clips, homes, workers)
+    found = Found(replay.detected_faces(workers), {})
     for clip in clips:
         _write_gaze(replay, clip, homes[clip.name])
         about = _about_clip(replay, clip, cuts) | {"footage": footage.get(clip.name)}
         _write_data(homes[clip.name] / "clip.js", about)
-    charts = (each for each in all_curves(replay) if homes.keys() & set(each.clips))
+        found.cuts[clip.name] = about["cuts"]
+    if not drawing:
+        _write_areas(replay.study.areas, found, clips, homes)
+    curves = () if drawing else all_curves(replay)
+    charts = (each for each in curves if homes.keys() & set(each.clips))
     study = {
         "clips": [clip.name for clip in clips],
         "groupings": list(replay.groupings.items()),
@@ -102,16 +128,17 @@ def write_viewer(
         "stretch": STRETCH_FRAMES,
         "positions": _POSITIONS,
         "mapLevels": _MAP_LEVELS,
+        "differenceLimit": DIFFERENCE_LIMIT,
     }
     _write_data(assets / "study.js", study)
-    _write_data(assets / "areas-table.js", _about_areas(replay, workers))
-    for name in (*(f"{script}.js" for script in _SCRIPTS), "viewer.css"):
+    scripts = [*_SCRIPTS, *(_EDITOR_SCRIPTS if drawing else ()), "player"]
+    for name in (*(f"{script}.js" for script in scripts), "viewer.css"):
         source = files("salfuse.viewer") / "scripts" / name
         (assets / name).write_bytes(source.read_bytes())
     notes = [*replay.saved.notes, *replay.study.notes]
-    write_page(
-        "viewer.html", folder / PAGE, {"scripts": _SCRIPTS, "notes": notes}, "salfuse.viewer"
-    )
+    context = {"scripts": scripts, "notes": notes, "drawing": drawing}
+    write_page("viewer.html", folder / PAGE, context, "salfuse.viewer")
+    return found
 
 
 def _write_data(path: Path, values: Any, data: bytes = b"", level: int = 1) -> None:
@@ -161,11 +188,12 @@ def _write_maps(
     if replay.plan is None:
         return {}
     prediction = {clip.name: replay.prediction(clip) for clip in clips}
-    editable = {*drawn_names(replay.study), *replay.detected}
+    plan, drawn = replay.plan, drawn_names(replay.study)
 
     def work(chunk: Chunk) -> partial[np.ndarray]:
         name = chunk.source.name
-        return partial(_write_chunk, chunk, replay.maps, prediction[name], editable, homes[name])
+        listed = {*drawn, *found_names(plan, name)}
+        return partial(_write_chunk, chunk, replay.maps, prediction[name], listed, homes[name])
 
     return by_chunk("Maps", {name: replay.plan.chunks[name] for name in homes}, workers, work)
 
@@ -239,19 +267,16 @@ def _observers(quality: pd.DataFrame) -> dict[str, Any]:
     return {"viewings": names.tolist(), "dropped": quality["dropped"].tolist(), "quality": columns}
 
 
-def _about_areas(replay: Replay, workers: Workers) -> dict[str, Any]:
-    """Return the rows that the user can edit, and the names that the study would not take back."""
-    table, study = replay.editable(workers), replay.study
-    text = table.to_json(orient="values")
-    has_faces = any(clip.faces for clip in study.clips)
-    return {
-        "columns": table.columns.tolist(),
-        "rows": json.loads(text),
-        "digest": zlib.crc32(text.encode()),
-        "detected": replay.detected,
-        "taken": [*map(str.lower, study.settings.maps), *(["face"] if has_faces else [])],
-        "formulaStart": FORMULA_START,
-    }
+def _write_areas(
+    given: pd.DataFrame | None, found: Found, clips: Sequence[Clip], homes: dict[str, Path]
+) -> None:
+    by_clip = [
+        {} if each is None else dict(iter(each.groupby("clip"))) for each in (given, found.faces)
+    ]
+    for clip in clips:
+        own, detected = (each.get(clip.name) for each in by_clip)
+        areas = clip_areas(own, detected, clip, found.cuts[clip.name])
+        _write_data(homes[clip.name] / "areas.js", [area.model_dump() for area in areas])
 
 
 def _write_curves(

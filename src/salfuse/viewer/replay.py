@@ -13,7 +13,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
 from salfuse.analysis.observers.tracking_quality import by_observer
-from salfuse.analysis.weights.found_faces import faces_table, found_parts, has_found_faces
+from salfuse.analysis.weights.found_faces import faces_table
 from salfuse.analysis.weights.results import Results
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.source import cut_frames
@@ -32,6 +32,8 @@ from salfuse.viewer.saved_results import Saved
 
 PREDICTION = "prediction"
 TRAIL_MS = 300
+DIFFERENCE_LIMIT = 0.3
+"""The difference between two groups' shares of gaze near a place that has the full colour."""
 STRETCH_FRAMES = 250
 """So many frames are held in memory, and loaded by a browser, at a time."""
 _MOST_GROUPS = 8
@@ -236,20 +238,13 @@ class Replay:
         predicts = self.saved.run and set(_mixed(self.saved.run, features)) <= set(features)
         return [*features[:-1], *([PREDICTION] if predicts else [])]
 
-    @cached_property
-    def detected(self) -> list[str]:
-        """The names of the detector's areas, if it gives the faces of every clip."""
-        if not (self.plan and has_found_faces(self.plan)):
-            return []
-        return ["face", *found_parts(self.plan.all_chunks[0])]
-
-    def editable(self, workers: Workers) -> pd.DataFrame:
-        """Return the study's areas and the `detected` ones as one table, for every clip."""
-        tables = [self.study.areas]
-        if self.plan:
-            faces = faces_table(self.plan, study_tracks(self.plan, workers), workers)
-            tables.append(faces.assign(id=faces["id"].astype("str"), shape="box"))
-        return pd.concat([pd.DataFrame(), *tables]).reindex(columns=COLUMNS)
+    def detected_faces(self, workers: Workers) -> pd.DataFrame:
+        """Return the detector's faces and their parts as a table of areas."""
+        if self.plan is None:
+            return pd.DataFrame(columns=COLUMNS)
+        return faces_table(self.plan, study_tracks(self.plan, workers), workers).astype(
+            {"id": "str"}
+        )
 
     def prediction(self, clip: Clip) -> Prediction | None:
         """Return what the Lasso learned from the clip's category."""

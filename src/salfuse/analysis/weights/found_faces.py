@@ -27,12 +27,6 @@ _TOLERANCE = 0.02
 """How far a box may be from the line between two keyframes, in heights of its face."""
 
 
-def has_found_faces(plan: Plan) -> bool:
-    """Whether the faces of every clip are the detector's, with the same chunks."""
-    names = {tuple(_found_names(plan, clip)) for clip in plan.chunks}
-    return len(names) == 1 and "face" in names.pop()
-
-
 def has_faces_file(plan: Plan) -> bool:
     """Whether the detector has a say in the faces of any clip."""
     return any(each.detected and not each.in_clips_table for each in plan.faces.values()) and any(
@@ -73,7 +67,7 @@ def faces_table(plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers) 
             chunks[-1].stop,
         )
         for clip, chunks in plan.chunks.items()
-        if "face" in (names := _found_names(plan, clip))
+        if "face" in (names := found_names(plan, clip))
     ]
     rows = [row for clip_rows in workers.run("Faces", tasks) for row in clip_rows]
     return pd.DataFrame(rows, columns=_COLUMNS)
@@ -88,7 +82,7 @@ def faces_file(
     absent = [
         (name, clip)
         for clip in plan.chunks
-        if "face" in (names := _found_names(plan, clip))
+        if "face" in (names := found_names(plan, clip))
         for name in names
         if (name, clip) not in listed
     ]
@@ -106,7 +100,7 @@ def faces_file(
     )
 
 
-def _found_names(plan: Plan, clip: str) -> list[str]:
+def found_names(plan: Plan, clip: str) -> list[str]:
     """Return which of a clip's faces, eyes and mouths are the detector's alone."""
     sources, chunk = plan.faces[clip], plan.chunks[clip][0]
     has_face = not {"face", WHOLE_FACE}.isdisjoint(chunk.extractors)

@@ -4,11 +4,12 @@
 /** The `values` of each kind of file. A stretch's name ends in its first frame or packet. */
 interface DataFiles {
   study: Study;
-  "areas-table": AreasTable;
   /** `chart-N`. float32: (lines, value | low | high, times), then any (viewings, times). */
   chart: ChartLines;
   /** `clip-N/clip`. The kinds below are in that folder too. */
   clip: ClipData;
+  /** `areas`. The editor asks its server for the same. */
+  areas: Area[];
   /** `gaze-START`. uint16: (frames, viewings, x | y), in `Study.positions` of the picture. */
   gaze: null;
   /** `map-N-START`: which of the buffer's maps each frame has. uint8: (maps, rows, columns). */
@@ -34,6 +35,8 @@ interface Study {
   positions: number;
   /** The value of a map's peak. */
   mapLevels: number;
+  /** The difference between two groups' shares that has the full colour. */
+  differenceLimit: number;
 }
 
 interface Chart {
@@ -94,16 +97,14 @@ interface FootageData {
   isStill: boolean;
 }
 
-interface AreasTable {
-  /** Those of a table of areas. */
-  columns: string[];
-  rows: (string | number | null)[][];
-  /** Changes when the rows do. */
-  digest: number;
-  /** The names whose rows come from the face detector. */
-  detected: string[];
-  /** Names, in lower case, that no area may have. */
-  taken: string[];
-  /** A regular expression for text that a spreadsheet would run. */
-  formulaStart: string;
+/** One row that stays still, or keyframes up to where a cut interrupts them. */
+interface Area {
+  name: string;
+  clip: string;
+  id: string;
+  /** The filled cells of a table of areas, whatever its columns. */
+  rows: { points?: string; [column: string]: string | number | undefined }[];
+  /** Names this content. */
+  key: string;
+  detected: boolean;
 }

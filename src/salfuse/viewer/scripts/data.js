@@ -39,6 +39,7 @@ Object.assign(window, { salfuse: {} });
   /** Promise a file's `values` and `buffer`. The files that were used last are kept. */
   function load(name) {
     const file = files.get(name) ?? read(name);
+    file.catch(() => files.delete(name));
     files.delete(name);
     files.set(name, file);
     if (files.size > KEPT_FILES) files.delete(files.keys().next().value);
@@ -67,6 +68,9 @@ Object.assign(window, { salfuse: {} });
   const range = (stop, step = 1) =>
     Array.from({ length: Math.ceil(stop / step) }, (_, n) => n * step);
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+  /** How far through its clip a frame's start, or a place within the frame, lies. */
+  const timeShare = ({ edgesMs }, place) =>
+    (edgesMs[Math.floor(place)] + edgesMs[Math.ceil(place)]) / 2 / edgesMs.at(-1);
   const byId = (id) => document.getElementById(id);
 
   /** Children that are strings become text, never markup. */
@@ -123,6 +127,7 @@ Object.assign(window, { salfuse: {} });
     lastUpTo,
     range,
     clamp,
+    timeShare,
     byId,
     element,
     setOptions,

@@ -1,39 +1,33 @@
-// Drawing and moving areas on the paused frame, with the pointer or the keys.
+// The editor's panel, its keys, and what they do to the chosen area.
 {
-  const { view, clamp, byId, element, setOptions, download, label, outline, trace } = salfuse;
-  const { cornersOf, outlineOf, spanning, moved, withCorner, grown } = salfuse;
-  const { Areas, isMoving, keyframesOf, rowAt, withShape, withoutKeyframe, endingAt } = salfuse;
-  const [REACH, CHOSEN] = [9, "#f0e442"];
+  const { view, byId, element, setOptions, say, isFace, isPart, titleOf, personOf } = salfuse;
+  const { outlineOf, moved, grown, Edits, isMoving, keyframesOf, spansOf, shotAt, rowAt } = salfuse;
+  const { withShape, withoutKeyframe, endingAt, byHand } = salfuse;
+  const OFFERED_NAMES = 12;
   const HINTS = {
     box: "Drag on the picture, or press Enter.",
     ellipse: "Drag on the picture, or press Enter.",
     polygon: "Click each corner, and then the first again or press Enter.",
-    none: "Choose a shape to draw, or click an area to change it.",
+    correction: "Drag a box around the thing, and then choose Follow.",
+    none: "Drag to draw a box, or click an area to choose it.",
     still: "Drag it or its corners. Add a keyframe to make it move.",
-    moving: "Go to another frame and drag it: that sets a keyframe.",
+    moving: "Choose Follow, or go to another frame and drag it, which sets a keyframe.",
+    face: "Type who this is. If it is misplaced, drag it; if it is no face, delete it.",
+    followed: "Play it through. Where it strays, correct it with a box.",
   };
-  const canvas = byId("picture");
-  const areas = new Areas();
-  const editor = { places: [] };
-  let player;
-  /** @type {Clip} */
-  let clip;
-  let frame;
-  /** This clip's areas, as [key, area]. */
-  let own = [];
+  const [canvas, nameField] = [byId("picture"), byId("area-name")];
+  const edits = new Edits();
+  /** pen.js, following.js and people.js add to this. @type {Undeclared} */
+  const editor = { edits, chosen: null, tool: "", isSaving: false, panels: [] };
   let listed = {};
-  let tool = "";
-  let chosen = "";
-  /** The shape under the pointer, until it is let go. `next` gives it from the pointer's place. */
-  let draft = null;
+  let savedNote = "";
 
-  const isOpen = () => !byId("editor").hidden;
-  const chosenArea = () => own.find(([key]) => key === chosen)?.[1];
-  const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
-  const tenth = (value) => Math.round(10 * value) / 10;
+  const own = () => edits.clips.get(editor.clip.name);
+  const isFollowed = (area) => area.rows.some((row) => row.followed_with);
 
-  /** The chosen area's shape here or, where it does not show, at its nearest keyframe. */
+  /** An area's shape here or, where it does not show, at its nearest keyframe. */
   function nearestShape(area) {
+    const { clip, frame } = editor;
     const away = (row) => Math.abs(row.time_ms - clip.edgesMs[frame]);
     return (
       rowAt(area, clip, frame) ??
@@ -41,296 +35,275 @@
     );
   }
 
-  /** Change the chosen area and, if `withParts`, the eyes and mouth of a detected face. */
-  function edit(change, withParts = false) {
-    if (!chosenArea()) return;
-    player.pause();
-    const pairs = withParts ? areas.withParts(chosen) : [[chosen, chosenArea()]];
-    areas.set(
-      pairs.map(([key, area]) => {
-        const changed = change(area, nearestShape(area));
-        return [key, changed?.rows.some((row) => row.shape) ? changed : null];
-      }),
-    );
-    show();
+  /** A face with its eyes and mouth, which share its id and time, or any other area alone. */
+  function withParts(area) {
+    const [start, end] = extent(area);
+    const belongs = (part) =>
+      isPart(part) && part.id === area.id && extent(part)[0] < end && extent(part)[1] > start;
+    return [area, ...(isFace(area) && area.id ? own().now.filter(belongs) : [])];
   }
 
-  const remove = () => edit(() => null, true);
-  const end = (side) => edit((area, shape) => endingAt(area, clip, frame, shape, side), true);
-  const reshape = (change) => edit((area, shape) => withShape(area, clip, frame, change(shape)));
-  const addKeyframe = () => edit((area, shape) => withShape(area, clip, frame, shape, true));
+  function extent(area) {
+    const spans = spansOf(area, editor.clip);
+    return [spans[0]?.[0] ?? 0, spans.at(-1)?.[1] ?? 0];
+  }
 
+  /** In one step, put each pair's second area in place of its first, in the clip that they are of. */
+  function replace(pairs) {
+    if (editor.isSaving || !pairs.length) return [];
+    const { chosen, frame } = editor;
+    const { clip } = pairs[0][0] ?? pairs[0][1];
+    const where = clip === editor.clip.name ? { chosen, frame } : {};
+    const made = edits.clips.get(clip).replace(pairs, where);
+    const place = pairs.findIndex(([old]) => old && old === chosen);
+    if (place >= 0) editor.chosen = made[place];
+    savedNote = "";
+    show();
+    return made;
+  }
+
+  /** Change the chosen area, and with `partsToo` a face's eyes and mouth. */
+  function edit(change, partsToo = false) {
+    if (!editor.chosen) return;
+    editor.pause();
+    replace(
+      (partsToo ? withParts(editor.chosen) : [editor.chosen]).map((area) => {
+        const changed = change(area, nearestShape(area));
+        return [area, changed?.rows.some((row) => row.shape) ? changed : null];
+      }),
+    );
+  }
+
+  const keyed = (area, shape, force) => withShape(area, editor.clip, editor.frame, shape, force);
+  const remove = () => edit(() => null, true);
+  const reshape = (change) => edit((area, shape) => keyed(area, byHand(change(shape))));
+  const addKeyframe = () => edit((area, shape) => keyed(area, shape, true));
+  const end = (side) =>
+    edit((area, shape) => endingAt(area, editor.clip, editor.frame, shape, side), true);
+
+  /** A new area fills its shot, and has its first keyframe where it was drawn. */
   function add(shape) {
-    const names = new Set([...areas.all.values()].map((area) => area.name));
+    const { clip, frame } = editor;
+    const [start_ms, end_ms] = shotAt(clip, frame).map((edge) => clip.edgesMs[edge]);
+    const times = clip.film?.about.isStill
+      ? {}
+      : { time_ms: clip.edgesMs[frame], start_ms, end_ms };
+    const names = new Set([...edits.names, ...own().now.map((area) => area.name)]);
     let number = 1;
     while (names.has(`area ${number}`)) number++;
-    chosen = `new ${Date.now()} ${Math.random()}`;
-    areas.set([[chosen, { name: `area ${number}`, clip: clip.name, id: "", rows: [shape] }]]);
+    const area = { name: `area ${number}`, clip: clip.name, id: "", key: "", isUnnamed: true };
+    [editor.chosen = null] = replace([[null, { ...area, rows: [{ ...shape, ...times }] }]]);
     setTool("");
-    byId("area-name").select();
+    nameField.focus();
+  }
+
+  function choose(area) {
+    canvas.focus(); // a name that is being typed belongs to the area that was chosen until now
+    editor.chosen = own().now.find((each) => each.rows === area?.rows) ?? null;
+    show();
   }
 
   function setTool(name) {
-    [tool, draft] = [name, null];
-    if (name) open(true);
     if (name) canvas.focus();
+    Object.assign(editor, { tool: name, draft: null });
+    if (name) editor.pause();
+    if (!view.areas) editor.change({ areas: true });
     show();
   }
 
-  function open(wanted) {
-    [byId("editor").hidden, byId("observers").hidden] = [!wanted, wanted];
-    [byId("tab-editor").ariaPressed, byId("tab-observers").ariaPressed] = [wanted, !wanted];
-    if (wanted) player.pause();
-    else [tool, draft] = ["", null];
-    player.change(wanted ? { areas: true } : {});
+  function rename(name) {
+    const area = editor.chosen;
+    if (area && name && (name !== area.name || area.isUnnamed)) {
+      // A new name takes a new id, or the area could run into another of that name.
+      const fresh = isFace({ name }) && !isFace(area) ? { id: "", key: "" } : {};
+      edit((same) => ({ ...same, ...fresh, name, isUnnamed: false }));
+    }
+  }
+
+  function travel(isBack) {
+    if (editor.draft && editor.tool) return isBack && editor.undoCorner();
+    const { past, future } = own();
+    const [from, to] = isBack ? [past, future] : [future, past];
+    const step = !editor.isSaving && own().travel(from, to, editor.chosen);
+    if (!step) return;
+    editor.chosen = step.chosen ?? null;
+    editor.pause();
+    editor.go(step.frame ?? editor.frame);
+    show();
+  }
+
+  async function save() {
+    if (nameField === document.activeElement) canvas.focus();
+    if (editor.isSaving || editor.following || !edits.unsavedClips.length) return;
+    const { chosen } = editor;
+    // Saving makes new objects, among which the chosen one is known by its name, time and place.
+    const traits = (area) => [area.name, area.clip, ...extent(area)].join();
+    const offset = (area) => Math.hypot(...middleOf(area).map((at, n) => at - middleOf(chosen)[n]));
+    editor.isSaving = true;
+    show();
+    try {
+      savedNote = await edits.save();
+      say("");
+    } catch (error) {
+      say(error.message);
+    }
+    const alike = own().now.filter((area) => chosen && traits(area) === traits(chosen));
+    editor.chosen = alike.sort((a, b) => offset(a) - offset(b))[0] ?? null;
+    editor.isSaving = false;
+    show();
   }
 
   function show() {
-    update({ clip, frame });
-    player.refresh();
+    update(editor);
+    editor.refresh();
   }
 
-  function update(moment) {
-    if (clip !== moment.clip) draft = null;
-    ({ clip, frame } = moment);
-    if (listed.all !== areas.all || listed.clip !== clip) {
-      listed = { all: areas.all, clip };
-      const isHere = (area) => area.clip === clip.name && area.rows[0].shape !== "none";
-      own = [...areas.all].filter(([, area]) => isHere(area));
-      setOptions(
-        byId("area-list"),
-        own.map(([key, { name, id }]) => [key, id ? `${name} (${id})` : name]),
-        chosen,
-      );
+  /** @param {Moment} moment */
+  function update({ clip, frame }) {
+    if (clip !== editor.clip) editor.draft = null;
+    Object.assign(editor, { clip, frame });
+    const { now, past, future } = own();
+    if (!now.includes(editor.chosen)) editor.chosen = null;
+    const { chosen: area, tool } = editor;
+    if (listed.now !== now) listAreas(now);
+    if (listed.area !== area) {
+      nameField.value = area && !area.isUnnamed ? area.name : "";
+      nameField.placeholder = area?.name ?? "";
+      byId("person").value = area ? personOf(area) : "";
     }
-    canvas.style.cursor = tool && "crosshair";
-    if (isOpen()) updatePanel(chosenArea());
-  }
-
-  function updatePanel(area) {
-    const keys = editor.keyframes();
-    const kind = area && (isMoving(area) ? "moving" : "still");
-    for (const button of document.querySelectorAll("[data-tool]"))
+    Object.assign(listed, { now, area });
+    canvas.style.cursor = tool || !area ? "crosshair" : "";
+    for (const button of document.querySelectorAll("[data-tool]")) {
       button.ariaPressed = button.dataset.tool === tool;
-    byId("hint").textContent = HINTS[tool || kind || "none"];
-    byId("area-list").value = chosen;
+    }
+    const kind = area && (isFollowed(area) ? "followed" : isMoving(area) ? "moving" : "still");
+    byId("hint").textContent = HINTS[tool || (area ? (isFace(area) ? "face" : kind) : "none")];
+    byId("area-list").value = now.indexOf(area);
     byId("area").disabled = !area;
-    if (listed.area !== area) byId("area-name").value = area?.name ?? "";
-    listed.area = area;
-    const where = area && !rowAt(area, clip, frame) ? " It does not show in this frame." : "";
-    byId("area-span").textContent = area
-      ? (keys.length ? `Keyframes: ${keys.length}.` : "It stays still.") + where
-      : "";
-    byId("key-remove").disabled = !keys.includes(frame);
-    [byId("undo").disabled, byId("redo").disabled] = [!areas.canUndo, !areas.canRedo];
-    const risk = areas.isKept
-      ? "This browser keeps the changes meanwhile."
-      : "This browser cannot keep the changes, so save them now.";
-    byId("unsaved").textContent = areas.isSaved ? "" : `Not saved. ${risk}`;
+    byId("person").parentElement.hidden = !(area && isFace(area));
+    byId("correct").hidden = kind !== "followed";
+    byId("key-remove").disabled = !(area && keyframesOf(area, clip).includes(frame));
+    byId("undo").disabled = !past.length && !editor.draft;
+    byId("redo").disabled = !future.length;
+    byId("editor").ariaBusy = String(editor.isSaving || Boolean(editor.following));
+    byId("save").disabled = byId("editor").ariaBusy === "true" || !listed.unsaved.length;
+    const where = listed.unsaved.some((name) => name !== clip.name) && listed.unsaved.join(", ");
+    byId("unsaved").textContent = listed.unsaved.length
+      ? `Not saved${where ? `: ${where}` : "."}`
+      : savedNote;
+    for (const updatePanel of editor.panels) updatePanel();
   }
 
-  editor.update = update;
-  editor.keyframes = () => (isOpen() && chosenArea() ? keyframesOf(chosenArea(), clip) : []);
-
-  editor.drawAreas = (context, unit) => {
-    const shapes = view.areas
-      ? own.map(([key, area]) => [key === chosen && isOpen(), area, rowAt(area, clip, frame)])
-      : [];
-    if (draft && tool) shapes.push([true, {}, draft.shape]);
-    for (const [isChosen, area, stored] of shapes) {
-      const shape = isChosen && draft && !tool ? draft.shape : stored;
-      if (!shape) continue;
-      const points = outlineOf(shape);
-      trace(context, points);
-      context.closePath();
-      outline(context, isChosen ? CHOSEN : "#fff", unit);
-      const [left, top] = [0, 1].map((axis) => Math.min(...points.map((point) => point[axis])));
-      if (area.name && (isChosen || !areas.isDetected(area))) {
-        label(context, area.name, Math.max(left, 0), Math.max(top - 19 * unit, 0), unit);
-      }
-      context.fillStyle = CHOSEN;
-      for (const [x, y] of isChosen ? cornersOf(shape) : [])
-        context.fillRect(x - 4 * unit, y - 4 * unit, 8 * unit, 8 * unit);
-    }
-  };
-
-  /** The pointer in video pixels of `place`, kept on the picture. */
-  function pointAt({ offsetX, offsetY }, place) {
-    const [left, top, width, height] = clip.picture;
-    const [x, y] = [(offsetX - place.left) / place.scale, (offsetY - place.top) / place.scale];
-    return [tenth(clamp(x, left, left + width)), tenth(clamp(y, top, top + height))];
-  }
-
-  /** The smallest area under a point, so that one within another can be reached. */
-  function areaAt(point) {
-    const context = element("canvas").getContext("2d");
-    const sizes = own.flatMap(([key, area]) => {
-      const shape = rowAt(area, clip, frame);
-      trace(context, shape ? outlineOf(shape) : []);
-      return context.isPointInPath(...point)
-        ? [[key, distance(cornersOf(shape)[0], cornersOf(shape)[2])]]
-        : [];
-    });
-    return sizes.sort((a, b) => a[1] - b[1])[0]?.[0] ?? "";
-  }
-
-  function press(event) {
-    if (!isOpen() || event.button) return;
-    player.pause();
-    const place =
-      editor.places.findLast(({ left, top }) => event.offsetX >= left && event.offsetY >= top) ??
-      editor.places[0];
-    const [point, reach] = [pointAt(event, place), REACH / place.scale];
-    const start = (shape, next) => {
-      draft = { shape, place, next };
-      canvas.setPointerCapture(event.pointerId);
+  function listAreas(areas) {
+    const { clip } = editor;
+    const { added } = own().changes;
+    const entry = (area) => {
+      const times = extent(area).map((edge) => (clip.edgesMs[edge] / 1000).toFixed(1));
+      const title = isPart(area) ? `${area.name} ${area.id}` : titleOf(area);
+      return `${title} · ${times.join(" to ")} s${added.includes(area) ? " •" : ""}`;
     };
-    if (tool === "polygon") {
-      const points = draft?.corners ?? [];
-      const isNear = (other) => distance(point, other) < reach;
-      if (points.length > 2 && (isNear(points[0]) || isNear(points.at(-1)))) {
-        event.preventDefault();
-        return add({ shape: tool, points });
-      }
-      const corners = [...points, point];
-      start({ shape: tool, points: corners }, (to) => ({
-        shape: "polygon",
-        points: [...corners, to],
-      }));
-      draft.corners = corners;
-    } else if (tool) {
-      const shape = { shape: tool };
-      start(null, (to) => (distance(point, to) < reach / 2 ? null : spanning(shape, point, to)));
-    } else {
-      const shapeNow = () => chosenArea() && rowAt(chosenArea(), clip, frame);
-      const corner = shapeNow()
-        ? cornersOf(shapeNow()).findIndex((each) => distance(each, point) < reach)
-        : -1;
-      if (corner < 0) chosen = areaAt(point);
-      const shape = shapeNow();
-      if (shape)
-        start(shape, (to) =>
-          corner < 0
-            ? moved(shape, [to[0] - point[0], to[1] - point[1]], clip.picture)
-            : withCorner(shape, corner, to),
-        );
-    }
-    show();
+    const pairs = areas.map((area, n) => [n, entry(area)]).filter(([n]) => extent(areas[n])[1]);
+    setOptions(byId("area-list"), pairs, -1);
+    const names = edits.names.filter((name) => !isPart({ name }));
+    const button = (name) =>
+      element("button", { type: "button", onclick: () => rename(name) }, name);
+    byId("name-choices").replaceChildren(...names.slice(0, OFFERED_NAMES).map(button));
+    byId("names").replaceChildren(...names.map((name) => new Option(name)));
+    listed = { ...listed, unsaved: edits.unsavedClips.map(([name]) => name) };
   }
 
-  function drag(event) {
-    if (!draft) return;
-    Object.assign(draft, { shape: draft.next(pointAt(event, draft.place)), hasMoved: true });
-    player.refresh();
-  }
-
-  function release() {
-    if (!draft || tool === "polygon") return;
-    const { shape, hasMoved } = draft;
-    draft = null;
-    if (shape && hasMoved && tool) add(shape);
-    else if (shape && hasMoved) reshape(() => shape);
-  }
-
-  /** Finish the polygon, or else place the tool's shape in the middle. */
-  function enter() {
-    const [left, top, width, height] = clip.picture;
-    const box = {
-      shape: tool,
-      x: left + 0.4 * width,
-      y: top + 0.4 * height,
-      width: width / 5,
-      height: height / 5,
-    };
-    if (tool !== "polygon") add(box);
-    else if (!draft) add({ shape: tool, points: cornersOf(box) });
-    else if (draft.corners.length > 2) add({ shape: tool, points: draft.corners });
-  }
-
-  function rename() {
-    const input = byId("area-name");
-    const name = input.value.trim();
-    input.setCustomValidity(
-      areas.mayBeNamed(name) ? "" : "Choose a name that none of your own maps has.",
-    );
-    if (input.reportValidity() && name !== chosenArea().name) edit((area) => ({ ...area, name }));
-  }
-
-  function save() {
-    download(new Blob([areas.save()], { type: "text/csv" }), "areas.csv");
-    show();
-  }
-
-  function travel(way) {
-    areas[way]();
-    show();
-  }
-
-  /** Return whether the key was the editor's. */
-  editor.onKey = (event) => {
-    if (!player) return false;
+  /** Return whether the key was the editor's. No letter is a shortcut here: it starts a name. */
+  function onKey(event) {
     const { key, shiftKey, altKey, target } = event;
+    const isTyping = target.type === "text";
+    const { chosen, tool, clip } = editor;
     const way = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[
       key
     ];
-    const pixels = way?.map((sign) => sign * Math.max(1, Math.round(clip.size[0] / 400)));
-    let action = {
-      b: () => setTool("box"),
-      e: () => setTool("ellipse"),
-      l: () => setTool("polygon"),
-    }[key];
+    let action;
     if (event.ctrlKey || event.metaKey) {
-      action =
-        isOpen() &&
-        { z: () => travel(shiftKey ? "redo" : "undo"), y: () => travel("redo"), s: save }[
-          key.toLowerCase()
-        ];
-    } else if (tool) {
-      action ??= { Escape: () => setTool(""), Enter: target === canvas && enter }[key];
-    } else if (isOpen() && chosenArea()) {
-      action ??= { k: addKeyframe, Delete: remove, Backspace: remove }[key];
-      if (way && altKey)
-        action = () => reshape((shape) => (shiftKey ? grown : moved)(shape, pixels, clip.picture));
+      const history = { z: () => travel(!shiftKey), y: () => travel(false) };
+      const hasText = isTyping && target.value !== "" && target.value !== chosen?.name;
+      action = { s: save, enter: editor.follow, ...(hasText ? {} : history) }[key.toLowerCase()];
+    } else if (isTyping) {
+      return false;
+    } else if (/^\p{L}$/u.test(key)) {
+      if (!chosen || tool || altKey) return false;
+      const field = isFace(chosen) ? byId("person") : nameField;
+      field.focus();
+      field.select();
+      return false;
+    } else if (way && altKey && chosen) {
+      const pixels = way.map((sign) => sign * Math.max(1, Math.round(clip.size[0] / 400)));
+      action = () => reshape((shape) => (shiftKey ? grown : moved)(shape, pixels, clip.picture));
+    } else {
+      action = {
+        1: () => setTool("box"),
+        2: () => setTool("ellipse"),
+        3: () => setTool("polygon"),
+        Escape: () => (tool ? setTool("") : choose(null)),
+        Enter: tool && target === canvas && editor.finishShape,
+        Delete: !tool && remove,
+      }[key];
     }
     if (action) action();
     return Boolean(action);
-  };
+  }
 
-  editor.start = async (controls) => {
-    await areas.open();
-    player = controls;
+  function start(player) {
+    Object.assign(editor, player);
     for (const button of document.querySelectorAll("[data-tool]")) {
-      button.onclick = () => setTool(tool === button.dataset.tool ? "" : button.dataset.tool);
+      button.onclick = () =>
+        setTool(editor.tool === button.dataset.tool ? "" : button.dataset.tool);
     }
     const clicks = {
-      "tab-observers": () => open(false),
-      "tab-editor": () => open(true),
       save,
-      undo: () => travel("undo"),
-      redo: () => travel("redo"),
+      undo: () => travel(true),
+      redo: () => travel(false),
       "key-add": addKeyframe,
-      "key-remove": () => edit((area) => withoutKeyframe(area, clip, frame)),
+      "key-remove": () => edit((area) => withoutKeyframe(area, editor.clip, editor.frame)),
       "area-start": () => end(-1),
       "area-end": () => end(1),
       "area-delete": remove,
     };
     for (const [id, onclick] of Object.entries(clicks)) byId(id).onclick = onclick;
-    byId("area-name").onchange = rename;
-    byId("area-name").onkeydown = ({ key }) => {
-      if (key === "Enter" || key === "Escape") canvas.focus();
+    nameField.onblur = () => rename(nameField.value.trim());
+    nameField.onkeydown = (event) => {
+      if (event.isComposing || event.ctrlKey || !["Enter", "Escape"].includes(event.key)) return;
+      if (event.key === "Escape")
+        nameField.value = editor.chosen.isUnnamed ? "" : editor.chosen.name;
+      canvas.focus();
     };
     byId("area-list").onchange = () => {
-      chosen = byId("area-list").value;
+      const area = own().now[byId("area-list").value];
+      editor.chosen = area;
+      if (!rowAt(area, editor.clip, editor.frame)) editor.go(extent(area)[0]);
       show();
     };
-    Object.assign(canvas, { onpointerdown: press, onpointermove: drag, onpointerup: release });
-    // A press takes the focus when it ends, which would commit a name to the area that it chose.
-    canvas.addEventListener("pointerdown", () => canvas.focus(), { capture: true });
-    addEventListener(
-      "beforeunload",
-      (event) => !areas.isKept && !areas.isSaved && event.preventDefault(),
-    );
-  };
+    addEventListener("beforeunload", (event) => {
+      if (edits.unsavedClips.length || editor.following) event.preventDefault();
+    });
+  }
 
+  /** The frames that the keys [ and ] stop at. */
+  function marks() {
+    const { chosen, clip } = editor;
+    if (!chosen) return [];
+    const keys = keyframesOf(chosen, clip).filter((_, n) => !chosen.rows[n].followed_with);
+    return [...keys, ...spansOf(chosen, clip, (row) => row.unsure).map(([first]) => first)];
+  }
+
+  function middleOf(area) {
+    const points = outlineOf(nearestShape(area));
+    return [0, 1].map(
+      (axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length,
+    );
+  }
+
+  const focalPoint = () => editor.chosen && middleOf(editor.chosen);
+  const areasOf = async (clip) => (await edits.open(clip.name)).now;
+  Object.assign(editor, { own, isFollowed, nearestShape, withParts, extent, replace, reshape });
+  Object.assign(editor, { add, choose, setTool, show, update, onKey, start, marks, focalPoint });
+  Object.assign(editor, { areasOf });
   Object.assign(salfuse, { editor });
 }

@@ -3,6 +3,8 @@
 {
   const { loadStretch, lastUpTo } = salfuse;
   const QUEUED = 2;
+  /** Older Safari gives H.264's frames in the order of decoding, so up to this many come early. */
+  const REORDERED = 16;
 
   class Footage {
     #decoder = null;
@@ -39,7 +41,7 @@
       for (;;) {
         this.#dropPassed();
         if (this.#ready[0]?.timestamp === wanted) return this.#ready[0];
-        if (this.#error || this.#ended || this.#ready.length) {
+        if (this.#error || this.#ended || this.#ready.length > REORDERED + QUEUED) {
           const cause = this.#error?.message ?? "the video is damaged there";
           this.close();
           throw new Error(`Frame ${index} cannot be shown: ${cause}`);
@@ -70,6 +72,7 @@
       this.#decoder = new VideoDecoder({
         output: (frame) => {
           this.#ready.push(frame);
+          this.#ready.sort((a, b) => a.timestamp - b.timestamp);
           this.#dropPassed();
           this.#wake();
         },
@@ -79,7 +82,7 @@
         },
       });
       this.#decoder.ondequeue = () => this.#wake();
-      // Decoders on graphics cards differ in the order of their frames, and stall when some are held.
+      // Decoders on graphics cards stall when some of their frames are held.
       this.#decoder.configure({
         codec: this.about.codec,
         description: this.about.description.length

@@ -26,15 +26,48 @@
     return keyframeCache.get(area);
   }
 
+  /** The first frame of a row, and the one after its last. */
+  function rowFrames(area, /** @type {Clip} */ clip, number) {
+    const [keys, row] = [keyframesOf(area, clip), area.rows[number]];
+    const [start, end] = [row.start_ms, row.end_ms].map((ms) =>
+      ms == null ? null : frameFrom(clip, ms),
+    );
+    const first = number ? Math.max(keys[number], start) : (start ?? keys[0] ?? 0);
+    const stop =
+      number + 1 < keys.length
+        ? Math.min(keys[number + 1], end ?? clip.frames)
+        : (end ?? (keys[number] ?? clip.frames) + 1);
+    return [first, row.shape && row.shape !== "none" ? Math.min(stop, clip.frames) : 0];
+  }
+
+  /** The runs of frames, as [first, stop], in which an area shows by a row that `counts`. */
+  function spansOf(area, /** @type {Clip} */ clip, counts = (_) => true) {
+    const spans = [];
+    area.rows.forEach((row, number) => {
+      const [first, stop] = rowFrames(area, clip, number);
+      if (stop <= first || !counts(row)) return;
+      if (spans.at(-1)?.[1] === first) spans.at(-1)[1] = stop;
+      else spans.push([first, stop]);
+    });
+    return spans;
+  }
+
+  /** The first frame of a frame's shot, and the one after its last. */
+  function shotAt(/** @type {Clip} */ { cuts, frames }, frame) {
+    const number = lastUpTo(cuts, frame);
+    return [cuts[number] ?? 0, cuts[number + 1] ?? frames];
+  }
+
+  /** A shape that the user has changed is no longer the network's. */
+  const byHand = ({ followed_with, unsure, ...shape }) => shape;
+
   /** The area's shape and position in a frame, or null if it does not show. */
   function rowAt(area, /** @type {Clip} */ clip, frame) {
     const keys = keyframesOf(area, clip);
     const number = Math.max(lastUpTo(keys, frame), 0);
     const [row, next] = [area.rows[number], area.rows[number + 1]];
-    const first = row.start_ms == null ? (keys[0] ?? 0) : frameFrom(clip, row.start_ms);
-    const last = next ? clip.frames : (keys.at(-1) ?? clip.frames);
-    const stop = row.end_ms == null ? last + 1 : frameFrom(clip, row.end_ms);
-    if (!row.shape || row.shape === "none" || frame < first || frame >= stop) return null;
+    const [first, stop] = rowFrames(area, clip, number);
+    if (frame < first || frame >= stop) return null;
     if (next?.shape !== row.shape || next.points?.length !== row.points?.length) return row;
     const share = Math.min(
       Math.max((clip.edgesMs[frame] - row.time_ms) / (next.time_ms - row.time_ms), 0),
@@ -73,6 +106,10 @@
     const [before, after] = [-1, 1].map((side) =>
       area.rows.filter((_, n) => side * (keys[n] - frame) > 0),
     );
+    // An area that is taken beyond its end lasts until there, unless it was seen to be hidden.
+    while (!after.length && before.length && !before.at(-1).shape && !before.at(-1).followed_with) {
+      before.pop();
+    }
     return withRows(area, [
       ...before,
       { ...shape, time_ms: ms, start_ms: null, end_ms: null },
@@ -122,5 +159,6 @@
     };
   }
 
-  Object.assign(salfuse, { isMoving, keyframesOf, rowAt, withShape, withoutKeyframe, endingAt });
+  Object.assign(salfuse, { isMoving, keyframesOf, spansOf, shotAt, rowAt });
+  Object.assign(salfuse, { byHand, withShape, withoutKeyframe, endingAt });
 }

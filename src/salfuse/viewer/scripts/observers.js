@@ -1,13 +1,14 @@
 // The list of a clip's viewings with their data quality, to sort and to pick one from.
 {
   const { view, range, byId, element, grouping } = salfuse;
-  const [head, body] = byId("observers").firstElementChild.children;
+  let scrolledTo;
 
   /**
    * `change` takes the parts of the view to alter. A column's number from 1 sorts; minus reverses.
    * @param {Clip} clip
    */
   function listObservers(study, clip, change) {
+    const [head, body] = byId("observers").firstElementChild.children;
     const groups = grouping(study, clip);
     const order = range(clip.viewings.length);
     /** @type {Partial<Clip["quality"][0]>[]} */
@@ -44,19 +45,23 @@
         "td",
         {},
         dot,
-        button(`viewing-${n}`, name, { ariaPressed: view.follow === name }),
+        button(`viewing-${n}`, name, { title: name, ariaPressed: view.follow === name }),
       );
       return element(
         "tr",
         properties,
         first,
-        ...columns.slice(1).map(({ texts }) => element("td", {}, texts[n])),
+        ...columns.slice(1).map(({ texts }) => element("td", { title: texts[n] }, texts[n])),
       );
     });
     const focused = document.activeElement?.id;
     head.replaceChildren(element("tr", {}, ...headings));
     body.replaceChildren(...rows);
     if (focused) byId(focused)?.focus({ preventScroll: true });
+    const place = [clip.name, view.follow, view.sort].join();
+    if (place !== scrolledTo)
+      body.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
+    scrolledTo = place;
   }
 
   Object.assign(salfuse, { listObservers });

@@ -2,9 +2,12 @@
 {
   const { view, load, lastUpTo, range, clamp, byId, setOptions, setLegend, fitCanvas } = salfuse;
   const { say, Footage, grouping, gather, drawMoment, caption, savePicture, editor } = salfuse;
+  const { listLanes, zoomBy, listenToZoom, setPlaces } = salfuse;
   const { drawTimeline, listenToTimeline, listObservers, readAddress, writeAddress } = salfuse;
   const SWITCHES = ["footage", "gaze", "areas"];
   const CHOICES = ["clip", "by", "overlay", "first", "second", "chart"];
+  /** Safari refuses to change the address much more often. */
+  const ADDRESS_MS = 350;
   const canvas = byId("picture");
   /** @type {Study} */
   let study;
@@ -14,11 +17,13 @@
   let clusterStarts = [];
   /** While playing: the page's time at which the clip's was `ms`. */
   let playing = null;
-  let isStarting = true;
+  /** What keys have asked for while a clip was loading. */
+  const waiting = [];
+  let isLoading = true;
   let isBusy = false;
   let isStale = false;
   let areControlsStale = true;
-  let addressTimer;
+  let addressTimer = null;
 
   async function openClip() {
     const home = `clip-${Math.max(study.clips.indexOf(view.clip), 0)}`;
@@ -26,6 +31,7 @@
     const { values } = await load(`${home}/clip`);
     const frames = values.clockMs.length;
     const film = values.footage && new Footage(home, values.footage);
+    if (clip) zoomBy(0, null);
     clip?.film?.close();
     moment = null;
     clip = { ...values, home, frames, film, gazeStarts: range(frames, study.stretch) };
@@ -43,7 +49,8 @@
   /** Offer what this clip has, and put the first choice in place of one that it lacks. */
   function updateControls() {
     const offer = (key, pairs, usual = 0) => {
-      if (!pairs.some(([value]) => value === view[key])) view[key] = (pairs[usual] ?? pairs[0])[0];
+      if (!pairs.some(([value]) => value === view[key]))
+        view[key] = (pairs[usual] ?? pairs[0])?.[0] ?? "";
       setOptions(byId(key), pairs, view[key]);
     };
     const plain = (names) => names.map((name) => [name, name]);
@@ -77,7 +84,8 @@
       byId("legend"),
       names.map((name, n) => [name, colour(n)]),
     );
-    listObservers(study, clip, change);
+    byId("gaze").disabled = view.overlay === "difference" || Boolean(view.follow);
+    if (!editor) listObservers(study, clip, change);
   }
 
   async function draw() {
@@ -94,10 +102,13 @@
     moment = await gather(study, clip, view.frame);
     if (areControlsStale) return;
     const { context, width, height } = fitCanvas(canvas);
-    editor.update(moment);
-    editor.places = drawMoment(context, width, height, study, moment, editor).places;
+    editor?.update(moment);
+    const { places, remark } = drawMoment(context, width, height, study, moment);
+    setPlaces(places, clip.size);
+    canvas.setAttribute("aria-description", remark);
+    listLanes(moment);
     byId("time").value = caption(moment);
-    clusterStarts = await drawTimeline(study, chart, moment, editor.keyframes(), go);
+    clusterStarts = await drawTimeline(study, chart, moment, go);
   }
 
   /** Draw the view. Requests that come meanwhile are answered together, by the newest state. */
@@ -111,21 +122,31 @@
         say(error.message);
         pause();
       });
+      if (isStale) continue;
+      isLoading = false;
+      while (waiting.length && !isLoading) waiting.shift()();
     }
-    isBusy = false;
-    document.body.ariaBusy = String(isStarting);
-    clearTimeout(addressTimer);
-    addressTimer = setTimeout(writeAddress, 150, study);
+    [document.body.ariaBusy, isBusy] = ["false", false];
+    if (addressTimer) return;
+    addressTimer = setTimeout(() => {
+      addressTimer = null;
+      writeAddress(study);
+    }, ADDRESS_MS);
   }
 
   function change(parts) {
-    if ("clip" in parts) pause();
+    if ("clip" in parts) {
+      pause();
+      say("");
+      isLoading = true;
+    }
     Object.assign(view, "clip" in parts ? { frame: 0 } : {}, parts);
     areControlsStale = true;
     return refresh();
   }
 
   function go(frame) {
+    if (!clip) return;
     view.frame = clamp(frame, 0, clip.frames - 1);
     if (playing) playing = { since: performance.now(), ms: clip.edgesMs[view.frame] };
     refresh();
@@ -142,7 +163,7 @@
   }
 
   function togglePlay() {
-    if (playing) return pause();
+    if (playing || !clip) return pause();
     playing = {};
     byId("play").textContent = "Pause";
     go(view.frame === clip.frames - 1 ? 0 : view.frame);
@@ -165,33 +186,35 @@
       ...clip.cuts,
       ...clip.events.map(([frame]) => frame),
       ...clusterStarts,
-      ...editor.keyframes(),
+      ...(editor?.marks() ?? []),
     ];
     const ways = marks.map((frame) => direction * (frame - view.frame)).filter((way) => way > 0);
     if (ways.length) step(direction * ways.reduce((a, b) => Math.min(a, b)));
   }
 
   function cycle(key, direction) {
-    const { options, selectedIndex } = byId(key);
-    change({ [key]: options[(selectedIndex + direction + options.length) % options.length].value });
+    const values = key === "clip" ? study.clips : [...byId(key).options].map(({ value }) => value);
+    change({ [key]: values.at((values.indexOf(view[key]) + direction) % values.length) });
   }
 
   async function exportPicture() {
     pause();
     while (isBusy) await new Promise(requestAnimationFrame);
-    savePicture(study, moment, view.overlay && byId("overlay").selectedOptions[0].text);
+    if (moment) savePicture(study, moment);
   }
 
   function openAddress() {
     pause();
     readAddress(study);
+    isLoading = true;
     return change({});
   }
 
   function onKey(event) {
     const { key, target } = event;
-    if (!clip || byId("keys").open || target.type === "text") return;
-    if (editor.onKey(event)) return event.preventDefault();
+    if (document.querySelector("dialog[open]")) return;
+    if (editor?.clip && editor.onKey(event)) return event.preventDefault();
+    if (target.type === "text" || (editor && /^\p{L}$/u.test(key))) return;
     // Controls keep the keys that work them.
     const isOwn = target.matches("select")
       ? key.length > 1 && key !== "Escape"
@@ -218,15 +241,21 @@
       a: () => change({ areas: !view.areas }),
       o: () => cycle("overlay", 1),
       p: exportPicture,
+      "+": () => zoomBy(1),
+      "=": () => zoomBy(1),
+      "-": () => zoomBy(-1),
+      0: () => zoomBy(0),
       "?": () => byId("keys").showModal(),
       Escape: () => change({ follow: "" }),
     }[key];
     if (!action) return;
     event.preventDefault();
-    action();
+    if (isLoading) waiting.push(action);
+    else action();
   }
 
   async function start() {
+    addEventListener("keydown", onKey);
     study = (await load("study")).values;
     for (const key of SWITCHES) byId(key).onchange = () => change({ [key]: byId(key).checked });
     for (const key of CHOICES) byId(key).onchange = () => change({ [key]: byId(key).value });
@@ -248,13 +277,11 @@
     }
     addEventListener("click", release("button, [type=checkbox]"));
     addEventListener("change", release("select"));
-    addEventListener("keydown", onKey);
     addEventListener("hashchange", openAddress);
     listenToTimeline(go);
-    // The areas can be many, so the first frame does not wait for them.
+    listenToZoom(refresh);
+    editor?.start({ refresh, pause, change, go });
     await openAddress();
-    await editor.start({ refresh, pause, change });
-    isStarting = false;
     new ResizeObserver(refresh).observe(byId("stage"));
     tick();
   }

@@ -8,7 +8,8 @@ type Clip = ClipData & { home: string; frames: number; film: Undeclared; gazeSta
 type Moment = { clip: Clip; frame: number; [name: string]: Undeclared };
 
 declare var salfuse: {
-  load<Kind extends "study" | "areas-table">(name: Kind): Promise<Loaded<Kind>>;
+  load(name: "study"): Promise<Loaded<"study">>;
+  load(name: `${string}/areas`): Promise<Loaded<"areas">>;
   load(name: `${string}/clip`): Promise<Loaded<"clip">>;
   load(name: Chart["file"]): Promise<Loaded<"chart">>;
   loadStretch(prefix: `${string}/gaze`, starts: number[], at: number): Stretch<"gaze">;

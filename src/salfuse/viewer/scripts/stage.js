@@ -1,7 +1,7 @@
 // One moment of a clip: gathering all that belongs to a frame, and then drawing it at once.
 {
-  const { view, loadStretch, lastUpTo, range, element, say } = salfuse;
-  const [GAP, CROWD] = [6, 60];
+  const { view, loadStretch, lastUpTo, range, element, say, placeIn } = salfuse;
+  const [GAP, CROWD, SCALE_PX] = [6, 60, 38];
   const BACKDROP = "#3a3f47";
   const heatCanvas = element("canvas");
 
@@ -61,13 +61,14 @@
   async function gather(study, clip, frame) {
     const first = lastUpTo(clip.edgesMs, clip.edgesMs[frame] - study.trailMs - 1e-6) + 1;
     const picture = view.footage && clip.film?.frame(frame).catch((error) => say(error.message));
-    const [trail, map, outlines, pixels] = await Promise.all([
+    const [trail, map, outlines, areas, pixels] = await Promise.all([
       Promise.all(range(frame - first + 1).map((n) => gazeAt(study, clip, first + n))),
       mapAt(study, clip, frame),
       outlinesAt(clip, frame),
+      salfuse.areasOf(clip),
       picture,
     ]).finally(() => picture);
-    return { clip, frame, trail, map, outlines, pixels };
+    return { clip, frame, trail, map, outlines, areas, pixels };
   }
 
   /**
@@ -114,22 +115,85 @@
       members: () => true,
       colourAt: moment.map && glow(moment.map, study.mapLevels),
     };
-    if (view.overlay === "difference") {
-      const pair = [view.first, view.second].map((name) => groups.names.indexOf(name));
-      const [first, second] = pair.map((group) => density(moment, inGroup(group)));
-      const [peak, colours] = [peakOf([first, second]), pair.map(groups.colour).map(channels)];
-      if (first.some(Boolean) && second.some(Boolean)) {
-        panel.colourAt = (cell) => {
-          const lead = (first[cell] - second[cell]) / peak;
-          return [...colours[lead > 0 ? 0 : 1], heat[Math.floor(255 * Math.abs(lead))][3]];
-        };
-      }
-    }
-    return [panel];
+    return [view.overlay === "difference" ? differencePanel(study, moment, groups) : panel];
   }
 
-  /** Place `count` frames as large as they can be. `scale` turns video pixels into the canvas's. */
-  function arrange(count, [across, down], width, height) {
+  /**
+   * The share of one group that looks near each cell, less the other's, on one scale for all frames.
+   * @param {Study} study @param {Moment} moment
+   */
+  function differencePanel(study, moment, groups) {
+    const names = [view.first, view.second];
+    const pair = names.map((name) => groups.names.indexOf(name));
+    const members = (viewing) => moment.clip.viewings[viewing] === view.follow;
+    const maps = pair.map((group) => density(moment, (viewing) => groups.of[viewing] === group));
+    const empty = maps.findIndex((map) => !map.some(Boolean));
+    if (pair[0] === pair[1]) return { members, remark: "Choose two different groups to subtract." };
+    if (empty >= 0) {
+      const why = groups.of.includes(pair[empty]) ? "has gaze in this frame" : "saw this clip";
+      return { members, remark: `No difference to show: nobody in ${names[empty]} ${why}.` };
+    }
+    // What the middle of the blur holds, if a whole group looks at one cell.
+    const [down, across] = moment.clip.blur.map((side) => side[side.length >> 1][side.length >> 1]);
+    const colours = pair.map(groups.colour).map(channels);
+    const colourOf = (lead) => [
+      ...colours[lead > 0 ? 0 : 1],
+      study.colours.heat[Math.floor(255 * Math.min(Math.abs(lead), 1))][3],
+    ];
+    const full = down * across * study.differenceLimit;
+    const colourAt = (cell) => colourOf((maps[0][cell] - maps[1][cell]) / full);
+    return { members, colourAt, scale: { names, colourOf, limit: 100 * study.differenceLimit } };
+  }
+
+  /** A bar of the difference's colours, with words, at the foot of a `rect`. */
+  function drawScale(
+    context,
+    { names, colourOf, limit },
+    /** @type {number[]} */ [left, top, width, height],
+  ) {
+    const [middle, foot, half] = [left + width / 2, top + height, 60];
+    context.font = "12px system-ui, sans-serif";
+    context.fillStyle = "#1c2430d9";
+    context.fillRect(left, foot - SCALE_PX, width, SCALE_PX);
+    context.fillStyle = "#777";
+    context.fillRect(middle - half, foot - 32, 2 * half, 12);
+    for (let x = -half; x < half; x++) {
+      const [red, green, blue, alpha] = colourOf(-(x + 0.5) / half);
+      context.fillStyle = `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
+      context.fillRect(middle + x, foot - 32, 1, 12);
+    }
+    const room = width / 2 - half - 12;
+    context.fillStyle = "#fff";
+    for (const [align, x, y, text, most] of [
+      ["right", middle - half - 6, foot - 22, `${names[0]} +${limit}`, room],
+      ["left", middle + half + 6, foot - 22, `+${limit} ${names[1]}`, room],
+      [
+        "center",
+        middle,
+        foot - 5,
+        "Percentage points more of that group look near here",
+        width - 8,
+      ],
+    ]) {
+      context.textAlign = align;
+      context.fillText(text, x, y, most);
+    }
+    context.textAlign = "left";
+  }
+
+  /** Why the observer who is followed has no dot, if they have none. @param {Moment} moment */
+  function absence({ clip, trail }) {
+    const viewing = clip.viewings.indexOf(view.follow);
+    if (!view.follow || trail.at(-1)[viewing]) return "";
+    if (viewing < 0) return `${view.follow} did not see this clip.`;
+    return clip.dropped[viewing]
+      ? `${view.follow} is left out: ${clip.dropped[viewing]}.`
+      : `The gaze of ${view.follow} is lost or off the picture.`;
+  }
+
+  /** Give `count` frames cells in which they are as large as can be, and place them there. */
+  function arrange(count, size, width, height) {
+    const [across, down] = size;
     const scaleWith = (columns) =>
       Math.min(
         (width + GAP) / columns / across - GAP / across,
@@ -140,13 +204,21 @@
       .reduce((a, b) => (scaleWith(b) >= scaleWith(a) ? b : a));
     const scale = Math.max(scaleWith(columns), 1e-3);
     const steps = [across * scale + GAP, down * scale + GAP];
-    const used = [columns * steps[0] - GAP, Math.ceil(count / columns) * steps[1] - GAP];
-    const places = range(count).map((n) => ({
-      left: (width - used[0]) / 2 + (n % columns) * steps[0],
-      top: (height - used[1]) / 2 + Math.floor(n / columns) * steps[1],
-      scale,
-    }));
-    return { places, used };
+    const left = (width - columns * steps[0] + GAP) / 2;
+    const top = (height - Math.ceil(count / columns) * steps[1] + GAP) / 2;
+    const cellOf = (n) => [
+      left + (n % columns) * steps[0],
+      top + Math.floor(n / columns) * steps[1],
+      across * scale,
+      down * scale,
+    ];
+    if (count > 1) {
+      const places = range(count).map((n) => placeIn(cellOf(n), size, scale));
+      return { places, used: [left, top, width - 2 * left, height - 2 * top] };
+    }
+    const place = placeIn([0, 0, width, height], size, scale);
+    const [x, y] = [Math.max(place.left, 0), Math.max(place.top, 0)];
+    return { places: [place], used: [x, y, width - 2 * x, height - 2 * y] };
   }
 
   /** Turn the present path grey, so that the picture's colours are not taken for a group's. */
@@ -197,37 +269,35 @@
     const followed = moment.clip.viewings.indexOf(view.follow);
     const now = moment.trail.at(-1);
     const radius = now.length > CROWD ? 3.5 : 5;
-    const others = view.gaze ? range(now.length).filter((n) => n !== followed) : [];
-    for (const viewing of [...others, followed]) {
+    const shown = view.follow ? [followed] : view.gaze ? range(now.length) : [];
+    for (const viewing of shown) {
       if (!now[viewing] || !panel.members(viewing)) continue;
       const isFollowed = viewing === followed;
       const colour = groups.colour(groups.of[viewing]);
-      const opacity = followed < 0 || isFollowed ? 1 : 0.35;
       const points = moment.trail
         .map((frame) => frame[viewing])
         .filter(Boolean)
         .map(inPixels);
       trace(context, points);
-      context.globalAlpha = isFollowed ? 1 : 0.5 * opacity;
+      context.globalAlpha = isFollowed ? 1 : 0.5;
       [context.strokeStyle, context.lineWidth] = [colour, (isFollowed ? 3 : 1) * unit];
       context.stroke();
       context.beginPath();
       context.arc(...points.at(-1), (isFollowed ? 9 : radius) * unit, 0, 2 * Math.PI);
-      [context.globalAlpha, context.fillStyle] = [opacity, colour];
+      [context.globalAlpha, context.fillStyle] = [1, colour];
       [context.strokeStyle, context.lineWidth] = ["#fff", (isFollowed ? 2.5 : 1) * unit];
       context.fill();
       context.stroke();
       if (isFollowed)
         label(context, view.follow, points.at(-1)[0] + 13 * unit, points.at(-1)[1], unit);
     }
-    context.globalAlpha = 1;
   }
 
   /**
-   * Draw a moment, with the editor's areas, and return where its panels are.
+   * Draw a moment. Return its panels' `places`, the `used` part of the canvas, and any `remark`.
    * @param {Moment} moment
    */
-  function drawMoment(context, width, height, study, moment, { drawAreas }) {
+  function drawMoment(context, width, height, study, moment) {
     const { clip } = moment;
     const groups = grouping(study, clip);
     const panels = panelsOf(study, moment, groups);
@@ -238,6 +308,9 @@
       const place = layout.places[n];
       const unit = 1 / place.scale;
       context.save();
+      context.beginPath();
+      context.rect(...place.cell);
+      context.clip();
       context.transform(place.scale, 0, 0, place.scale, place.left, place.top);
       context.beginPath();
       context.rect(0, 0, ...clip.size);
@@ -253,11 +326,15 @@
         outline(context, "#fff", unit);
       }
       drawGaze(context, moment, panel, groups, inPixels, unit);
-      drawAreas(context, unit);
-      if (panel.title && panels.length > 1) label(context, panel.title, 0, 0, 1.2 * unit);
+      salfuse.drawAreas(context, moment, unit);
       context.restore();
+      if (panels.length > 1) label(context, panel.title, place.cell[0], place.cell[1], 1.2);
+      if (panel.scale) drawScale(context, panel.scale, layout.used);
     });
-    return layout;
+    const remark = [panels[0].remark, absence(moment)].filter(Boolean).join(" ");
+    const below = panels.length > 1 ? 24 : 0;
+    if (remark) label(context, remark, layout.used[0], layout.used[1] + below, 1.2);
+    return { ...layout, remark };
   }
 
   Object.assign(salfuse, { grouping, gather, drawMoment, label, outline, trace });

@@ -1,8 +1,8 @@
 // The curves under the clip. The axis is always the clip's own time: curves that count from a cut
 // or an event are laid out again after each one.
 {
-  const { view, load, lastUpTo, range, clamp, byId, element, setLegend, fitCanvas, grouping } =
-    salfuse;
+  const { view, load, lastUpTo, range, clamp, byId, element, setLegend, fitCanvas } = salfuse;
+  const { grouping, timeShare } = salfuse;
   const MARGIN = { left: 44, right: 10, top: 16, bottom: 20 };
   const [INK, SOFT, RULE, CLUSTER] = ["#1c2430", "#566171", "#e2e6eb", "#f0e44240"];
   const DASHES = { solid: [], dashed: [6, 3], dotted: [2, 3], dashdot: [6, 3, 2, 3] };
@@ -40,6 +40,7 @@
    * @param {Chart} chart @param {Clip} clip
    */
   async function linesOf(study, chart, clip) {
+    if (!chart) return [];
     const { values, buffer } = await load(chart.file);
     const all = new Float32Array(buffer);
     const bins = clip.clockMs.map((ms, frame) =>
@@ -147,11 +148,11 @@
       );
     }
     context.textAlign = "right";
-    for (const value of ticks(low, high, 4)) {
+    for (const value of lines.length ? ticks(low, high, 4) : [0]) {
       context.fillStyle = value ? RULE : SOFT;
       context.fillRect(MARGIN.left, Math.round(yOf(value)), xOf(clip.frames) - MARGIN.left, 1);
       context.fillStyle = SOFT;
-      context.fillText(value, MARGIN.left - 6, yOf(value) + 4);
+      if (lines.length) context.fillText(value, MARGIN.left - 6, yOf(value) + 4);
     }
     context.textAlign = "center";
     const seconds = clip.edgesMs.at(-1) / 1000;
@@ -179,15 +180,13 @@
   }
 
   /** Return the function from a frame, or a place within one, to the canvas. */
-  function timeAxis(/** @type {Clip} */ { edgesMs }, width) {
-    const scale = (width - MARGIN.left - MARGIN.right) / edgesMs.at(-1);
-    return (place) =>
-      MARGIN.left + (scale * (edgesMs[Math.floor(place)] + edgesMs[Math.ceil(place)])) / 2;
+  function timeAxis(/** @type {Clip} */ clip, width) {
+    return (place) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * timeShare(clip, place);
   }
 
-  /** @param {Chart} chart */
-  function listClusters(chart, clip, go) {
-    const buttons = chart.clusters.flatMap((cluster) => {
+  /** @param {Chart["clusters"]} clusters */
+  function listClusters(clusters, clip, go) {
+    const buttons = clusters.flatMap((cluster) => {
       const [run] = framesOf(clip, cluster);
       const when = `${cluster.start_ms / 1000} to ${cluster.end_ms / 1000} s`;
       const text = `${when}, p ${cluster.p.startsWith("<") ? "" : "= "}${cluster.p}`;
@@ -203,7 +202,7 @@
    * Draw the chart if it has changed, and the playhead. Return the frames at which clusters start.
    * @param {Chart} chart
    */
-  async function drawTimeline(study, chart, /** @type {Moment} */ { clip, frame }, keyframes, go) {
+  async function drawTimeline(study, chart, /** @type {Moment} */ { clip, frame }, go) {
     const now = {
       chart,
       clip,
@@ -216,19 +215,17 @@
       (await linesOf(study, chart, clip));
     const { context, width, height } = fitCanvas(canvas);
     if (lines) {
-      drawn = { ...now, runs: chart.clusters.flatMap((cluster) => framesOf(clip, cluster)) };
+      const clusters = chart?.clusters ?? [];
+      drawn = { ...now, runs: clusters.flatMap((cluster) => framesOf(clip, cluster)) };
       drawBackdrop(clip, lines, drawn.runs, width, height);
       setLegend(
         byId("lines"),
         lines.map((line) => [line.name, line.colour, line.dashes]),
       );
-      listClusters(chart, clip, go);
+      listClusters(clusters, clip, go);
     }
     const xOf = timeAxis(clip, width);
     context.drawImage(backdrop, 0, 0, width, height);
-    context.fillStyle = "#005f96";
-    for (const key of keyframes)
-      context.fillRect(xOf(key + 0.5) - 3, height - MARGIN.bottom - 3, 6, 6);
     context.fillStyle = INK;
     context.fillRect(xOf(frame + 0.5) - 1, 0, 2, height - MARGIN.bottom + 4);
     canvas.ariaValueMax = clip.frames - 1;
@@ -238,15 +235,22 @@
 
   /** A click or a drag calls `go` with the frame under it. */
   function listenToTimeline(go) {
+    let isHeld = false;
     const follow = (event) => {
-      if (!event.buttons || !drawn.clip) return;
-      canvas.setPointerCapture(event.pointerId);
-      const { edgesMs } = drawn.clip;
-      const share =
-        (event.offsetX - MARGIN.left) / (canvas.clientWidth - MARGIN.left - MARGIN.right);
+      isHeld &&= event.buttons > 0;
+      if (!isHeld || !drawn.clip) return;
+      const [{ edgesMs }, { left, width }] = [drawn.clip, canvas.getBoundingClientRect()];
+      const share = (event.clientX - left - MARGIN.left) / (width - MARGIN.left - MARGIN.right);
       go(lastUpTo(edgesMs, clamp(share, 0, 1) * edgesMs.at(-1)));
     };
-    canvas.onpointerdown = canvas.onpointermove = follow;
+    for (const holder of [canvas, byId("bars")]) {
+      holder.onpointermove = follow;
+      holder.onpointerdown = (event) => {
+        isHeld = true;
+        holder.setPointerCapture(event.pointerId);
+        follow(event);
+      };
+    }
   }
 
   Object.assign(salfuse, { drawTimeline, listenToTimeline });
