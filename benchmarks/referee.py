@@ -1,255 +1,288 @@
 """Does `compare` keep its 5%, and find what is there, on real gaze with a planted change?
 
-    python benchmarks/referee.py HEVC_STUDY OFFICE_STUDY [--studies 200] [--rows NAME ...]
+    python benchmarks/referee.py DATA [--studies 200] [--rows NAME ...] [--sets NAME ...] --out CSV
 
-`--test` chooses what is judged: `compare` on `weight` or `dwell`; the field's `usual` t tests; t
-tests on `measure`'s weights; whether other `seeds` change a finding; or the promise of `power`.
-The method was worked out with `--develop`, which uses other seeds and other HEVC clips.
+DATA has a folder with a `study.toml` for each set. A row's studies are dealt to the sets in turn.
+`--tests` chooses what is judged: `compare` on `weight` and `dwell`; the field's `usual` t test; a t
+test on `measure`'s weights; and the promise of `power`. Each study's result is added to the CSV,
+and those that it has are not run again. `--figure` draws them.
+
+The method was worked out with `--develop`, which uses other seeds and other clips.
 """
 
 import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from referee_studies import Change, Pool, shortened
+from referee_studies import POOR, TRACKING, Change, Pool, shortened
 from scipy import stats
 
 import salfuse
 from salfuse._utils.workers import Workers, one_thread
-from salfuse.analysis.groups.design import Design, Question, make_design
-from salfuse.analysis.groups.matching import matched_scores
+from salfuse.analysis.groups.design import Question, make_design
+from salfuse.analysis.groups.matching import matched_scores, recorded_scores
 from salfuse.analysis.groups.power import Goal, power_table
 from salfuse.analysis.observers import dwell, weight
 from salfuse.analysis.observers.catalogue import MEASURES
-from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.observers.tracking_quality import ObserverTracking
+from salfuse.maps.components import ComponentMaps
 from salfuse.maps.plan import plan_study
+from salfuse.maps.stack import Stack
+from salfuse.quality.matching import match_lags
 from salfuse.stats.permutations import ALPHA
 from salfuse.stats.term_tests import TermTests
 from salfuse.stats.terms import TermFit
 
-PERMUTATIONS = 199
-WEIGHT, DWELL = MEASURES["weight"], MEASURES["dwell"]
-DEVELOP = ["Couple", "FourPeople", "KristenAndSara", "Simo", "Vidyo3", "Yan"]
-REPORT = ["BasketballPass", "Female", "Johnny", "Male", "Vidyo1", "Vidyo4"]
-_POOR = {"offset": 0.6, "error": 1.0, "lost": 0.2}
-ROWS = {
-    "none": Change(),
-    "offsets": Change(offset=0.9),
-    "error 0.5": Change(error=0.5),
-    "error 1": Change(error=1),
-    "error 1.5": Change(error=1.5),
-    "error 2": Change(error=2),
-    "noise": Change(noise=1),
-    "lost": Change(lost=0.5),
+PERMUTATIONS, DRAWS, TWINS = 199, 4, 4
+SETS = ("office", "hevc", "faces", "billiards")
+CLIPS = {  # to develop on, and to report
+    "hevc": (
+        ["Couple", "FourPeople", "KristenAndSara", "Simo", "Vidyo3", "Yan"],
+        ["BasketballPass", "Female", "Johnny", "Male", "Vidyo1", "Vidyo4"],
+    ),
+    "billiards": ([f"clip_{n}" for n in (3, 4, 5)], [f"clip_{n}" for n in (7, 8, 9)]),
+}
+NULLS = TRACKING | {
     "lag": Change(lag_ms=200),
     "fewer clips": Change(clips="fewer"),
     "other clips": Change(clips="other"),
-    "small": Change(small=True),
     "infants": Change(
         offset=0.9, error=1, noise=0.3, lost=0.4, lag_ms=150, clips="fewer", small=True
     ),
     "age: group": Change(lasting_by_age=0.3),
     "age: tracking": Change(error_by_age=1.5),
+}
+EFFECTS = {
     "lasting": Change(lasting=0.08),
     "brief": Change(brief=0.25),
-    "lasting, poor": Change(lasting=0.16, **_POOR),
-    "brief, poor": Change(brief=0.5, **_POOR),
+    "lasting, poor": Change(lasting=0.16, **POOR),
+    "brief, poor": Change(brief=0.5, **POOR),
+    "body": Change(lasting=0.1, to="lower"),
+    "body, poor": Change(lasting=0.2, to="lower", **POOR),
+    "mouth": Change(lasting=0.4, to="mouth"),
+    "other": Change(lasting=0.2, to="other"),
+    "ahead": Change(lasting=0.2, to="ahead"),
+    "ahead, poor": Change(lasting=0.3, to="ahead", **POOR),
 }
+ROWS = NULLS | EFFECTS
 
 
-def pool_of(name: str, path: str, develop: bool) -> Pool:
-    study = salfuse.read_study(path)
-    if name == "office":
-        return Pool(study, study.viewings.query("group == 'TD'")["observer"].tolist(), 40)
-    study = shortened(study, DEVELOP if develop else REPORT, 6000)
-    return Pool(study, study.viewings["observer"].unique().tolist(), 32)
+def sets_of(row: str) -> tuple[str, ...]:
+    """Return the sets in which a row can be planted."""
+    if "clips" in row:
+        return "hevc", "billiards"
+    only = {"mouth": ("office", "hevc"), "ahead": ("billiards",)}
+    return only.get(ROWS[row].to, SETS)
 
 
-def judged(gaze: StudyGaze, row: str, measure: Measure, seed: int) -> dict[str, float]:
-    """Run the tests behind `salfuse.compare`, without its tables of quality and robustness."""
-    by = {"age: group": "group + age", "age: tracking": "age"}.get(row, "group")
-    design = make_design(gaze.study, Question(by))
-    features, matched = measure.features(gaze.plan), matched_scores(gaze, measure, design.balance)
-    first, *others = (
-        TermTests(t, matched.clips, len(features), PERMUTATIONS, seed) for t in design.terms
-    )
-    face = first.overall[features.index("face")].estimate
-    share = ROWS[row].lasting
-    truth = np.nan if ROWS[row].brief else 0.0
-    if share:  # Stray fixations give a face no weight, and dwell only by its area.
-        usual = first.level(first.term.levels["b"], whole=True).value[0, features.index("face")]
-        truth = -share * (_recorded(gaze, design) if measure is WEIGHT else usual)
-    found = {
-        "cluster": any(effect.p_corrected <= ALPHA for effect in first.clusters),
-        "whole": any(effect.p_corrected <= ALPHA for effect in first.overall),
-        "face": face.value,
-        "truth": truth,
-        "covers": np.heaviside(face.half_width - abs(face.value - truth), 1),
-    }
-    found["either"] = found["cluster"] or found["whole"]
-    if others:
-        found["age"] = any(effect.p_corrected <= ALPHA for effect in others[0].overall)
-    return found
+class Referee:
+    """One set of real gaze, with one list of maps."""
+
+    def __init__(self, data: Path, name: str, features: str, develop: bool) -> None:
+        study = salfuse.read_study(data / name / "study.toml")
+        if name in CLIPS:
+            study = shortened(study, CLIPS[name][not develop], 6000)
+        viewings = study.viewings.query("group == 'TD'") if name == "office" else study.viewings
+        observers = viewings["observer"].unique().tolist()
+        if name == "billiards":
+            features = "static,dynamic,center,ball_a,ball_b"
+        self.plan = plan_study(study, features)
+        self.pool = Pool(study, observers, min(40, len(observers)), self.plan)
+        self.target = next(n for n in ("eyes", "ball_a", "face") if n in self.plan.features)
+        self._scatters: dict[Change, float] = {}
+
+    def gaze(self, study: Any, change: Change) -> StudyGaze:
+        """The maps' scatter is slow to fit, and hardly varies, so a row keeps its first one."""
+        gaze = StudyGaze(study, self.plan, Workers(1))
+        if change not in self._scatters:
+            self._scatters[change] = gaze.scatter_deg
+        vars(gaze)["scatter_deg"] = self._scatters[change]
+        return gaze
+
+    @cache  # noqa: B019 - a referee lasts as long as the program
+    def truth(self, change: Change, measure: str) -> float:
+        """Return the effect's size on the target: everybody with it, less everybody without."""
+        if not change.lasting:
+            return np.nan if change.brief else 0.0
+        sizes, index = [], MEASURES[measure].features(self.plan).index(self.target)
+        for seed in range(TWINS):
+            gaze = self.gaze(self.pool.twins(change, seed), Change())
+            term = make_design(gaze.study, Question("group")).terms[0]
+            features = len(MEASURES[measure].features(self.plan))
+            fit = TermFit(term, recorded_scores(gaze, MEASURES[measure]), features)
+            sizes.append(fit.curve(term.differences["a", "b"], fit.values.during()).value[0, index])
+        return float(np.mean(sizes))
 
 
-def _recorded(gaze: StudyGaze, design: Design) -> float:
-    """The unchanged group's face weight, before any error is added to its gaze."""
-    unmatched = design.balance._replace(design=design.balance.design[:, :0])
-    features, term = gaze.plan.features, design.terms[0]
-    fit = TermFit(term, matched_scores(gaze, WEIGHT, unmatched).clips, len(features))
-    return fit.level(term.levels["b"], whole=True).value[0, features.index("face")]
+class Trial:
+    """One study, and each test's verdict on it."""
+
+    def __init__(self, referee: Referee, row: str, seed: int, change: Change | None = None) -> None:
+        self.referee, self.row, self.seed, self.change = referee, row, seed, change or ROWS[row]
+        self.gaze = referee.gaze(referee.pool.draw(self.change, seed), ROWS[row])
+
+    @cached_property
+    def design(self) -> Any:
+        by = {"age: group": "group + age", "age: tracking": "age"}.get(self.row, "group")
+        return make_design(self.gaze.study, Question(by))
+
+    def weight(self) -> dict[str, float]:
+        return self._compared("weight")
+
+    def dwell(self) -> dict[str, float]:
+        return self._compared("dwell")
+
+    def usual(self) -> dict[str, float]:
+        """The field's: a t test of each observer's dwell, as recorded."""
+        return self._t_test("dwell")
+
+    def measure(self) -> dict[str, float]:
+        """What a user would do with `measure`'s weights."""
+        return self._t_test("weight")
+
+    def power(self) -> dict[str, float]:
+        """Take this study as a pilot, and plant in another what is to be found 8 times in 10."""
+        referee, features = self.referee, self.gaze.plan.features
+        table = power_table(self.gaze, self.design, Goal(MEASURES["weight"], 0.8, 1000, None))
+        smallest = table["smallest"][features.index(referee.target)]
+        share = 0.16 * smallest / -referee.truth(Change(lasting=0.16), "weight")
+        planned = Trial(referee, self.row, self.seed + 1, replace(self.change, lasting=share))
+        effect = planned.tests("weight").overall[features.index(referee.target)]
+        return {"whole": effect.p_corrected <= ALPHA, "estimate": smallest}
+
+    def tests(self, name: str) -> TermTests:
+        """Run the tests behind `salfuse.compare`. A lag is a finding, so it is taken out."""
+        gaze, measure, balance, lags_ms = self.gaze, MEASURES[name], self.design.balance, None
+        if self.change.lag_ms:
+            lags_ms = match_lags(gaze.lag_profiles, balance, gaze.most_lag_ms)
+        matched = matched_scores(gaze, measure, balance, DRAWS, lags_ms)
+        features, term = len(measure.features(gaze.plan)), self.design.terms[0]
+        return TermTests(term, matched.clips, features, PERMUTATIONS, self.seed, 0, matched.rival)
+
+    def _compared(self, name: str) -> dict[str, float]:
+        tests, truth = self.tests(name), self.referee.truth(self.change, name)
+        target = tests.overall[MEASURES[name].features(self.gaze.plan).index(self.referee.target)]
+        low, high = target.interval
+        return {
+            "cluster": any(effect.p_corrected <= ALPHA for effect in tests.clusters),
+            "whole": any(effect.p_corrected <= ALPHA for effect in tests.overall),
+            "estimate": target.estimate.value,
+            "low": low,
+            "high": high,
+            "truth": truth,
+        }
+
+    def _t_test(self, name: str) -> dict[str, float]:
+        gaze = self.gaze
+        table = Observations(MEASURES[name], ObserverTracking(gaze, gaze.observers)).by_period()
+        table = table[(table["period"] == "all") & (table["measure"] == name)]
+        table = table[table["feature"] == self.referee.target].dropna(subset="value")
+        about = gaze.viewings.iloc[table["viewing"]].assign(value=table["value"].to_numpy())
+        about["value"] -= about.groupby("clip")["value"].transform("mean")
+        people = about.groupby("observer").agg({"value": "mean", "group": "first", "age": "first"})
+        if self.row == "age: tracking":
+            p = stats.pearsonr(people["age"].astype(float), people["value"])[1]
+            return {"whole": p <= ALPHA}
+        a, b = (values for _, values in people.groupby("group")["value"])
+        p = stats.ttest_ind(a, b, equal_var=False)[1]
+        return {"whole": p <= ALPHA, "estimate": a.mean() - b.mean()}
 
 
-def usual_test(gaze: StudyGaze, seed: int) -> dict[str, float]:
-    """The field's: t tests of each observer's dwell on faces, in clusters and as a whole."""
-    table = Observations(DWELL, ObserverTracking(gaze, gaze.observers)).over_time()
-    table["observer"] = gaze.observers[table["viewing"]]
-    table["inside"] = table["value"] * table["points"]
-    sums = table.groupby(["observer", "time_ms"])[["inside", "points"]].sum()
-    curves = (sums["inside"] / sums["points"]).unstack()
-    whole = sums.groupby("observer").sum()
-    whole = (whole["inside"] / whole["points"]).to_numpy()
-    changed = (
-        (gaze.viewings["group"] == "a").groupby(gaze.observers).first()[curves.index].to_numpy()
-    )
-    labels = np.random.default_rng(seed).permuted(np.tile(changed, (PERMUTATIONS + 1, 1)), axis=1)
-    labels[0] = changed
-    values, known = curves.fillna(0).to_numpy(), curves.notna().to_numpy(float)
-    with np.errstate(all="ignore"):
-        moments = []
-        for members in (labels, ~labels):
-            n = members @ known
-            mean = members @ values / n
-            moments += [
-                mean,
-                np.sqrt(np.maximum(members @ values**2 - n * mean**2, 0) / (n - 1)),
-                n,
-            ]
-        t, p = stats.ttest_ind_from_stats(*moments)
-    largest, running = np.zeros((2, len(labels)))
-    for step in np.where(p <= ALPHA, np.nan_to_num(t, posinf=0, neginf=0), 0).T:
-        running = np.where(running * step > 0, running, 0) + step
-        largest = np.maximum(largest, np.abs(running))
-    return {
-        "usual cluster": (largest >= largest[0]).mean() <= ALPHA,
-        "usual whole": stats.ttest_ind(whole[changed], whole[~changed]).pvalue <= ALPHA,
-    }
+@contextmanager
+def maps_read_once() -> Iterator[None]:
+    """Every study of a set has the same maps, so they are loaded, and blurred, only once."""
 
+    def remembered(make: Callable[..., Any], key: Callable[..., Any], most: int) -> Any:
+        kept: dict[Any, Any] = {}
 
-def observer_weights(gaze: StudyGaze, row: str) -> dict[str, float]:
-    """What a user would do with `measure`: relate each observer's face weight to group or age."""
-    table = Observations(WEIGHT, ObserverTracking(gaze, gaze.observers)).by_period()
-    table = table.query("period == 'all' and feature == 'face'").dropna(subset="value")
-    about = gaze.viewings.iloc[table["viewing"]].assign(value=table["value"].to_numpy())
-    about["value"] -= about.groupby("clip")["value"].transform("mean")
-    people = about.groupby("observer").agg({"value": "mean", "group": "first", "age": "first"})
-    if row == "age: tracking":
-        return {"measure": stats.pearsonr(people["age"].astype(float), people["value"])[1] <= ALPHA}
-    a, b = (values for _, values in people.groupby("group")["value"])
-    return {
-        "measure": stats.ttest_ind(a, b, equal_var=False)[1] <= ALPHA,
-        "measured": a.mean() - b.mean(),
-    }
+        def recall(*arguments: Any) -> Any:
+            name = key(*arguments)
+            kept[name] = kept.pop(name) if name in kept else make(*arguments)
+            if len(kept) > most:
+                del kept[next(iter(kept))]
+            return kept[name]
 
+        return recall
 
-def reseeded(gaze: StudyGaze) -> dict[str, float]:
-    """Count the whole-period tests and heaviest clusters with a clear p, and those that change."""
-    p = []
-    for seed in (0, 1):
-        settings = gaze.study.settings
-        analysis = settings.analysis.model_copy(update={"seed": seed})
-        study = replace(gaze.study, settings=settings.model_copy(update={"analysis": analysis}))
-        tests = _tests(replace(gaze, study=study), 1000, seed)
-        p.append([effect.p_corrected for effect in tests.overall])
-        p[-1].append(min((effect.p_corrected for effect in tests.clusters), default=1))
-    first, second = np.array(p)
-    clear = (first < 0.02) | (first > 0.1)
-    return {
-        "clear": clear.sum(),
-        "changed": (clear & ((first <= ALPHA) != (second <= ALPHA))).sum(),
-    }
+    def of_chunk(chunk: Any) -> Any:
+        return chunk.identity, chunk.start, chunk.features, *chunk.extractors
 
+    def of_maps(source: Any, frames: np.ndarray, *blurs: Any) -> Any:
+        return of_chunk(source.stack.chunk), frames.tobytes(), blurs
 
-def promised(gaze: StudyGaze, pool: Pool, seed: int) -> dict[str, float]:
-    """Take this study as a pilot, and plant in another what `power` says is found 8 times in 10."""
-    design, face = make_design(gaze.study, Question("group")), gaze.plan.features.index("face")
-    smallest = power_table(gaze, design, Goal(WEIGHT, 0.8, 1000, None))["smallest"][face]
-    study = pool.draw(Change(lasting=smallest / _recorded(gaze, design)), seed + 50_000)
-    tests = _tests(replace(gaze, study=study), PERMUTATIONS, seed)
-    return {"smallest": smallest, "found": tests.overall[face].p_corrected <= ALPHA}
-
-
-def _tests(gaze: StudyGaze, permutations: int, seed: int) -> TermTests:
-    design = make_design(gaze.study, Question("group"))
-    clips = matched_scores(gaze, WEIGHT, design.balance).clips
-    return TermTests(design.terms[0], clips, len(gaze.plan.features), permutations, seed)
-
-
-def run_row(name: str, path: str, row: str, options: argparse.Namespace) -> dict[str, Any]:
-    pool = pool_of(name, path, options.develop)
-    plan, kept = plan_study(pool.study), {}
-
-    def once(make: Any) -> Any:
-        """Every study has the same maps, so they are read only once."""
-
-        def remembered(chunk: Any, *rest: Any) -> Any:
-            if (
-                key := (make, chunk.identity, chunk.start, *chunk.extractors, *rest[1:])
-            ) not in kept:
-                kept[key] = make(chunk, *rest)
-            return kept[key]
-
-        return remembered
-
-    found = []
+    stack, blurred = remembered(Stack, of_chunk, 100), remembered(ComponentMaps.at, of_maps, 150)
     with (
-        one_thread(),
-        patch.object(weight, "blurred_maps", once(weight.blurred_maps)),
-        patch.object(dwell, "Stack", once(dwell.Stack)),
+        patch.object(weight, "Stack", stack),
+        patch.object(dwell, "Stack", stack),
+        patch.object(ComponentMaps, "at", blurred),
     ):
-        for number in range(options.skip, options.skip + options.studies):
-            seed = number if options.develop else 100_000 * (1 + list(ROWS).index(row)) + number
-            gaze = StudyGaze(pool.draw(ROWS[row], seed), plan, Workers(1))
-            match options.test:
-                case "usual":
-                    found.append(usual_test(gaze, seed))
-                case "measure":
-                    found.append(observer_weights(gaze, row))
-                case "seeds":
-                    found.append(reseeded(gaze))
-                case "power":
-                    found.append(promised(gaze, pool, seed))
-                case measure:
-                    found.append(judged(gaze, row, MEASURES[measure], seed))
-    return {"set": name, "row": row, **pd.DataFrame(found).astype(float).mean()}
+        yield
+
+
+def results(options: argparse.Namespace, done: set[Any]) -> Iterator[pd.DataFrame]:
+    """Yield the results of each row on each set, but for those that are `done`."""
+    referee = cache(lambda name, features: Referee(options.data, name, features, options.develop))
+    for row in options.rows:
+        features = "paper,eyes,mouth" if ROWS[row].to == "mouth" else options.features
+        sets = [name for name in sets_of(row) if name in options.sets]
+        for place, name in enumerate(sets):
+            found = []
+            for number in range(place, options.studies, len(sets)):
+                seed = 2 * number + (not options.develop) * crc32(row.encode())
+                if tests := [t for t in options.tests if (row, name, number, t) not in done]:
+                    trial = Trial(referee(name, features), row, seed)
+                    labels = {"row": row, "set": name, "study": number}
+                    found += [labels | {"test": t} | getattr(trial, t)() for t in tests]
+            yield pd.DataFrame(found, columns=COLUMNS)
+
+
+COLUMNS = ["row", "set", "study", "test", "cluster", "whole", "estimate", "low", "high", "truth"]
+
+
+def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Return the shares of studies with a finding, and what becomes of the true difference."""
+    table = table.astype(dict.fromkeys(COLUMNS[4:], float))
+    covers = (table["low"] <= table["truth"]) & (table["truth"] <= table["high"])
+    table = table.assign(covers=covers.where(table["truth"].notna() & table["low"].notna()))
+    groups = table.assign(width=table["high"] - table["low"]).groupby(by, sort=False)
+    means = groups[["cluster", "whole", "estimate", "truth", "width", "covers"]].mean()
+    kept = means["estimate"] / means["truth"].where(means["truth"].abs() > 0.01)
+    return means.assign(kept=kept, studies=groups.size()).astype(float)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("hevc")
-    parser.add_argument("office")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--skip", type=int, default=0, help="so many studies, for fresh ones")
     parser.add_argument("--rows", nargs="+", choices=list(ROWS), default=list(ROWS))
-    tests = ["weight", "dwell", "usual", "measure", "seeds", "power"]
-    parser.add_argument("--test", choices=tests, default="weight")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    tests = ["weight", "dwell", "usual", "measure", "power"]
+    parser.add_argument("--tests", nargs="+", choices=tests, default=tests[:4])
+    parser.add_argument("--features", default="paper")
+    parser.add_argument("--by-set", action="store_true")
     parser.add_argument("--develop", action="store_true")
-    parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    rows = [
-        delayed(run_row)(name, getattr(options, name), row, options)
-        for name in ("hevc", "office")
-        for row in options.rows
-        if name == "hevc" or "clips" not in row
-    ]
-    print(pd.DataFrame(Parallel(options.jobs)(rows)).to_string(index=False, float_format="%.3f"))
+    if not options.out.exists():
+        pd.DataFrame(columns=COLUMNS).to_csv(options.out, index=False)
+    done = set(pd.read_csv(options.out)[COLUMNS[:4]].itertuples(index=False, name=None))
+    with one_thread(), maps_read_once():
+        for table in results(options, done):
+            table.to_csv(options.out, mode="a", header=False, index=False)
+    table = pd.read_csv(options.out).query("row in @options.rows and test in @options.tests")
+    by = ["test", "row", *["set"] * options.by_set]
+    table = table.sort_values("test", kind="stable")
+    print(summary(table, by).to_string(float_format="%.3f", na_rep=""))
 
 
 if __name__ == "__main__":

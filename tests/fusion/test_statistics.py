@@ -6,7 +6,7 @@ from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
-from salfuse.quality.spatial_error import squared_dispersions, squared_jitters, squared_offsets
+from salfuse.quality.spatial_error import squared_dispersions, squared_jitters
 from salfuse.stats.anova import holm, one_way, paired_t, two_way
 from salfuse.stats.intervals import crossed_half_width
 
@@ -71,17 +71,13 @@ def test_a_band_ends_where_one_of_several_scenes_is_left():
     assert np.isfinite(reach[:, 0]).tolist() == [True, True, False]
 
 
-def test_offset_jitter_and_dispersion_are_measured():
-    rng = np.random.default_rng(0)
-    frame, viewing = np.divmod(np.arange(600 * 20), 20)
-    targets = rng.choice([-8, 8, 8j], (60, 20)).repeat(10, axis=0).ravel()
-    noise = (rng.normal(size=len(frame)) + 1j * rng.normal(size=len(frame))) / np.sqrt(2)
-    points = targets + 1.2 * (viewing == 0) + np.where(viewing == 1, 1, 0.2) * noise
-    offsets = squared_offsets(frame, viewing, points, rng)
-    assert np.sqrt(offsets[0]) == pytest.approx(1.2, abs=0.1)
-    assert np.abs(offsets[1:]).max() < 0.05
-    jitters = np.sqrt(squared_jitters(frame, viewing, points))
+def test_jitter_and_dispersion_are_measured():
+    rng, viewing = np.random.default_rng(0), np.arange(20)
+    targets = rng.choice([-8, 8, 8j], (60, 20)).repeat(10, axis=0)
+    noise = (rng.normal(size=(600, 20)) + 1j * rng.normal(size=(600, 20))) / np.sqrt(2)
+    noise[rng.random(noise.shape) < 0.2] = np.nan
+    jitters = np.sqrt(squared_jitters(targets + np.where(viewing == 1, 1, 0.2) * noise))
     assert jitters[:3] == pytest.approx([0.2, 1, 0.2], rel=0.15)
-    assert np.isnan(squared_jitters(frame, viewing, 9 * noise)).all()
-    spread = squared_dispersions(frame, viewing, noise, (viewing < 3).astype(int))
+    assert np.isnan(squared_jitters(9 * noise)).all()
+    spread = squared_dispersions(noise, (viewing < 3).astype(int))
     assert (spread[:3].mean(), spread[3:].mean()) == pytest.approx((1, 1), abs=0.1)

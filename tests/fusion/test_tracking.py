@@ -1,9 +1,9 @@
-"""Scores give the weights, and planted errors and lags are found again."""
+"""Planted lags are found again."""
 
 import numpy as np
 import pytest
 
-from salfuse.quality import lag, matching, spatial_error
+from salfuse.quality import lag, matching
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 
 PEOPLE, FRAMES = 30, 1500
@@ -13,7 +13,7 @@ BALANCE = matching.Balance(
 )
 
 
-def watched(error_deg=0.0, lag_frames=0, astray=0.0):
+def watched(error_deg=0.0, lag_frames=0):
     """A minute in which people follow a jumping target, or now and then look anywhere."""
     rng = np.random.default_rng(0)
 
@@ -22,7 +22,7 @@ def watched(error_deg=0.0, lag_frames=0, astray=0.0):
 
     shape = (FRAMES // 10, PEOPLE)
     points = anywhere(FRAMES // 20, 1).repeat(2, axis=0)
-    points = np.where(rng.random(shape) < 0.15 + astray * POOR, anywhere(*shape), points)
+    points = np.where(rng.random(shape) < 0.15, anywhere(*shape), points)
     sigmas = np.hypot(0.6, error_deg * POOR)
     points = (points + sigmas * (rng.normal(size=shape) + 1j * rng.normal(size=shape))).repeat(
         10, axis=0
@@ -31,27 +31,6 @@ def watched(error_deg=0.0, lag_frames=0, astray=0.0):
     everyone = np.arange(PEOPLE)
     x, y = np.array([points.real / 30, points.imag / 20], np.float32)
     return ClipGaze(40.0 * np.arange(FRAMES + 1), Positions(x, y, (30, 20)), everyone, everyone)
-
-
-def sharpness(track):
-    distances = spatial_error.distance_histograms(
-        track.at(track.ticks_ms).degrees(), track.observers, np.random.default_rng(0)
-    )
-    return spatial_error.Sharpness(distances, BALANCE.clips)
-
-
-@pytest.mark.parametrize(("error_deg", "astray"), [(0, 0), (0.7, 0), (1.5, 0), (0, 0.3), (1, 0.3)])
-def test_the_error_to_add_is_the_planted_one_wherever_people_look(error_deg, astray):
-    added = matching.match_errors(sharpness(watched(error_deg, astray=astray)), BALANCE).added_deg2
-    assert added[~POOR].mean() - added[POOR].mean() == pytest.approx(
-        error_deg**2, abs=0.15, rel=0.15
-    )
-    assert added.min() == 0
-
-
-def test_each_observer_s_error_is_estimated():
-    variances = matching.observer_errors(sharpness(watched(1.2)), BALANCE.owners)[1]
-    assert variances[POOR].mean() - variances[~POOR].mean() == pytest.approx(1.44, abs=0.3)
 
 
 @pytest.mark.parametrize("frames", [0, 5, -8])

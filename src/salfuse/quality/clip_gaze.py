@@ -34,9 +34,9 @@ class Positions(NamedTuple):
         return self._replace(x=np.where(kept, self.x, np.nan), y=np.where(kept, self.y, np.nan))
 
     def moved(self, steps_deg: np.ndarray) -> "Positions":
-        """Add steps of x + iy degrees."""
-        width, height = np.array(self.size_deg, np.float32)
-        return self._replace(x=self.x + steps_deg.real / width, y=self.y + steps_deg.imag / height)
+        """Add steps, (..., 2), of degrees across and down."""
+        (width, height), steps = np.array(self.size_deg, np.float32), steps_deg.astype(np.float32)
+        return self._replace(x=self.x + steps[..., 0] / width, y=self.y + steps[..., 1] / height)
 
 
 class ClipGaze(NamedTuple):

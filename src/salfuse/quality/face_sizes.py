@@ -11,7 +11,8 @@ from salfuse.maps.by_chunk import by_chunk
 from salfuse.maps.catalogue import FACE_PARTS
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
-from salfuse.quality.spatial_error import squared_jitters, squared_offsets
+from salfuse.quality.clip_gaze import ClipGaze
+from salfuse.quality.gaze_core import GazeCores
 from salfuse.study.dataset import Dataset
 
 LEAST_ERROR_DEG = 0.5
@@ -57,12 +58,11 @@ def _extremes_deg(chunk: Chunk, size_deg: tuple[float, float]) -> np.ndarray:
 
 
 def _error_deg(study: Dataset) -> float:
-    """Return offset and jitter together, in the median viewing of some clips; 0 if unknown."""
-    random, squares = np.random.default_rng(study.settings.analysis.seed), []
+    """Return offset and scatter together, in the median observer of some clips; 0 if unknown."""
+    observers, clips, rows = study.observer_of_viewing, [], study.viewings.index.to_numpy()
     for clip in study.clips[:: -(-len(study.clips) // _MOST_CLIPS)]:
-        if len((gaze := study.gaze[clip.name]).frame):
-            viewing = np.unique(gaze.viewing, return_inverse=True)[1]
-            seen = gaze.frame, viewing, gaze.x * clip.width_deg + 1j * clip.height_deg * gaze.y
-            squares += list(squared_offsets(*seen, random) + np.nan_to_num(squared_jitters(*seen)))
-    known = [square for square in squares if np.isfinite(square)]
-    return float(np.sqrt(max(np.median(known or [0]), 0)))
+        gaze = study.gaze[clip.name]
+        clips.append(ClipGaze.of(clip, gaze, np.unique(gaze.viewing), rows, observers))
+    cores = GazeCores(clips, observers, np.zeros(len(rows)), study.settings.analysis.seed)
+    squares = (np.square(cores.offsets) + cores.fit().variances).mean(axis=1)[cores.known()]
+    return float(np.sqrt(np.median(squares))) if len(squares) else 0.0

@@ -1,25 +1,40 @@
 """Making tracking equal: over a design for `compare`, and between observers for `measure`.
 
-Error moves gaze off small targets, and a lag leaves it where things were. Both would pass for a way
-of looking. Late gaze is advanced and sharp gaze is given error. What difference remains is removed
-by extrapolating from the effect of yet more error, as in SIMEX (Cook and Stefanski, 1994).
-Variances are in deg², on each axis.
+Error moves gaze off small targets, which would pass for a way of looking. Each observer's offset is
+taken out. Sharp gaze is then given error, until the distribution of scatter is the same all over
+the design. What difference remains is removed by extrapolating from the effect of yet more error,
+as in SIMEX (Cook and Stefanski, 1994). Pairs are (across, down), and variances are in deg².
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from salfuse.quality.clip_gaze import Positions
+from salfuse.quality.gaze_core import (
+    EVEN,
+    MOST_ERROR_DEG,
+    PROBES_DEG2,
+    TARGET_DEG2,
+    CoreFit,
+    GazeCores,
+    bluntness,
+)
 from salfuse.quality.lag import LAGS_MS, lateness, profile_slopes
-from salfuse.quality.spatial_error import MOST_ERROR_DEG, Sharpness
 from salfuse.stats.means import group_means
 
 FIXATION_MS = 300
+SMALL_SHIFT_DEG = 1.0
+"""Calibration may put a whole group's gaze this far off. Twice as far is taken for behaviour."""
+_PROBE_RATIO, _PROBE_DRAWS = 0.7, 2
+_SKEWED_Z = 1.5
+"""From here to one more, a group's gaze goes from being taken as symmetrical to being lopsided."""
+_LEAST_IN_CELL = 3
 _PRIOR_LAG_MS = 200.0
-_PROBES_DEG2 = np.arange(2, 17) / 4
 _NEWTON_STEPS = 16
 
 
@@ -70,31 +85,29 @@ class Balance(NamedTuple):
 
 
 class ErrorCorrection(NamedTuple):
-    """How to put viewings on one level of tracking error.
+    """How to put viewings on one level of tracking error."""
 
-    `probe_deg2`, `probed` and `excess` may differ between times, as (times, 1 or viewings).
-    """
-
+    moves_deg: np.ndarray
+    """(viewings, 2): what is added to all of its points."""
     added_deg2: np.ndarray
-    """(viewings,): the variance of the random error that each gets."""
-    probe_deg2: float | np.ndarray
-    """A further variance, whose effect on the scores of the `probed` viewings is measured."""
+    """(viewings, 2): the variance of the random error that each gets."""
+    edge: np.ndarray
+    """(viewings, 2): a and b, where that variance is multiplied by a + b eccentricity²."""
+    probes_deg2: np.ndarray
+    """(viewings, probes, 2): further variances, whose effect on the scores is measured."""
     probed: np.ndarray
+    """(viewings,): whose scores it is measured on."""
     excess: np.ndarray
-    """(viewings,): the error that remains, in probes. So many of that effect are subtracted."""
-    common_deg2: float = 0.0
-    """The variance that the average viewing gains."""
+    """(viewings, probes, 1 or times): how many times each probe's effect is subtracted."""
 
     @classmethod
     def none(cls, viewings: int) -> "ErrorCorrection":
-        return cls(np.zeros(viewings), 0.0, np.ones(viewings, bool), np.zeros(viewings))
+        zeros, probed = np.zeros((viewings, 2)), np.ones(viewings, bool)
+        edge, probes = zeros + EVEN, np.zeros((viewings, 0, 2))
+        return cls(zeros, zeros, edge, probes, probed, probes)
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
-        return self._replace(
-            added_deg2=self.added_deg2[viewings],
-            probed=self.probed[viewings],
-            excess=self.excess[viewings],
-        )
+        return self._make(each[viewings] for each in self)
 
 
 def match_lags(profiles: np.ndarray, balance: Balance, most_ms: float) -> np.ndarray:
@@ -109,53 +122,144 @@ def match_lags(profiles: np.ndarray, balance: Balance, most_ms: float) -> np.nda
     return lags_ms / (1 + (se_ms / _PRIOR_LAG_MS) ** 2)
 
 
-def match_errors(
-    sharpness: Sharpness, balance: Balance, probe_deg2: float = 1.0
-) -> ErrorCorrection:
-    """Find the error to add to the better gaze, so that sharpness is free of the design.
+def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[ErrorCorrection]:
+    """Return the correction that makes tracking equal, and its rival if it has one.
 
-    The match rests on a sample. Correcting each observer for the sharpness that is left passes that
-    uncertainty on to the spread between observers, where a test sees it. Scores must be about
-    linear over a further variance of `probe_deg2`.
+    Gaze cannot say whether a group's small, shared shift is a fault of calibration or a habit, such
+    as looking at the mouth. The first correction takes it for a fault. The rival leaves it in, with
+    as much scatter as would come of only some fixations being shifted.
+
+    `kept` marks the ticks of `cores` that bear on the design.
     """
-    shares = sharpness.points / max(sharpness.points.sum(), 1e-9)
+    owners, known = cores.owners, cores.known(kept)
+    if known.sum() < 2 * _LEAST_IN_CELL:
+        return [ErrorCorrection.none(len(owners))]
+    firsts = np.unique(owners, return_index=True)[1]
+    design = _Regression(group_means(balance.design, balance.weights, owners)[firsts], known)
+    cells, recorded = [cell[firsts] for cell in balance.cells], cores.fit(kept).variances
+    gaps = rank_matched(recorded, cells, known) - recorded
+    even, growing = (cores.simulated(gaps, kept, cores.growing(n), (0, 1)) for n in (0, 1))
+    edge_share = _edge_share(gaps, even, growing, design)
+    edge, is_skewed = cores.growing(edge_share), _is_skewed(even.skews, recorded, design)
+    # Looks at a neighbour widen the core on one axis. There the other axis must tell the error.
+    wider = design.fit(recorded - recorded[:, ::-1])
+    behaviour = is_skewed * (wider - wider[known].min(axis=0))
+    behaviour = np.minimum(behaviour, 0.9 * recorded)
+    gaps = rank_matched(recorded - behaviour, cells, known) - (recorded - behaviour)
+    # An estimate does not rise by just what is added, so that is tried.
+    gained = cores.simulated(1.4 * gaps, kept, edge, (0, 1)).variances - recorded
+    gain = (np.vecdot(gained, gaps, axis=0) + 0.01) / (1.4 * np.vecdot(gaps, gaps, axis=0) + 0.014)
+    added = np.minimum(gaps / gain.clip(0.35, 1.5), MOST_ERROR_DEG**2)
+    # The match rests on a sample. Correcting each observer for the scatter that they still seem to
+    # have passes its uncertainty on to the spread between observers, where a test sees it.
+    matched = cores.simulated(added, kept, edge, (2, 3, 4, 5)).variances
+    probe = _PROBE_RATIO * (matched + TARGET_DEG2)
+    probed = cores.simulated(added + probe, kept, edge, (2, 3)).variances
+    step = (bluntness(probed) - bluntness(matched))[known].mean()
+    level = bluntness(np.maximum(matched - behaviour, 0))
+    excess = np.where(known, level - level[known].mean(), 0) / max(step, 0.1)
 
-    def quality(added_deg2: np.ndarray, step_deg2: float = 0.25) -> tuple[np.ndarray, float]:
-        values, change = sharpness.at(added_deg2, np.array([step_deg2]))
-        return values, float(shares @ change[0]) / step_deg2
+    shift, size_deg = design.beyond_chance(cores.offsets)
+    is_behaviour = np.maximum(np.clip(np.hypot(*size_deg) / SMALL_SHIFT_DEG - 1, 0, 1), is_skewed)
+    moves, edges = is_behaviour * shift - cores.offsets, np.tile(edge, (len(known), 1))
+    correction = ErrorCorrection(moves, added, edges, probe[:, None], known, excess[:, None, None])
+    if not size_deg.any():
+        return [correction.take(owners)]
+    # If a share of fixations goes up to twice the small shift, this is the most variance it adds.
+    explained = SMALL_SHIFT_DEG**2 - np.maximum(SMALL_SHIFT_DEG - size_deg, 0) ** 2
+    needed = 2 * design.fit(added)[known].std(axis=0)
+    share = np.maximum(1 - (1 - is_skewed) * explained / np.maximum(needed, 1e-9), 0)
+    rival = correction._replace(moves_deg=shift - cores.offsets, added_deg2=share * added)
+    return [correction.take(owners), rival.take(owners)]
 
-    added = balance.solve(quality, most=MOST_ERROR_DEG**2)
-    values, slope = quality(added, probe_deg2)
-    if slope > -1e-9:
-        return ErrorCorrection.none(len(added))
-    excess = group_means(values, sharpness.points, balance.owners) / (slope * probe_deg2)
-    # In steps, so that groups that are tracked alike are scored as recorded.
-    common = float(np.floor(4 * added.mean()) / 4)
-    return ErrorCorrection(added, probe_deg2, np.ones(len(added), bool), excess, common)
+
+class _Regression:
+    """Least squares of values, (owners, columns), on a design. Only the `known` owners count."""
+
+    def __init__(self, design: np.ndarray, known: np.ndarray) -> None:
+        self.known, self._design = known, design - design[known].mean(axis=0)
+        self._solver = np.linalg.pinv(self._design[known], rtol=1e-3)
+
+    def fit(self, values: np.ndarray) -> np.ndarray:
+        """Return the fitted values less their mean."""
+        return self._design @ (self._solver @ values[self.known])
+
+    def squares(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the fit's variance over owners, and what it would be by chance (HC2)."""
+        known, fitted = self.known, self.fit(values)[self.known]
+        leverage = np.vecdot(self._design[known], self._solver.T)
+        inflation = leverage / np.maximum(1 - leverage - 1 / known.sum(), 0.1)
+        residuals = values[known] - values[known].mean(axis=0) - fitted
+        return np.square(fitted).mean(axis=0), inflation @ np.square(residuals) / known.sum()
+
+    def beyond_chance(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the fit, shrunk by what chance adds, and its size: two groups' distance."""
+        squares, by_chance = self.squares(values)
+        beyond = np.maximum(squares - by_chance, 0)
+        return self.fit(values) * np.sqrt(beyond / np.maximum(squares, 1e-12)), 2 * np.sqrt(beyond)
 
 
-def observer_errors(sharpness: Sharpness, owners: np.ndarray) -> tuple[ErrorCorrection, np.ndarray]:
-    """Return how to bring everyone to the study's mean error, and each viewing's variance.
+def _edge_share(gaps: np.ndarray, even: CoreFit, growing: CoreFit, design: _Regression) -> float:
+    """Return how much of the added error must grow towards the edge, as the poorer gaze's does."""
+    contrast = design.fit(gaps.mean(axis=1)) * design.known
+    without, whole = contrast @ even.edge_slopes, contrast @ growing.edge_slopes
+    return float(np.clip(-without / max(whole - without, 1e-9), 0, 1))
 
-    That variance is relative to the sharper half of the viewings. They are probed with the error
-    that makes them as blunt as the poorly tracked, and a correction is its effect, in proportion to
-    sharpness. A curve in place of that line would turn the noise in sharpness into a bias.
+
+def _is_skewed(skews: np.ndarray, variances: np.ndarray, design: _Regression) -> np.ndarray:
+    """Return (2,), from 0 to 1: whether on each axis the wider gaze is clearly more lopsided."""
+    squares, by_chance = design.squares(skews)
+    lopsided = np.abs(design.fit(skews) + skews[design.known].mean(axis=0))
+    is_wider = np.vecdot(lopsided, design.fit(variances - variances[:, ::-1]), axis=0) > 0
+    return is_wider * np.clip(np.sqrt(squares / np.maximum(by_chance, 1e-12)) - _SKEWED_Z, 0, 1)
+
+
+def rank_matched(
+    variances: np.ndarray, partitions: Sequence[np.ndarray], known: np.ndarray
+) -> np.ndarray:
+    """Raise `variances`, (owners, 2), until the cells of each partition have the same quantiles.
+
+    Equal means would not do: a few very poor observers cost less than many slightly poor ones.
+
+    >>> variances = np.array([1.0, 3, 1, 2, 2, 2])[:, None].repeat(2, axis=1)
+    >>> rank_matched(variances, [np.arange(6) // 3], np.ones(6, bool))[:, 0].tolist()
+    [2.0, 3.0, 2.0, 2.0, 2.0, 3.0]
     """
-    points, zeros = sharpness.points, np.zeros(len(owners))
-    values, changes = sharpness.at(zeros, _PROBES_DEG2)
-    values = group_means(values, points, owners)
-    probed = (points > 0) & (values >= np.median(values[points > 0] if points.any() else 0))
-    sharper = np.where(probed, points, 0) / max(points[probed].sum(), 1e-9)
-    probe_losses, deficits = -changes @ sharper, sharper @ values - values
-    if probe_losses[0] <= 0:
-        return ErrorCorrection.none(len(owners)), zeros
-    blunt = np.where(points > 0, np.maximum(deficits, 0), 0)
-    typical = blunt @ blunt / max(blunt.sum(), 1e-12)  # the blunter, the more one counts
-    probe = min(np.searchsorted(np.maximum.accumulate(probe_losses), typical), len(changes) - 1)
-    excess = deficits / probe_losses[: probe + 1].max()
-    centred = excess - points @ excess / points.sum()
-    variance = _PROBES_DEG2[probe]
-    return ErrorCorrection(zeros, variance, probed, centred), variance * excess
+    raised = variances.copy()
+    for cells in partitions:
+        order = np.argsort(bluntness(raised), kind="stable")
+        members = [order[(known & (cells == cell))[order]] for cell in np.unique(cells[known])]
+        sources = [raised[own] for own in members if len(own) >= _LEAST_IN_CELL]
+        for own, source in product(members, sources):
+            raised[own] = np.maximum(raised[own], _resampled(source, len(own)))
+    return raised
+
+
+def _resampled(ascending: np.ndarray, count: int) -> np.ndarray:
+    """Return the geometric means of `count` equal parts of each column's distribution."""
+    parts = np.log(ascending).repeat(count, axis=0).reshape(count, -1, 2)
+    return np.exp(parts.mean(axis=1)).round(9)
+
+
+def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
+    """Return how to bring everyone to the study's mean scatter, with an `excess` for each half.
+
+    The sharper observers are probed with several errors. Between these, the effect of an observer's
+    scatter is interpolated. `half` is 0 or 1 for each of the ticks of `cores`.
+    """
+    known = cores.known()
+    if known.sum() < 2 * _LEAST_IN_CELL:
+        return ErrorCorrection.none(len(cores.owners))
+    (probed, knots), level = cores.response(), bluntness(cores.fit().variances)
+    hats = make_interp_spline(knots, np.eye(len(knots))[:, 1:], k=1)
+    # Each half gets its own share of the estimate's noise, or that would pass for a trait.
+    first, second = (bluntness(cores.fit(half == number).variances) for number in (0, 1))
+    apart = np.where(cores.known(half == 0) & cores.known(half == 1), first - second, 0)
+    excess = hats(level)[..., None] + (hats(level, 1) * apart[:, None])[..., None] * (0.5, -0.5)
+    excess = np.where(known[:, None, None], excess - excess[known].mean(axis=0), 0)
+    probes = np.broadcast_to(np.array(PROBES_DEG2)[:, None], excess.shape)
+    correction = ErrorCorrection.none(len(known))._replace(moves_deg=-cores.offsets)
+    return correction._replace(probes_deg2=probes, probed=probed, excess=excess).take(cores.owners)
 
 
 class Scores(NamedTuple):
@@ -192,7 +296,7 @@ def corrected_scores(
     draws: int,
     random: np.random.Generator,
 ) -> Scores:
-    """Score `positions`, (times, viewings), on one level of error.
+    """Score `positions`, (times, viewings), which have been moved, on one level of scatter.
 
     The error is added for real, anew for about every fixation. Blurring the scores in its place
     would match the groups' means but not their spreads, and then permutation fails.
@@ -201,16 +305,24 @@ def corrected_scores(
     elapsed = (times_ms - times_ms[0])[:, None] / FIXATION_MS
     fixations = (elapsed + random.random(viewings)).astype(int) * viewings + np.arange(viewings)
 
-    def error_deg(variances: np.ndarray | float) -> np.ndarray:
+    def scattered(positions: Positions, variances: np.ndarray, draws: int) -> Positions:
         normal = random.standard_normal((draws, fixations.max() + 1, 2), np.float32)
-        return np.sqrt(variances, dtype=np.float32) * normal.view(np.complex64)[:, fixations, 0]
+        return positions.moved(np.sqrt(variances, dtype=np.float32) * normal.take(fixations, 1))
 
-    positions = positions.moved(error_deg(correction.added_deg2))
-    scores = Scores.of(score(positions))
-    if np.any(correction.probe_deg2):
-        further = Scores.of(score(positions.moved(error_deg(correction.probe_deg2))))
-        before, after = scores.among(correction.probed), further.among(correction.probed)
-        effect = after.means() - before.means()
-        effect[~(before.exists & after.exists).any(axis=(0, 2))] = 0
-        scores.subtract(correction.excess.astype(np.float32)[..., None] * effect[:, None])
+    middle = complex(*positions.size_deg) / 2
+    growth = (
+        correction.edge[:, 0] + correction.edge[:, 1] * np.abs(positions.degrees() - middle) ** 2
+    )
+    positions = scattered(positions, correction.added_deg2 * growth[..., None], draws)
+    scores, few = Scores.of(score(positions)), min(draws, _PROBE_DRAWS)
+    before = Scores(scores.values[:few], scores.exists[:few] & correction.probed)
+    positions, effects = positions._replace(x=positions.x[:few], y=positions.y[:few]), []
+    for probe in correction.probes_deg2.swapaxes(0, 1):
+        after = Scores.of(score(scattered(positions, probe * growth[..., None], _PROBE_DRAWS)))
+        after = after.among(correction.probed)
+        both = (before.exists & after.exists).any(axis=(0, 2))
+        effects.append((after.means() - before.means()) * both[:, None])
+    if effects:
+        excess = correction.excess.astype(np.float32).transpose(2, 0, 1)
+        scores.subtract(excess @ np.stack(effects, axis=1))
     return scores

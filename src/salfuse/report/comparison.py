@@ -30,7 +30,7 @@ FILES = (*analysis.FILES, PAGE)
 TRUSTED_ERROR_DEG = 2.0
 """Up to this difference in error, the matching is known to keep false findings to chance."""
 _NOTABLE = {"offset_deg": 0.3, "jitter_deg": 0.3, "error_deg": 0.3, "lag_ms": 50, "data_loss": 0.05}
-_MOST_FINDINGS, _MOST_FIGURES = 6, 4
+_MOST_FINDINGS, _MOST_RECORDED, _MOST_FIGURES = 6, 2, 4
 Row = Mapping[Any, Any]
 
 
@@ -102,15 +102,53 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
             .head(_MOST_FINDINGS)
             .to_dict("records")
         ):
+            sign = np.sign(row["recorded_difference"])
             text = (
                 f"As recorded, {quantity(comparison.measure, row['feature'])} differs: "
                 f"{_recorded(comparison, term, row)} (p = {row['recorded_p']:.2g}). But the data "
                 "cannot separate that from tracking quality: with tracking made equal, the "
-                f"difference is {_size(comparison, abs(row['difference']))} "
-                f"(p = {row['p_corrected']:.2g})."
+                f"difference is {_size(comparison, row['difference'] * sign)} "
+                f"({_interval(comparison, row, sign)}p = {row['p_corrected']:.2g})."
+            )
+            lines.append((text + _if_behaviour(comparison, row), difference_link(row)))
+        lines += _only_as_recorded(comparison, term["term"], clusters)[:_MOST_RECORDED]
+        for row in overall.query("recorded_p > @ALPHA < p_corrected").to_dict("records"):
+            if text := _if_behaviour(comparison, row):
+                what = quantity(comparison.measure, row["feature"])
+                lines.append((f"Nothing is clear about {what}.{text}", difference_link(row)))
+    return lines
+
+
+def _only_as_recorded(
+    comparison: Comparison, term: str, clusters: pd.DataFrame
+) -> list[tuple[str, str]]:
+    """Name the stretches of time that differ as recorded, but nowhere once tracking is equal."""
+    if (recorded := comparison.clusters_recorded) is None:
+        return []
+    lines, kept, keys = [], clusters[clusters["p"] <= ALPHA], ["first", "second", "feature"]
+    for row in recorded[(recorded["term"] == term) & (recorded["p"] <= ALPHA)].to_dict("records"):
+        alike = kept[(kept[keys] == [row[key] for key in keys]).all(axis=1)]
+        if not ((alike["start_ms"] < row["end_ms"]) & (alike["end_ms"] > row["start_ms"])).any():
+            text = (
+                f"As recorded, {quantity(comparison.measure, row['feature'])} differs from about "
+                f"{row['start_ms']:,.0f} to {row['end_ms']:,.0f} ms (p = {row['p']:.2g}), but not "
+                "with tracking made equal."
             )
             lines.append((text, difference_link(row)))
     return lines
+
+
+def _if_behaviour(comparison: Comparison, row: Row) -> str:
+    """Speak of the other reading, if it lies outside the interval that the first alone has."""
+    other = row.get("if_behaviour", np.nan)
+    apart = abs(other - row["difference"])
+    if not apart > (row.get("high", np.nan) - row.get("low", np.nan) - apart) / 2:
+        return ""
+    return (
+        " The gaze is also shifted a little, which can be calibration or a way of looking. If it "
+        f"is the latter, {row['first']} less {row['second']} is {_size(comparison, other)}, "
+        f"and not {_size(comparison, row['difference'], False)}; the interval holds both."
+    )
 
 
 def _finding(comparison: Comparison, term: Row, row: Row, when: str, p: float) -> str:
@@ -122,24 +160,32 @@ def _finding(comparison: Comparison, term: Row, row: Row, when: str, p: float) -
         "slope": f"{what} {'rises' if rises else 'falls'} by {size} per unit of {term['term']}",
         "interaction": f"for {what}, {higher} exceeds {lower} by {size}",
     }[term["kind"]]
-    interval = ""
-    if "low" in row:
-        low, high = (
-            _size(comparison, x, False)
-            for x in sorted(np.sign(row["difference"]) * row[end] for end in ("low", "high"))
-        )
-        interval = f"95% interval {low} to {high}; "
+    interval = _interval(comparison, row, np.sign(row["difference"]))
     text = f"{claim[0].upper()}{claim[1:]} {when} ({interval}p = {p:.2g})."
     if _largest(comparison, "added_error_deg") > TRUSTED_ERROR_DEG and term["unit"] == "observer":
         text += " Tracking differs too much to be sure that this is not its doing."
+    text += _if_behaviour(comparison, row)
     return text + _robustness(row, term["unit"], len(comparison.provenance.get("geometry", ())))
+
+
+def _interval(comparison: Comparison, row: Row, sign: float) -> str:
+    if "low" not in row:
+        return ""
+    low, high = (
+        _size(comparison, x, False) for x in sorted(sign * row[e] for e in ("low", "high"))
+    )
+    return f"95% interval {low} to {high}; "
 
 
 def _robustness(row: Row, unit: str, clips: int) -> str:
     if not row.get("robust"):
         return ""
     if row["robust"] == "yes":
-        return f" It survives leaving out any two {unit}s{' or any one clip' if clips > 1 else ''}."
+        units, tried = f"{unit}s", row.get("robust_among", np.nan)
+        if tried > 0:
+            units = f"of the {tried:.0f} {units} that add most to it"
+        clip = ", or any one clip" if clips > 1 else ""
+        return f" It survives leaving out any two {units}{clip}."
     lost = [row["rests_on"]] if row["rests_on"] else []
     lost += [f"the clip {row['rests_on_clip']}"] if row["rests_on_clip"] else []
     return f" It is no longer significant without {', or without '.join(lost)}."
@@ -188,7 +234,7 @@ def tracking_notes(comparison: Comparison) -> list[str]:
         if names and units[term] == "observer":
             notes.append(
                 f"Tracking goes with {term}: {joined(names)}. That can pass for a way of looking, "
-                "so every curve and test is of gaze made equal in error and lag."
+                "so every curve and test is of gaze made equal in offset and scatter."
             )
         if "data_loss" in set(measures):
             notes.append(
@@ -214,11 +260,13 @@ def _tests(comparison: Comparison) -> list[str]:
     if (terms["unit"] == "observer").any():
         sentences.append(
             "Scores were taken relative to the mean of their frame, so only clips seen under "
-            "several conditions count. Tracking was made equal over the design: lagging gaze was "
-            f"advanced (by up to {_largest(comparison, 'advanced_ms'):.0f} ms in a group), sharper "
-            f"gaze was given Gaussian error (up to {_largest(comparison, 'added_error_deg'):.1f}° "
-            f"on each axis, anew every {FIXATION_MS} ms), and each observer was corrected for the "
-            "error left."
+            "several conditions count. Tracking was made equal over the design. Each observer's "
+            "offset and scatter were estimated from the core of their gaze, by a mixture of the "
+            "other observers' gaze under three blurs. Offsets were subtracted. Sharper gaze was "
+            f"given Gaussian error ({_largest(comparison, 'added_error_deg'):.1f}° on each axis in "
+            f"the group that got most, anew every {FIXATION_MS} ms) until the quantiles of scatter "
+            "were equal, and each observer was corrected for the scatter left. A shift of a whole "
+            "group was analysed both as calibration error and as behaviour; intervals hold both."
         )
         if error_method := MEASURES[asked.measure].error_method:
             sentences.append(error_method)

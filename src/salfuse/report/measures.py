@@ -25,6 +25,8 @@ QUALITY_NAMES = {
     "data_loss": ("Data loss", "%", 100, ".1f"),
     "off_frame": ("Gaze off the picture", "%", 100, ".1f"),
     "offset_deg": ("Calibration offset", "°", 1, ".2f"),
+    "offset_right_deg": ("Offset to the right", "°", 1, ".2f"),
+    "offset_down_deg": ("Offset downwards", "°", 1, ".2f"),
     "jitter_deg": ("Jitter", "°", 1, ".2f"),
     "dispersion_deg": ("Dispersion", "°", 1, ".2f"),
     "error_deg": ("Relative error", "°", 1, ".2f"),
@@ -59,7 +61,7 @@ def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str
     names = measures.reliability["measure"].unique().tolist()
     sentences = measure_sentences(study, plan, names, measures.provenance)
     sentences += [
-        f"{name.capitalize()}s were corrected for each observer's lag and tracking error, both "
+        f"{name.capitalize()}s were corrected for each observer's lag, offset and scatter, all "
         "estimated from their agreement with the other observers."
         for name in names
         if MEASURES[name].corrects_observers

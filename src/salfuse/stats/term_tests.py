@@ -31,6 +31,23 @@ class Effect(NamedTuple):
     p_corrected: float
     """For the family-wise error of the term."""
     p_uncorrected: float = np.nan
+    rival: float = np.nan
+    """The estimate under a rival reading of the data, if there is one."""
+
+    @property
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        return interval(self.estimate, self.rival)
+
+
+def interval(estimate: Estimates, rival: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of the 95% interval that holds whichever of two readings is right."""
+    value, half_width = estimate.value, estimate.half_width
+    return np.fmin(value, rival) - half_width, np.fmax(value, rival) + half_width
+
+
+def p_of_both(estimate: Estimates, rival: np.ndarray | float, sign: float) -> np.ndarray:
+    """Return the t test's p for the reading that is weaker in this direction."""
+    return estimate._replace(value=sign * np.fmin(sign * estimate.value, sign * rival)).p(sign)
 
 
 class TermTests(TermFit):
@@ -44,11 +61,21 @@ class TermTests(TermFit):
         permutations: int,
         seed: int,
         baseline: int = 0,
+        rival: Sequence[ItemSums] | None = None,
     ) -> None:
-        """The first `baseline` bins lie before an event, and its response must not reach them."""
+        """The first `baseline` bins lie before an event, and its response must not reach them.
+
+        The `rival` is other scores that the data support as well. An effect must hold in both.
+        """
         super().__init__(term, items, n_features)
+        self.rival = TermFit(term, rival, n_features) if rival else self
         self.baseline, random = baseline, np.random.default_rng([seed, 1])
         self.permutations = Permutations.drawn(term.model, permutations, random)
+
+    def rival_curve(self, pair: Pair, windows: Sequence[slice] | None = None) -> np.ndarray:
+        """Return the rival's difference, (bins or `windows`, features)."""
+        sums = self.rival.values if windows is None else self.rival.values.during(*windows)
+        return self.curve(self.term.differences[pair], sums).value
 
     @cached_property
     def clusters(self) -> list[Effect]:
@@ -59,11 +86,13 @@ class TermTests(TermFit):
                 continue
             windows = [slice(cluster.start, cluster.stop) for cluster in clusters]
             estimates = self.curve(self.term.differences[pair], self.values.during(*windows))
+            rivals = self.rival_curve(pair, windows)
             for index, (feature, _, _, sign, mass) in enumerate(clusters):
-                estimate = estimates.at(index, feature)
-                floor = max(np.nan_to_num(estimate.p(sign), nan=1), self.least_p[pair])
-                p = float(np.fmax(p_values(mass, self.null_masses), floor))
-                effects.append(Effect(pair, feature, windows[index], sign, mass, estimate, p))
+                estimate, rival = estimates.at(index, feature), rivals[index, feature]
+                floor = np.nan_to_num(p_of_both(estimate, rival, sign), nan=1)
+                p = float(np.fmax(p_values(mass, self.null_masses), max(floor, self.least_p[pair])))
+                window = windows[index]
+                effects.append(Effect(pair, feature, window, sign, mass, estimate, p, rival=rival))
         return sorted(effects, key=lambda effect: -effect.statistic)
 
     @cached_property
@@ -72,13 +101,17 @@ class TermTests(TermFit):
         effects = []
         for pair, test in self._whole_tests.items():
             estimates = self.curve(self.term.differences[pair], self.values.during())
+            rivals = self.rival_curve(pair, ())[0]
             for feature, z in enumerate(test.z().mean(axis=0)[0]):
-                estimate, sign = estimates.at(0, feature), np.sign(z)
-                p_value = estimate.p(sign) if estimate.se > 0 else np.nan  # nothing varies
+                estimate, sign, rival = estimates.at(0, feature), int(np.sign(z)), rivals[feature]
+                # Without a standard error, nothing varies.
+                p_value = p_of_both(estimate, rival, sign) if estimate.se > 0 else np.nan
                 floor = np.maximum(p_value, self.least_p[pair])
                 nulls = self.null_max_z, self._whole_nulls[pair][:, feature]
-                p = (float(np.maximum(p_values(abs(z), null), floor)) for null in nulls)
-                effects.append(Effect(pair, feature, None, int(sign), abs(z), estimate, *p))
+                corrected, p = (float(np.maximum(p_values(abs(z), n), floor)) for n in nulls)
+                effects.append(
+                    Effect(pair, feature, None, sign, abs(z), estimate, corrected, p, rival)
+                )
         return effects
 
     @property

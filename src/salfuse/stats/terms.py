@@ -112,6 +112,10 @@ class TermFit:
 
     @cached_property
     def values(self) -> UnitSums:
+        return UnitSums.of(self.term.model, self.values_by_item, self.n_bins)
+
+    @cached_property
+    def values_by_item(self) -> list[RowSums]:
         """Averaged over draws, in whose place are sets of features that share their counts."""
         if self.term.between_items:
             by_item = self._item_rows(self._item_means)
@@ -123,7 +127,7 @@ class TermFit:
         for (rows, sums), n in zip(by_item, counts, strict=True):
             totals = sums.totals[..., : self.n_features].mean(axis=1).reshape(*n.shape, -1)
             by_set.append(RowSums(rows, Sums(n.swapaxes(1, 2), totals.swapaxes(1, 2))))
-        return UnitSums.of(self.term.model, by_set, self.n_bins)
+        return by_set
 
     @cached_property
     def evidence(self) -> UnitSums:

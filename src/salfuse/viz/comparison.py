@@ -34,8 +34,9 @@ def draw_groups(
     for feature in _shown_features(comparison, features):
         groups = curves[curves["feature"] == feature].groupby("group", sort=False)
         lines = [
-            _curve(rows, "mean", str(name), PALETTE[index % len(PALETTE)])
+            curve
             for index, (name, rows) in enumerate(groups)
+            for curve in _curves(rows, "mean", str(name), PALETTE[index % len(PALETTE)])
         ]
         panels.append(_panel(comparison, feature, comparison.measure.capitalize(), lines))
     lowest = min(np.nanmin(curve.mean, initial=0) for panel in panels for curve in panel.curves)
@@ -45,22 +46,25 @@ def draw_groups(
 def draw_difference(
     comparison: Comparison, axes: AxesLike, difference: ContrastKey, features: FeatureNames
 ) -> Figure:
-    differences, clusters = (
+    recorded = comparison.clusters_recorded
+    recorded = comparison.clusters[:0] if recorded is None else recorded
+    differences, clusters, recorded = (
         table[(table[["term", "first", "second"]] == list(difference)).all(axis=1)]
-        for table in (comparison.differences, comparison.clusters)
+        for table in (comparison.differences, comparison.clusters, recorded)
     )
     names, panels = _shown_features(comparison, features), []
     for name in names:
         rows = differences[differences["feature"] == name]
-        curve = _curve(rows, "difference", difference_label(comparison, difference), INK)
-        panels.append(_panel(comparison, name, f"Difference in {comparison.measure}", [curve]))
+        curves = _curves(rows, "difference", difference_label(comparison, difference), INK)
+        panels.append(_panel(comparison, name, f"Difference in {comparison.measure}", curves))
     figure = draw_chart(_chart(comparison, panels, (-_y_limit(panels), _y_limit(panels))), axes)
     panel_axes = figure.axes if axes is None else np.ravel(np.array(axes, object))
     for name, ax in zip(names, panel_axes, strict=True):
         ax.axhline(0, color=SOFT, linewidth=0.8)
-        significant = clusters[(clusters["feature"] == name) & (clusters["p"] <= ALPHA)]
-        for start_s, end_s in significant[["start_ms", "end_ms"]].to_numpy() / 1000:
-            ax.axvspan(start_s, end_s, 0.16, color=_CLUSTER_COLOUR, zorder=0)
+        for table, bottom, colour in ((clusters, 0.16, _CLUSTER_COLOUR), (recorded, 0.97, SOFT)):
+            significant = table[(table["feature"] == name) & (table["p"] <= ALPHA)]
+            for start_s, end_s in significant[["start_ms", "end_ms"]].to_numpy() / 1000:
+                ax.axvspan(start_s, end_s, bottom, color=colour, zorder=0)
     return figure
 
 
@@ -120,10 +124,14 @@ def _shown_features(comparison: Comparison, features: FeatureNames) -> list[str]
     return present
 
 
-def _curve(rows: pd.DataFrame, column: str, label: str, colour: str) -> Curve:
+def _curves(rows: pd.DataFrame, column: str, label: str, colour: str) -> list[Curve]:
     """The band takes the place of the s.e.m., which charts draw more strongly."""
     mean, low, high = rows[[column, "low", "high"]].to_numpy(float).T
-    return Curve(label, colour, "solid", mean, np.maximum(high - mean, mean - low))
+    curves = [Curve(label, colour, "solid", mean, np.maximum(high - mean, mean - low))]
+    if "recorded" in rows:
+        recorded = rows["recorded"].to_numpy(float)
+        curves.append(Curve(f"{label}, as recorded", colour, "dashed", recorded, 0 * recorded))
+    return curves
 
 
 def _panel(comparison: Comparison, feature: str, quantity: str, curves: list[Curve]) -> Panel:

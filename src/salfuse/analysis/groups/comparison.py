@@ -20,6 +20,7 @@ _TABLES = {
     "group_curves.csv": "curves",
     "differences.csv": "differences",
     "clusters.csv": "clusters",
+    "clusters_recorded.csv": "clusters_recorded",
     "overall.csv": "overall",
     "group_quality.csv": "quality",
     "observer_quality.csv": "observer_quality",
@@ -41,6 +42,8 @@ class Comparison:
         Each group's values and each difference over time, with 95% bands.
     clusters : DataFrame
         Every stretch of time in which a difference stands out, each term's heaviest first.
+    clusters_recorded : DataFrame or None
+        The same for the gaze as it was recorded, before tracking was made equal.
     overall : DataFrame
         The tests of the whole period.
     quality, observer_quality : DataFrame
@@ -70,6 +73,7 @@ class Comparison:
     provenance: dict[str, Any]
     observer_quality: pd.DataFrame | None = None
     observer_weights: pd.DataFrame | None = None
+    clusters_recorded: pd.DataFrame | None = None
     clusters_matched: pd.DataFrame | None = None
     overall_matched: pd.DataFrame | None = None
     findings: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Scoring a study's gaze with tracking made equal over a design."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from salfuse.analysis.observers.chunk_sums import compare_chunk, joined
 from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
-from salfuse.quality.matching import Balance, ErrorCorrection, match_errors, match_lags
+from salfuse.quality.matching import Balance, ErrorCorrection
 from salfuse.stats.terms import ItemSums
 
 DRAWS = 12
@@ -20,8 +21,8 @@ class Matched(NamedTuple):
     """Each clip's scores, less their frame's mean, and what was done to the gaze."""
 
     clips: list[ItemSums]
-    recorded: list[ItemSums]
-    """Of the gaze as it was recorded, in one bin."""
+    rival: list[ItemSums] | None
+    """The same, were a small shift that goes with the design behaviour and not calibration."""
     gains: np.ndarray
     """(features,): how far the evidence moves when the value moves by 1."""
     lags_ms: np.ndarray
@@ -35,13 +36,29 @@ def matched_scores(
     draws: int = DRAWS,
     lags_ms: np.ndarray | None = None,
 ) -> Matched:
-    """Add error to the sharp gaze, and score it all. `lags_ms`, by viewing, advance it first."""
+    """Make tracking equal, and score the gaze. `lags_ms`, by viewing, advance it first."""
     lags_ms = np.zeros(len(gaze.viewings)) if lags_ms is None else lags_ms
-    correction = ErrorCorrection.none(len(gaze.viewings))
-    if balance.design.shape[1]:
-        in_step = gaze.sharpness(match_lags(gaze.lag_profiles, balance, gaze.most_lag_ms))
-        correction = match_errors(in_step, balance, measure.probe_deg2)
+    corrections = gaze.corrections(balance)
     points = sum(len(clip.ticks_ms) * len(clip.viewings) for clip in gaze.clips.values())
+    draws = min(draws, max(_DRAWN_POINTS // points, _LEAST_DRAWS))
+    (clips, *rivals), gains = _scores(gaze, measure, corrections, draws, lags_ms)
+    return Matched(clips, rivals[0] if rivals else None, gains, lags_ms, corrections[0])
+
+
+def recorded_scores(gaze: StudyGaze, measure: Measure) -> list[ItemSums]:
+    """Score the gaze as it was recorded."""
+    viewings = len(gaze.viewings)
+    return _scores(gaze, measure, [ErrorCorrection.none(viewings)], 1, np.zeros(viewings))[0][0]
+
+
+def _scores(
+    gaze: StudyGaze,
+    measure: Measure,
+    corrections: Sequence[ErrorCorrection],
+    draws: int,
+    lags_ms: np.ndarray,
+) -> tuple[list[list[ItemSums]], np.ndarray]:
+    """Return each correction's clips, and the gains."""
     times_ms = {
         name: clip.ticks_ms[np.isfinite(gaze.clocks[name].at(clip.ticks_ms))]
         for name, clip in gaze.clips.items()
@@ -52,18 +69,20 @@ def matched_scores(
             measure,
             chunk,
             pooling=gaze.bins(chunk.clip, chunk.times_ms),
-            correction=correction.take(chunk.viewings),
-            recorded=gaze.clips[chunk.clip].at(chunk.times_ms),
-            draws=min(draws, max(_DRAWN_POINTS // points, _LEAST_DRAWS)),
+            corrections=[each.take(chunk.viewings) for each in corrections],
+            common_deg2=float(np.round(corrections[0].added_deg2.mean(), 1)),
+            draws=draws,
             min_observers=gaze.analysis.min_observers,
         )
-        for chunk in gaze.chunks(measure, times_ms, lags_ms)
+        for chunk in gaze.chunks(measure, times_ms, lags_ms, corrections[0].moves_deg)
     }
-    matched, recorded, gains = [], [], []
-    for name, chunks in gaze.run(measure, work).items():
-        viewings = gaze.clips[name].viewings
-        matched.append(joined(name, viewings, [chunk.matched for chunk in chunks]))
-        recorded.append(joined(name, viewings, [chunk.recorded for chunk in chunks]))
-        gains += [chunk.gains for chunk in chunks]
-    mean_gains = np.sum(gains, axis=0) / sum(map(len, times_ms.values()))
-    return Matched(matched, recorded, mean_gains, lags_ms, correction)
+    by_clip = gaze.run(measure, work)
+    sums = [
+        [
+            joined(name, gaze.clips[name].viewings, [chunk.sums[index] for chunk in chunks])
+            for name, chunks in by_clip.items()
+        ]
+        for index in range(len(corrections))
+    ]
+    gains = np.sum([chunk.gains for chunks in by_clip.values() for chunk in chunks], axis=0)
+    return sums, gains / sum(map(len, times_ms.values()))

@@ -11,7 +11,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import long_table
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.design import Design, Question
-from salfuse.analysis.groups.matching import Matched, matched_scores
+from salfuse.analysis.groups.matching import Matched, matched_scores, recorded_scores
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
@@ -24,14 +24,15 @@ from salfuse.analysis.observers.tracking_quality import (
 from salfuse.stats.linear_model import Estimates
 from salfuse.stats.permutations import ALPHA, p_values
 from salfuse.stats.robustness import support
-from salfuse.stats.term_tests import Effect, TermTests
+from salfuse.stats.term_tests import Effect, TermTests, interval
 from salfuse.stats.terms import ItemSums, Term
 from salfuse.stats.unit_sums import Sums
 
-_SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str}
+_SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str, "robust_among": float}
 _CLUSTERS = (
     {"feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str}
     | {"difference": float, "mass": float, "term": str, "low": float, "high": float}
+    | {"if_behaviour": float}
     | _SUPPORT
 )
 _OVERALL = ["first", "second", "feature", "difference", "low", "high", "p", "p_corrected", "term"]
@@ -50,16 +51,24 @@ def compare_gaze(
     )
     features, baseline = measure.features(gaze.plan), round(-gaze.first_bin_ms / gaze.bin_ms)
     matched, by_term = matched_scores(gaze, measure, design.balance, question.resamples), []
+    as_recorded = recorded_scores(gaze, measure)
     for term in design.terms:
         tests, recorded = (
-            TermTests(term, clips, len(features), permutations, analysis.seed, baseline)
-            for clips in (matched.clips, matched.recorded)
+            TermTests(term, clips, len(features), permutations, analysis.seed, baseline, rival)
+            for clips, rival in ((matched.clips, matched.rival), (as_recorded, None))
         )
-        tables = _TermTables(tests, features, analysis.bin_starts_ms(tests.n_bins + 1, gaze.bin_ms))
+        edges_ms = analysis.bin_starts_ms(tests.n_bins + 1, gaze.bin_ms)
+        tables, plain = (_TermTables(each, features, edges_ms) for each in (tests, recorded))
         by_term.append(
-            (tables.curves(), tables.differences(), tables.clusters(), tables.overall(recorded))
+            (
+                tables.curves(recorded),
+                tables.differences(recorded),
+                tables.clusters(_MOST_SUPPORTED),
+                plain.clusters(0).drop(columns=[*_SUPPORT, "if_behaviour"]),
+                tables.overall(recorded),
+            )
         )
-    curves, differences, clusters, overall = (
+    curves, differences, clusters, clusters_recorded, overall = (
         pd.concat([table for table in kind if table is not None], ignore_index=True).assign(
             method=measure.estimator
         )
@@ -67,7 +76,7 @@ def compare_gaze(
     )
     # Only noise takes a group's estimate out of bounds. Differences stay as they are, unbiased.
     for table, columns in (
-        (curves, ["mean", "low", "high"]),
+        (curves, ["mean", "low", "high", "recorded"]),
         (overall, ["recorded_first", "recorded_second"]),
     ):
         table[columns] = table[columns].clip(*measure.bounds)
@@ -91,6 +100,7 @@ def compare_gaze(
         curves=curves,
         differences=differences,
         clusters=clusters,
+        clusters_recorded=clusters_recorded,
         overall=overall,
         quality=_group_quality(gaze, quality, matched, design.terms, permutations),
         terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
@@ -110,28 +120,31 @@ class _TermTables:
     features: Sequence[str]
     edges_ms: np.ndarray
 
-    def curves(self) -> pd.DataFrame | None:
-        clips = self.tests.n_items[:, None]
-        tables = [
-            self._over_time({"group": [group]}, "mean", self.tests.level(contrast), n=clips)
-            for group, contrast in self.tests.term.levels.items()
-        ]
+    def curves(self, recorded: TermTests) -> pd.DataFrame | None:
+        tables = []
+        for group, contrast in self.tests.term.levels.items():
+            columns = _with_interval("mean", self.tests.level(contrast))
+            columns |= {"n": self.tests.n_items[:, None]}
+            columns |= {"recorded": recorded.level(contrast).value}
+            tables.append(self._over_time({"group": [group]}, columns))
         return pd.concat(tables) if tables else None
 
-    def differences(self) -> pd.DataFrame:
+    def differences(self, recorded: TermTests) -> pd.DataFrame:
         tables = []
         for (first, second), contrast in self.tests.term.differences.items():
             curve, labels = self.tests.curve(contrast), {"first": [first], "second": [second]}
-            z = np.where(np.isnan(curve.value), np.nan, self.tests.z[first, second])
-            tables.append(self._over_time(labels, "difference", curve, z=z))
+            columns = _with_interval("difference", curve, self.tests.rival_curve((first, second)))
+            columns["z"] = np.where(np.isnan(curve.value), np.nan, self.tests.z[first, second])
+            columns["recorded"] = recorded.curve(contrast).value
+            tables.append(self._over_time(labels, columns))
         return pd.concat(tables)
 
-    def clusters(self) -> pd.DataFrame:
+    def clusters(self, most_supported: int) -> pd.DataFrame:
         rows, significant = [], 0
         for effect in self.tests.clusters:
             significant += effect.p_corrected <= ALPHA
             bins = effect.bins or slice(0)
-            row = self._row(effect, with_support=significant <= _MOST_SUPPORTED)
+            row = self._row(effect, with_support=significant <= most_supported)
             row |= {"start_ms": self.edges_ms[bins.start], "end_ms": self.edges_ms[bins.stop]}
             rows.append(row | {"p": effect.p_corrected, "mass": effect.statistic})
         return pd.DataFrame(rows, columns=list(_CLUSTERS)).astype(_CLUSTERS)
@@ -151,25 +164,29 @@ class _TermTables:
 
     def _row(self, effect: Effect, with_support: bool) -> dict[str, Any]:
         row = dict(zip(("first", "second"), effect.pair, strict=True)) | dict.fromkeys(_SUPPORT, "")
+        row["robust_among"] = np.nan
         if effect.p_corrected <= ALPHA and with_support:
-            units, clip = support(self.tests, effect)
+            units, clip, row["robust_among"] = support(self.tests, effect)
             row |= {"robust": "no" if units or clip else "yes", "rests_on": " and ".join(units)}
             row["rests_on_clip"] = clip
         labels = {"feature": self.features[effect.feature], "term": self.tests.term.name}
-        return row | labels | _with_interval("difference", effect.estimate)
+        sizes = _with_interval("difference", effect.estimate, effect.rival)
+        return row | labels | sizes | {"if_behaviour": effect.rival}
 
     def _over_time(
-        self, labels: dict[str, list[str]], name: str, curve: Estimates, **others: np.ndarray
+        self, labels: dict[str, list[str]], columns: dict[str, np.ndarray]
     ) -> pd.DataFrame:
-        columns = _with_interval(name, curve) | others
-        values = {k: np.broadcast_to(v, curve.value.shape).T for k, v in columns.items()}
+        shape = self.tests.n_bins, len(self.features)
+        values = {name: np.broadcast_to(column, shape).T for name, column in columns.items()}
         axes = labels | {"feature": self.features, "time_ms": self.edges_ms[:-1]}
         return long_table(axes, **values).assign(term=self.tests.term.name)
 
 
-def _with_interval(name: str, estimates: Estimates) -> dict[str, np.ndarray]:
-    value, half_width = estimates.value, estimates.half_width
-    return {name: value, "low": value - half_width, "high": value + half_width}
+def _with_interval(
+    name: str, estimates: Estimates, rival: np.ndarray | float = np.nan
+) -> dict[str, np.ndarray]:
+    low, high = interval(estimates, rival)
+    return {name: estimates.value, "low": low, "high": high}
 
 
 def _observer_values(observations: Observations, design: Design) -> pd.DataFrame:
@@ -189,7 +206,8 @@ def _group_quality(
     permutations: int,
 ) -> pd.DataFrame:
     """Return `measure, group, value, p, term`, adjusted for the design as the scores are."""
-    applied = {"added_error_deg": matched.correction.added_deg2, "advanced_ms": matched.lags_ms}
+    added_deg2 = matched.correction.added_deg2.mean(axis=1)
+    applied = {"added_error_deg": added_deg2, "advanced_ms": matched.lags_ms}
     rows = []
     for column, values in by_viewing.assign(**applied).items():
         clips = [_as_scores(name, c.viewings, values.to_numpy()) for name, c in gaze.clips.items()]

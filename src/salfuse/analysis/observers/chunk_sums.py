@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
-from salfuse.quality.clip_gaze import Positions
 from salfuse.quality.matching import ErrorCorrection, Scores, corrected_scores
 from salfuse.stats.terms import Exposure, ItemSums
 from salfuse.stats.unit_sums import Sums
@@ -26,9 +25,8 @@ class ChunkSums(NamedTuple):
 class ComparedChunk(NamedTuple):
     """Scores less their frame's mean."""
 
-    matched: ChunkSums
-    recorded: ChunkSums
-    """In a single bin."""
+    sums: list[ChunkSums]
+    """Under each correction."""
     gains: np.ndarray
     """(features,): the total of `Scorer.gains`."""
 
@@ -43,43 +41,44 @@ def compare_chunk(
     measure: Measure,
     gaze: ChunkGaze,
     pooling: csr_array,
-    correction: ErrorCorrection,
-    recorded: Positions,
+    corrections: Sequence[ErrorCorrection],
+    common_deg2: float,
     draws: int,
     min_observers: int,
 ) -> ComparedChunk:
-    """Score the gaze with tracking matched, and as `recorded`, at times with enough observers."""
-    random, people = _random(gaze), np.unique(gaze.observers, return_inverse=True)[1]
+    """Score the gaze under each correction, at times with enough observers.
+
+    It comes with the first one's moves made. `common_deg2` is what the average viewing gains.
+    """
+    people = np.unique(gaze.observers, return_inverse=True)[1]
     by_person = (people[:, None] == np.arange(people.max() + 1)).astype(np.float32)
-    enough = ((recorded.exists @ by_person) > 0).sum(axis=1, keepdims=True) >= min_observers
-    scorer = plain = measure.scorer(gaze, correction.common_deg2, random)
-    matched = corrected_scores(
-        scorer.score, gaze.positions.where(enough), gaze.times_ms, correction, draws, random
-    )
-    if measure.error_method and correction.common_deg2:
-        plain = measure.scorer(gaze, 0.0, random)
-    x, y, size_deg = recorded.where(enough)
-    as_recorded = Scores.of(plain.score(Positions(x[None], y[None], size_deg)))
-    one_bin = csr_array(np.ones((1, len(gaze.times_ms)), np.float32))
-    return ComparedChunk(
-        _summed(matched, pooling, scorer, centre=True),
-        _summed(as_recorded, one_bin, plain, centre=True),
-        scorer.gains.sum(axis=0),
-    )
+    enough = ((gaze.positions.exists @ by_person) > 0).sum(axis=1, keepdims=True) >= min_observers
+    scorer, sums = measure.scorer(gaze, common_deg2, _random(gaze)), []
+    for each in corrections:
+        positions = gaze.positions.where(enough).moved(each.moves_deg - corrections[0].moves_deg)
+        # With the same random numbers, so that they differ only by what they correct.
+        scores = corrected_scores(
+            scorer.score, positions, gaze.times_ms, each, draws, _random(gaze)
+        )
+        sums.append(_summed(scores, pooling, scorer, centre=True))
+    return ComparedChunk(sums, scorer.gains.sum(axis=0))
 
 
 def measure_chunk(
     measure: Measure, gaze: ChunkGaze, pooling: csr_array, correction: ErrorCorrection
 ) -> MeasuredChunk:
-    """Score the gaze. No error is added but the probe's, so one draw of the scores is kept."""
-    random, draws = _random(gaze), 2 if np.any(correction.probe_deg2) else 1
+    """Score the gaze, without what each observer's offset and scatter cost."""
+    random, moves = _random(gaze), correction.moves_deg[None, None]
     scorer = measure.scorer(gaze, 0.0, random)
-    values, exists = corrected_scores(
-        scorer.score, gaze.positions, gaze.times_ms, correction, draws, random
-    )
-    first_ms = np.where(values[0] > 0, gaze.times_ms[:, None, None], np.inf).min(axis=0)
-    sums = _summed(Scores(values[:1], exists[:1]), pooling, scorer, centre=False)
-    return MeasuredChunk(sums, first_ms)
+    positions = gaze.positions.moved(correction.moves_deg)
+    scores = corrected_scores(scorer.score, positions, gaze.times_ms, correction, 1, random)
+    if moves.any():
+        # An offset may be a habit, such as looking at the mouth. So what the opposite offset would
+        # reverse is put back. Over people whose calibrations err either way, that averages 0.
+        recorded, opposite = (scorer.score(gaze.positions.moved(n * moves)) for n in (0, 2))
+        scores.subtract(np.nan_to_num(opposite - recorded) / 2)
+    first_ms = np.where(scores.values[0] > 0, gaze.times_ms[:, None, None], np.inf).min(axis=0)
+    return MeasuredChunk(_summed(scores, pooling, scorer, centre=False), first_ms)
 
 
 def joined(clip: str, viewings: np.ndarray, chunks: Sequence[ChunkSums]) -> ItemSums:

@@ -18,8 +18,9 @@ from salfuse.analysis.weights.scatter import profile_scatter
 from salfuse.maps.by_chunk import by_chunk, find_cuts
 from salfuse.maps.plan import Plan
 from salfuse.quality.clip_gaze import ClipGaze, Positions
-from salfuse.quality.lag import lag_profiles
-from salfuse.quality.spatial_error import Sharpness, distance_histograms
+from salfuse.quality.gaze_core import GazeCores
+from salfuse.quality.lag import lag_profiles, observer_lags
+from salfuse.quality.matching import Balance, ErrorCorrection, match_errors
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Dataset
 from salfuse.study.events.locking import require_windows
@@ -138,17 +139,40 @@ class StudyGaze:
         """A longer one would leave too little of the usual clip to tell it by, or to compare."""
         return float(np.median([clip.duration_ms for clip in self.study.clips])) / 4
 
-    def sharpness(self, lags_ms: np.ndarray, half: int | None = None) -> Sharpness:
-        """Judge all the gaze, or a `half`, once each viewing is advanced by its lag."""
-        random, histograms = np.random.default_rng(self.analysis.seed), []
-        for name, clip in self.clips.items():
-            times_ms = clip.ticks_ms
-            if half is not None:
-                times_ms = times_ms[self.half(name, times_ms) == half]
-            points = clip.at(times_ms, lags_ms[clip.viewings]).degrees()
-            histograms.append(distance_histograms(points, clip.observers, random))
-        order = np.argsort(np.concatenate([clip.viewings for clip in self.clips.values()]))
-        return Sharpness(np.concatenate(histograms)[order], self.viewings["clip"].factorize()[0])
+    def lags_ms(self, owners: np.ndarray) -> np.ndarray:
+        """Return (viewings,): how far each one's owner is behind the median one."""
+        points = np.zeros(len(owners))
+        for clip in self.clips.values():
+            points[clip.viewings] = clip.positions.exists.sum(axis=0)
+        return observer_lags(self.lag_profiles, points, owners, self.most_lag_ms)
+
+    def cores(self, owners: np.ndarray) -> GazeCores:
+        """Fit offsets and scatter, without the lags: on a moving thing, those look like error."""
+        if (key := owners.tobytes()) not in self._cores:
+            clips, lags_ms = list(self.clips.values()), self.lags_ms(owners)
+            self._cores[key] = GazeCores(clips, owners, lags_ms, self.analysis.seed)
+        return self._cores[key]
+
+    def corrections(self, balance: Balance) -> list[ErrorCorrection]:
+        """Return the one that makes tracking equal over a design, and then any rival."""
+        if not balance.design.shape[1]:
+            return [ErrorCorrection.none(len(self.viewings))]
+        if (key := balance.design.tobytes()) not in self._corrections:
+            cells = np.column_stack([balance.owners, *balance.cells])
+            cores = self.cores(pd.MultiIndex.from_arrays(cells.T).factorize()[0])
+            # Some clips keep gaze tighter than others, so only those that are compared may count.
+            varies = [np.ptp(balance.design[c.viewings], axis=0).any() for c in self.clips.values()]
+            kept = np.repeat(varies, [len(ticks_ms) for ticks_ms in cores.ticks_ms])
+            self._corrections[key] = match_errors(cores, balance, kept)
+        return self._corrections[key]
+
+    @cached_property
+    def _cores(self) -> dict[bytes, GazeCores]:
+        return {}
+
+    @cached_property
+    def _corrections(self) -> dict[bytes, list[ErrorCorrection]]:
+        return {}
 
     # Scoring
 
@@ -161,9 +185,13 @@ class StudyGaze:
         return {"scatter_deg": self.scatter_deg} if any(m.uses_scatter for m in measures) else {}
 
     def chunks(
-        self, measure: Measure, times_ms: Mapping[str, np.ndarray], lags_ms: np.ndarray
+        self,
+        measure: Measure,
+        times_ms: Mapping[str, np.ndarray],
+        lags_ms: np.ndarray,
+        moves_deg: np.ndarray | None = None,
     ) -> Iterator[ChunkGaze]:
-        """Yield the gaze at each clip's times, with each viewing advanced by its lag."""
+        """Yield the gaze at each clip's times, with each viewing advanced by its lag, and moved."""
         for name, clip in self.clips.items():
             frames = clip.frames_at(times_ms[name])
             for chunk in self.plan.chunks[name]:
@@ -171,6 +199,8 @@ class StudyGaze:
                 if not len(times := times_ms[name][inside]):
                     continue
                 positions, reference = clip.at(times, lags_ms[clip.viewings]), None
+                if moves_deg is not None:
+                    positions = positions.moved(moves_deg[clip.viewings])
                 if measure.takes_reference and self.reference is not None:
                     reference = self._reference_gaze(name, times, positions)
                 yield ChunkGaze(

@@ -9,9 +9,10 @@ import pandas as pd
 from salfuse._utils.wording import natural_order
 from salfuse.analysis.observers.measure import ChunkGaze
 from salfuse.analysis.observers.study_gaze import StudyGaze
-from salfuse.quality.lag import observer_lags
-from salfuse.quality.matching import ErrorCorrection, observer_errors
-from salfuse.quality.spatial_error import squared_dispersions, squared_jitters, squared_offsets
+from salfuse.quality.matching import ErrorCorrection, observer_correction
+from salfuse.quality.spatial_error import squared_dispersions, squared_jitters
+
+SIGNED = ("offset_right_deg", "offset_down_deg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,46 +24,41 @@ class ObserverTracking:
     @cached_property
     def lags_ms(self) -> np.ndarray:
         """(viewings,): how far its observer is behind the median one."""
-        points = np.zeros(len(self.owners))
-        for clip in self.gaze.clips.values():
-            points[clip.viewings] = clip.positions.exists.sum(axis=0)
-        return observer_lags(self.gaze.lag_profiles, points, self.owners, self.gaze.most_lag_ms)
+        return self.gaze.lags_ms(self.owners)
 
     def correction(self, chunk: ChunkGaze) -> ErrorCorrection:
         """Correct each half of the study by itself, or that noise would pass for a trait."""
-        halves = [correction.take(chunk.viewings) for correction, _ in self._errors_by_half]
-        half = self.gaze.half(chunk.clip, chunk.times_ms)
-        return halves[0]._replace(
-            probe_deg2=np.array([[h.probe_deg2] for h in halves])[half],
-            probed=np.array([h.probed for h in halves])[half],
-            excess=np.array([h.excess for h in halves])[half],
+        correction, half = (
+            self._correction.take(chunk.viewings),
+            self.gaze.half(chunk.clip, chunk.times_ms),
         )
+        return correction._replace(excess=correction.excess[..., half])
 
     def by_viewing(self, groups: np.ndarray | None = None) -> pd.DataFrame:
         """Return a row for each viewing. Degrees are still squared, which is how they average."""
         gaze, rows = self.gaze, self.gaze.viewings.index
-        random = np.random.default_rng(gaze.analysis.seed)
         groups = np.zeros(len(rows), int) if groups is None else groups
-        squares = np.full((3, len(rows)), np.nan)
+        jitters, dispersions = np.full((2, len(rows)), np.nan)
         for clip in gaze.clips.values():
-            frame, column = np.nonzero(clip.positions.exists)
-            if len(frame):
-                present, viewing = np.unique(column, return_inverse=True)
-                points = frame, viewing, clip.positions.degrees()[frame, column]
-                squares[:, clip.viewings[present]] = [
-                    squared_offsets(*points, random),
-                    squared_jitters(*points),
-                    squared_dispersions(*points, groups[clip.viewings[column]]),
-                ]
+            points = clip.positions.degrees()
+            jitters[clip.viewings] = squared_jitters(points)
+            dispersions[clip.viewings] = squared_dispersions(points, groups[clip.viewings])
+        offsets, errors = (each[self.owners] for each in gaze.cores(self.owners).estimates())
         return gaze.study.quality.loc[rows, ["data_loss", "off_frame"]].assign(
-            **dict(zip(("offset_deg", "jitter_deg", "dispersion_deg"), squares, strict=True)),
-            error_deg=np.mean([variances for _, variances in self._errors_by_half], axis=0),
+            offset_deg=np.square(offsets).sum(axis=1),
+            offset_right_deg=offsets[:, 0],
+            offset_down_deg=offsets[:, 1],
+            jitter_deg=jitters,
+            dispersion_deg=dispersions,
+            error_deg=errors,
             lag_ms=self.lags_ms,
         )
 
     @cached_property
-    def _errors_by_half(self) -> list[tuple[ErrorCorrection, np.ndarray]]:
-        return [observer_errors(self.gaze.sharpness(self.lags_ms, h), self.owners) for h in (0, 1)]
+    def _correction(self) -> ErrorCorrection:
+        gaze, cores = self.gaze, self.gaze.cores(self.owners)
+        half = np.concatenate(list(map(gaze.half, gaze.clips, cores.ticks_ms)))
+        return observer_correction(cores, half)
 
 
 def observer_quality(by_viewing: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
@@ -73,7 +69,8 @@ def observer_quality(by_viewing: pd.DataFrame, labels: pd.DataFrame) -> pd.DataF
 
 
 def unsquared(column: str, values: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(values, 0)) if column.endswith("_deg") else values
+    is_squared = column.endswith("_deg") and column not in SIGNED
+    return np.sqrt(np.maximum(values, 0)) if is_squared else values
 
 
 def by_observer(table: pd.DataFrame) -> pd.DataFrame:
