@@ -80,8 +80,9 @@ def length(video: Path, out: Path) -> None:
     header("Seconds of video", "Peak GB")
     for loops in (2, 12):
         with av.open(out / "looped.mp4", "w") as container:
-            stream = container.add_stream("libx264", 24, {"preset": "ultrafast"})
-            stream.width, stream.height = source.width, source.height
+            stream = container.add_stream(
+                "libx264", 24, {"preset": "ultrafast"}, width=source.width, height=source.height
+            )
             for frame in islice(cycle(loop), loops * len(loop)):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
             container.mux(stream.encode())

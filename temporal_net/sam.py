@@ -25,6 +25,7 @@ SIDE_PX = 320
 """Of its square input. It was trained at 1024, but is shown only the thing and what is near it."""
 _STRIDES = (4, 8, 16)
 _MEAN, _SD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_NEARLY_AS_GOOD = 0.85
 _NO_POINT, _INSIDE, _TOP_LEFT, _BOTTOM_RIGHT = -1, 1, 2, 3
 
 
@@ -123,7 +124,11 @@ class Sam:
             multimask_output=len(labels) == 1,  # only a box says how much is meant
             high_resolution_features=list(map(_as_image, levels[:-1])),
         )
+        overlaps = overlaps.flatten()
         best = int(overlaps.argmax())
+        if labels == [_INSIDE]:  # a click on a ball's label means the ball
+            areas = (masks[0, 0] > 0).sum(dim=(1, 2))
+            best = int((areas * (overlaps >= _NEARLY_AS_GOOD * overlaps[best])).argmax())
         logits = interpolate(masks[0, :, [best]].float(), (SIDE_PX, SIDE_PX), mode="bilinear")
         inside = logits.sigmoid() if labels == [_NO_POINT] else (logits > 0).float()
         scale, bias = model.config.sigmoid_scale_for_mem_enc, model.config.sigmoid_bias_for_mem_enc
@@ -135,7 +140,7 @@ class Sam:
         return Sighting(
             logits[0, 0].cpu().numpy(),
             float(presence),
-            float(overlaps.max()),
+            float(overlaps[best]),
             Memory(features, positions, pointer),
         )
 

@@ -30,6 +30,8 @@ _SHRINKING = 0.85
 _RECENT = 2
 _SEARCH_CONTEXT, _SEARCHES = 8, 4
 _SURE_PRESENCE, _SURE_OVERLAP = 2.0, 0.6
+_GLIMPSE = -3.0
+"""A presence that is worth a closer look."""
 _SAME_COLOURS = 0.5
 
 
@@ -98,6 +100,10 @@ def _colours(frame: np.ndarray, silhouette: Silhouette) -> np.ndarray:
     return np.sqrt(counts / max(1, counts.sum()))
 
 
+def _doubted(interval: Interval) -> list[Found]:
+    return [each._replace(unsure=each.unsure or bool(each.silhouette)) for each in interval()]
+
+
 class Follower:
     """Follows a thing from the RGB frame in which it was `prompted`, in one direction of time."""
 
@@ -105,9 +111,13 @@ class Follower:
         assert seed.silhouette is not None
         self._network, self._frame, self._seed, self._shape = network, frame, seed, frame.shape
         self._recent: list[Any] = []
+        self._whole, self._whole_frame = seed, frame
+        """The latest sure sight from before it began to vanish, by which it is sought."""
+        self._from_afar: Any = None
+        self._area = seed.silhouette.area
         self._last, self._size = seed.silhouette, seed.silhouette.size
         self._colours = np.array([_colours(frame, seed.silhouette)] * 2)
-        """At the seed, and when it was last seen for sure."""
+        """At the seed, and when it was last seen whole."""
         self._tiles = cycle(_tiles(self._size, frame.shape))
 
     def through(self, frames: Iterable[np.ndarray], stride: int) -> Iterator[Interval]:
@@ -117,10 +127,14 @@ class Follower:
         """
         coming, before, reach = iter(frames), self._seed, stride
         held, seen = [self._frame], 0  # frames from `before` on, and the last that was looked at
+        may_be_another = False  # once it has come back somewhere else
+        last_searches = _SEARCHES - 1
         while True:
             held = [*held, *islice(coming, max(0, seen + reach + 1 - len(held)))]
-            if len(held) == seen + 1:
-                break
+            if len(held) == seen + 1:  # at the end, a lost thing is still sought in the other tiles
+                if not seen or not last_searches:
+                    break
+                last_searches -= 1
             if before.silhouette:
                 step, after, ahead = self._kept_in_sight(held, before.silhouette)
                 steady = overlap(ahead[step], after.silhouette, self._shape) > _STEADY
@@ -129,8 +143,12 @@ class Follower:
                 seen, after, ahead = len(held) - 1, self._sought(held[-1]), []
                 # It may be back for a round of searches before it is found, so those frames wait.
                 step = seen if after.silhouette else seen - stride * (_SEARCHES - 1)
+                if after.silhouette:
+                    moved = np.linalg.norm(after.silhouette.middle - self._last.middle)
+                    may_be_another |= bool(moved > self._size.max())
             if step > 0:
-                yield partial(self._filled, held[: step + 1], before, after, ahead, self._size)
+                fill = partial(self._filled, held[: step + 1], before, after, ahead, self._size)
+                yield partial(_doubted, fill) if may_be_another else fill
                 self._remember(held[step], after)
                 held, seen, before = held[step:], seen - step, after
         if seen:
@@ -155,15 +173,30 @@ class Follower:
 
     def _sought(self, frame: np.ndarray) -> Found:
         """Look for a lost thing where it was, and then in one of the frame's tiles."""
-        found = self._look(frame, self._last, self._size, self._recent)
+        recent = [self._whole.memory]
+        found = self._look(frame, self._last, self._size, recent)
         if self._is_convincing(frame, found):
             return found
-        glimpse = self._look_in(frame, next(self._tiles), self._recent).silhouette
+        glimpse = self._glimpse(frame, next(self._tiles))
         if glimpse and self._has_its_colours(frame, glimpse):
-            found = self._look(frame, glimpse, self._size, self._recent)
+            found = self._look(frame, glimpse, self._size, recent)
             if self._is_convincing(frame, found):
-                return found._replace(unsure=True)  # it may be another that looks the same
+                return found
         return Found(None, unsure=found.silhouette is not None)
+
+    def _glimpse(self, frame: np.ndarray, tile: Window) -> Silhouette | None:
+        """The network does not know a thing from afar by its close-ups, so it is shown one such."""
+        cells, whole = self._network.side_px, self._whole.silhouette
+        assert whole is not None
+        if self._from_afar is None:
+            window = Window.around(whole.middle, tile.size, self._shape)
+            picture, box = (
+                window.cut(self._whole_frame, cells),
+                window.to_cells(whole.bounds, cells),
+            )
+            self._from_afar = self._network.prompted(picture, box).memory
+        seen = self._network.recalled(tile.cut(frame, cells), self._from_afar, [])
+        return Silhouette.traced(seen.logits, tile) if seen.presence > _GLIMPSE else None
 
     def _is_convincing(self, frame: np.ndarray, found: Found) -> bool:
         seen = found.silhouette
@@ -178,7 +211,9 @@ class Follower:
             self._last = found.silhouette
             self._size = np.maximum(found.silhouette.size, _SHRINKING * self._size)
             self._recent = [found.memory, *self._recent][:_RECENT]
-            if not found.unsure:
+            self._area = max(found.silhouette.area, _SHRINKING * self._area)
+            if not found.unsure and found.silhouette.area == self._area:
+                self._whole, self._whole_frame, self._from_afar = found, frame, None
                 self._colours[1] = _colours(frame, found.silhouette)
 
     def _look(
@@ -225,6 +260,10 @@ class Follower:
             return [*(Found(mixed(at), unsure) for at in range(1, steps)), last]
         ends = [each.memory for each in (first, last) if each.silhouette]
         middle = self._look(frames[half], mixed(half) or (ahead or back)[half], size, ends)
+        if middle.silhouette and not (ahead and back):  # it comes or goes, and may be another
+            end, seen = (frames[0], ahead[0]) if ahead else (frames[-1], back[-1])
+            if _colours(end, seen) @ _colours(frames[half], middle.silhouette) < _SAME_COLOURS:
+                middle = Found(None, unsure=True)
         onward = carried(middle.silhouette, frames[half:]) if middle.silhouette else []
         return [
             *self._filled(frames[: half + 1], first, middle, ahead, size),

@@ -10,8 +10,9 @@ from joblib import cpu_count
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.progress import progress_bar
+from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers, one_thread
-from salfuse.io.areas.followed import FOLLOWED_WITH
+from salfuse.io.areas.followed import FOLLOWED_WITH, UNSURE
 from salfuse.io.file_names import local_path
 from salfuse.io.tables import open_table, write_table
 from salfuse.maps.followed_areas import followed_table, stretches
@@ -22,6 +23,7 @@ from salfuse.study.dataset import Dataset, Stimulus
 from salfuse.temporal_net.sam_model import load_sam
 
 logger = logging.getLogger("salfuse")
+_THING = ["clip", "name", "id"]
 _MOST_THREADS = 8
 """Each holds up to 200 MB of frames."""
 
@@ -85,7 +87,19 @@ def follow(
         table = followed_table(network, work, threads, advance)
     if out is not None:
         write_table(table, Path(out), marked=True)
+    if periods := _unsure_periods(table):
+        logger.warning(f"Look at these, where following is unsure: {some(periods, 12)}.")
     return table
+
+
+def _unsure_periods(table: pd.DataFrame) -> list[str]:
+    """Name each thing that has unsure rows, with the span in which they lie."""
+    things = table.assign(until_ms=table.groupby(_THING)["time_ms"].shift(-1))
+    return [
+        f"{' '.join(filter(None, [name, id]))} in {clip}, {own['time_ms'].min() / 1000:.1f} to "
+        f"{own[['time_ms', 'until_ms']].max(axis=None) / 1000:.1f} s"
+        for (clip, name, id), own in things[things[UNSURE] != ""].groupby(_THING, sort=False)
+    ]
 
 
 def _clips(study: Dataset | str | Path) -> tuple[list[Stimulus], StudyConfig]:
