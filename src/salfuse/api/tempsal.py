@@ -13,7 +13,12 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.files import result_folder
 from salfuse._utils.images import image_shape
 from salfuse._utils.progress import progress_bar
-from salfuse.analysis.tempsal.evaluation import Evaluation, chosen_split, evaluate_model
+from salfuse.analysis.tempsal.evaluation import (
+    Evaluation,
+    chosen_split,
+    evaluate_maps,
+    evaluate_model,
+)
 from salfuse.analysis.tempsal.prediction import Prediction, image_paths, map_shape, predict_image
 from salfuse.analysis.tempsal.training import (
     Recipe,
@@ -24,6 +29,7 @@ from salfuse.analysis.tempsal.training import (
     train_model,
 )
 from salfuse.io.image_sets.image_set import ImageSet
+from salfuse.io.image_sets.predicted_maps import find_maps
 from salfuse.io.image_sets.read import Data, as_image_set, split_as_shipped
 from salfuse.io.tables import write_table
 from salfuse.report.tempsal import (
@@ -208,6 +214,7 @@ def evaluate(
     out: str | Path | None = None,
     *,
     model: str | Path | None = None,
+    maps: str | Path | None = None,
     split: str | None = None,
     export: bool = False,
     device: str = "auto",
@@ -215,7 +222,8 @@ def evaluate(
 ) -> Evaluation:
     """Score a model for the whole viewing and in each slice, beside a centre prior.
 
-    For the shipped model, OSIE, Scene and MIT1003 are split as they were when it was trained.
+    For the shipped model, OSIE, Scene and MIT1003 are split as they were when it was trained. So
+    they are for `maps`, whose scores can then be set beside its own.
 
     Parameters
     ----------
@@ -225,6 +233,9 @@ def evaluate(
         A folder for `scores.csv`, `ablation.csv` and `image_scores.csv`.
     model : path, optional
         The folder of a training, or a checkpoint. The default is the shipped model.
+    maps : path, optional
+        In place of a model, a folder with anybody's map of each image, named after it: a grey
+        picture, or an ``.npy`` array. They are scored for the whole viewing, and need no torch.
     split : {"train", "val", "test", "all"}, optional
         The images to score. The default is ``test``, or ``val`` if that has no fixations.
     export : bool
@@ -247,6 +258,10 @@ def evaluate(
     >>> tempsal.evaluate(data, model="model").scores["period"].unique().tolist()
     ['all', 'T1', 'T2', 'slices']
     """
+    if maps is not None:
+        if model or export or encoder_weights:
+            raise InputError("Given maps are scored without a model, and not exported. Choose one.")
+        return _evaluate_maps(as_image_set(data), out, Path(maps), split)
     if export and not out:
         raise InputError("Exported maps need a folder. Give `out`.")
     predictor, data = load_predictor(model, device, encoder_weights), as_image_set(data)
@@ -260,6 +275,23 @@ def evaluate(
         write_scores(evaluation, folder)
         if export:
             export_maps(data.examples(split), predictor, folder / "png")
+    return evaluation
+
+
+def _evaluate_maps(
+    data: ImageSet, out: str | Path | None, maps: Path, split: str | None
+) -> Evaluation:
+    data = split_as_shipped(data) or data
+    split = chosen_split(data, split)
+    files = find_maps(maps, [stimulus.path for stimulus in data.fixated(split)])
+    if not out:
+        return evaluate_maps(data, split, files)
+    # The maps may be those that this command exported to the same folder.
+    with result_folder(
+        Path(out), "tempsal-evaluate", SCORE_TABLES, inputs=maps.iterdir()
+    ) as folder:
+        evaluation = evaluate_maps(data, split, files)
+        write_scores(evaluation, folder)
     return evaluation
 
 

@@ -166,6 +166,9 @@ def evaluate(
     data: Data,
     out: Out,
     model: Model = None,
+    maps: Annotated[
+        Path | None, Option(metavar="DIR", help="Score these maps instead, one for each image.")
+    ] = None,
     split: Split = None,
     export: Annotated[bool, Option("--export", help="Write PNGs for a test server.")] = False,
     viewing_ms: ViewingMs = None,
@@ -174,11 +177,12 @@ def evaluate(
     device: Device = "auto",
     encoder_weights: EncoderWeights = None,
 ) -> None:
-    """Score a model for the whole viewing and per slice, with the ablation of its parts."""
+    """Score a model for the whole viewing and per slice, or score anybody's maps."""
     result = salfuse.tempsal.evaluate(
         _read(data, viewing_ms, sigma_px, shipped_splits),
         out,
         model=model,
+        maps=maps,
         split=split,
         export=export,
         device=device,

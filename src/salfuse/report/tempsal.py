@@ -83,9 +83,9 @@ def write_curves(history: pd.DataFrame, out: Path) -> None:
 
 
 def write_scores(evaluation: Evaluation, folder: Path) -> None:
-    if len(evaluation.image_scores):
-        tables = (evaluation.scores, evaluation.ablation, evaluation.image_scores)
-        for name, table in zip(SCORE_TABLES, tables, strict=True):
+    tables = (evaluation.scores, evaluation.ablation, evaluation.image_scores)
+    for name, table in zip(SCORE_TABLES, tables, strict=True):
+        if len(table):
             write_table(table, folder / name)
 
 

@@ -1,7 +1,8 @@
 """Scoring a model on an image set, beside a centre prior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from salfuse._utils.progress import progress_bar
 from salfuse._utils.rasters import fitted_shape, gaussian
 from salfuse.fusion import metrics
 from salfuse.io.image_sets.image_set import ImageSet
+from salfuse.io.image_sets.predicted_maps import read_predicted_map
 from salfuse.io.image_sets.published import SALICON_2017
 from salfuse.temporal_net.settings import TrainingSettings
 from salfuse.temporal_net.stimuli import FixatedImage, gaze_densities, membership
@@ -25,6 +27,8 @@ _NEGATIVES = 5000
 _LEAST_SPREAD = 0.05  # of the image; keeps a prior fitted to a few fixations usable
 _GRID_SIDE = 80
 _ABLATION = ("temporal_decoder", "both_decoders", "image_decoder", "tempsal")
+NamedMaps = dict[tuple[str, int], np.ndarray]
+"""An image's maps, by predictor and period."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +43,7 @@ class Evaluation:
         Each metric's mean over images, by predictor and period. `kld` is in nats, `ig` in bits.
     ablation : DataFrame
         The same for the whole viewing, by part of the network (the paper's table 5).
+        Given maps have none.
     image_scores : DataFrame
         The scores of each image.
     """
@@ -61,6 +66,19 @@ def evaluate_model(data: ImageSet, split: str, predictor: "Predictor") -> Evalua
     )
 
 
+def evaluate_maps(data: ImageSet, split: str, maps: Sequence[Path]) -> Evaluation:
+    """Score the files of another model, one for each fixated image, for the whole viewing."""
+    files = dict(zip(data.fixated(split), maps, strict=True))
+    image_scores = _image_scores(
+        data,
+        split,
+        TrainingSettings(slices=1, edges_ms=(0, data.viewing_ms)),
+        lambda stimulus, grid: {("maps", 0): read_predicted_map(files[stimulus], grid)},
+    )
+    scores = mean_scores(image_scores)
+    return Evaluation(split, scores, scores.drop(columns="period").head(0), image_scores)
+
+
 def chosen_split(data: ImageSet, split: str | None, needs_fixations: bool = True) -> str:
     split = split or ("test" if data.fixated("test") else "val")
     if not (data.fixated(split) if needs_fixations else data.examples(split)):
@@ -72,16 +90,27 @@ def chosen_split(data: ImageSet, split: str | None, needs_fixations: bool = True
 
 
 def score_images(data: ImageSet, split: str, predictor: "Predictor") -> pd.DataFrame:
+    def predict(stimulus: FixatedImage, grid: Shape) -> NamedMaps:
+        return _named_maps(predictor.image(stimulus.path, grid), predictor.settings)
+
+    return _image_scores(data, split, predictor.settings, predict)
+
+
+def _image_scores(
+    data: ImageSet,
+    split: str,
+    settings: TrainingSettings,
+    predict: Callable[[FixatedImage, Shape], NamedMaps],
+) -> pd.DataFrame:
     """SALICON is scored at full size, like the benchmark; other sets on 80 cells along a side."""
     stimuli, rows = data.fixated(split), []
     if stimuli:
-        scorer = ImageScorer(stimuli, data.fixated("train") or stimuli, predictor.settings)
+        scorer = ImageScorer(stimuli, data.fixated("train") or stimuli, settings)
         with progress_bar("Scoring", len(stimuli)) as advance:
             for index, stimulus in enumerate(stimuli):
                 side = max(stimulus.shape_px) if data.layout == SALICON_2017 else _GRID_SIDE
                 grid = fitted_shape(stimulus.shape_px, side)
-                maps = _named_maps(predictor.image(stimulus.path, grid), predictor.settings)
-                rows += scorer.score(index, maps, grid)
+                rows += scorer.score(index, predict(stimulus, grid), grid)
                 advance(1)
     table = pd.DataFrame(rows, columns=["image", "predictor", "period", *METRICS])
     table = table.sort_values("period", kind="stable", ignore_index=True)
@@ -99,7 +128,7 @@ def mean_scores(image_scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([means, overall.assign(period="slices")], ignore_index=True)
 
 
-def _named_maps(maps: np.ndarray, settings: TrainingSettings) -> dict[tuple[str, int], np.ndarray]:
+def _named_maps(maps: np.ndarray, settings: TrainingSettings) -> NamedMaps:
     if settings.only_slice:
         return {("baseline", settings.only_slice): maps[0]}
     slices = maps[1:-1]
@@ -136,9 +165,7 @@ class ImageScorer:
         maps = (gaussian(grid, *spread, *centre) for centre, spread in self._priors)
         return np.stack([*map(metrics.as_density, maps)])
 
-    def score(
-        self, index: int, predictions: dict[tuple[str, int], np.ndarray], grid: Shape
-    ) -> list[dict[str, object]]:
+    def score(self, index: int, predictions: NamedMaps, grid: Shape) -> list[dict[str, object]]:
         """Score image `index`'s maps, keyed by predictor and period, and the centre priors.
 
         Periods without fixations are left out.
