@@ -242,6 +242,7 @@ def test_only_its_own_file_is_replaced_and_not_if_it_is_cancelled(folder, networ
         ([seed(RED, 20, start_ms=0, end_ms=400)], "outside its own start_ms"),
         ([seed(RED, 20) | {"width": None}], "a box needs"),
         ([{"name": "ball", "clip": "film", "frame": 3, "x": None, "y": None}], "no box or point"),
+        ([seed(RED, 0), {"name": "bal", "clip": "film", "frame": 3}], "line 3: .* hides a thing"),
         ([seed(RED, 0) | {"x": 230, "y": 5}], "nothing is seen there"),
     ],
 )

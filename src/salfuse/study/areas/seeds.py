@@ -9,7 +9,7 @@ import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse.io.areas.columns import HEADINGS
-from salfuse.io.areas.rows import BOX, WINDOW
+from salfuse.io.areas.rows import BOX, SHAPES, WINDOW
 from salfuse.io.areas.table import POINT_PX, read_rows
 from salfuse.io.tables import open_table
 from salfuse.study.areas.read import LINE, placed_rows
@@ -43,13 +43,23 @@ def read_seeds(
     """Return the things to follow, and notes."""
     file = open_table(source, HEADINGS, name="the seeds table", encoding=design.encoding)
     rows = read_rows(file, keyframes=True, seeds=True)
+    if not rows.table["shape"].isin(SHAPES.values()).any():
+        raise InputError(f"{rows.where} has no box or point to follow. Add a row for each thing.")
     table = placed_rows([rows], stimuli, design)[0]
+    if table.empty:
+        raise InputError(f"{rows.where} has no seed in any clip of the study.")
+    unused = pd.Series(~rows.table.index.isin(table[LINE]), rows.table.index)
+    if "clip" in rows.table:  # the study may ignore a clip
+        unused &= rows.table["clip"].isin(rows.table["clip"][~unused])
+    rows.refuse(
+        unused & (rows.table["shape"] == ""),
+        "the row has no position, so it hides a thing. But no seed with a frame or time_ms has its "
+        "name and id. Correct them.",
+    )
     clips, things = {each.clip.name: each.clip for each in stimuli}, []
     for _, own in table.groupby(["clip", "name", "id"], sort=False):
         things.append(_thing(own, clips[own["clip"].iloc[0]], rows.where))
     things = [thing for thing in things if any(len(seed.points) for seed in thing.seeds)]
-    if not things:
-        raise InputError(f"{rows.where} has no box or point to follow. Add a row for each thing.")
     return things, rows.notes
 
 
