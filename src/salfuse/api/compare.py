@@ -17,7 +17,13 @@ from salfuse.analysis.observers.catalogue import measure_named
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import alignment_notes, open_study, running, with_built_in_events
+from salfuse.api.job import (
+    alignment_notes,
+    open_study,
+    running,
+    with_built_in_events,
+    with_speakers,
+)
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
@@ -112,6 +118,7 @@ def compare(
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["comparison"] = question._asdict()
     with running("compare", out, comparison_report.FILES, study, gaze.plan, design.notes) as folder:
+        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
         comparison = compare_gaze(gaze, design, question, record)
         notes = (*design.notes, *alignment_notes(study, gaze.plan, workers))
         comparison = comparison_report.in_words(comparison, study, gaze.plan, notes)
@@ -219,6 +226,7 @@ def power(
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers)
     gaze.require([goal.measure])
     with running("power", out, ["power.csv"], study, gaze.plan, design.notes) as folder:
+        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
         found = measures_report.power_in_words(power_table(gaze, design, goal), goal)
         if folder:
             write_table(found.table, folder / "power.csv")

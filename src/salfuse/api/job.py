@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from salfuse._utils.workers import Workers
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
 from salfuse.maps.events import with_found_events
 from salfuse.maps.plan import Plan, plan_study
+from salfuse.maps.speakers import find_speakers
 from salfuse.quality.alignment import alignment_on_the_side
 from salfuse.quality.face_sizes import face_sizes
 from salfuse.report.faces import size_note
@@ -31,6 +33,17 @@ def with_built_in_events(study: Dataset, workers: Workers, *planned: Any) -> Dat
     plan = plan_study(study, *planned)
     plan.announce_disk()
     return with_found_events(study, plan, workers)
+
+
+def with_speakers(study: Dataset, plan: Plan, workers: Workers) -> Plan:
+    """Find who speaks, if the plan needs that, and tell the user what is amiss in their labels."""
+    found = find_speakers(plan, workers)
+    notes = found.notes[len(plan.notes) :]
+    if isinstance(study, AnonymousDataset):
+        notes = study.pseudonyms.sentences(notes)
+    for note in notes:
+        logger.warning(note)
+    return replace(found, notes=(*plan.notes, *notes))
 
 
 def open_study(

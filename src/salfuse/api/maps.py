@@ -9,8 +9,10 @@ import numpy as np
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
+from salfuse._utils.workers import Workers
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study, planned_maps
+from salfuse.maps.speakers import find_speakers
 from salfuse.study.dataset import Dataset
 
 
@@ -70,4 +72,4 @@ def clip_maps(
         if not wanted or list(wanted) != list(frames):
             raise InputError(f"frames must be consecutive, within range({chosen[0].frames}).")
     plan = plan_study(replace(study, clips=tuple(chosen)), features, maps, cache, device)
-    return planned_maps(plan, clip, wanted)
+    return planned_maps(find_speakers(plan, Workers(1, None)), clip, wanted)

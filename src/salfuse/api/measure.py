@@ -1,6 +1,7 @@
 """Measuring each observer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
@@ -9,7 +10,14 @@ from salfuse.analysis.observers.catalogue import MEASURES, measure_named
 from salfuse.analysis.observers.results import Measures, measure_gaze
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import alignment_notes, logger, open_study, running, with_built_in_events
+from salfuse.api.job import (
+    alignment_notes,
+    logger,
+    open_study,
+    running,
+    with_built_in_events,
+    with_speakers,
+)
 from salfuse.io.tables import column_key
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
@@ -84,6 +92,7 @@ def measure(
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["measure"] = {"measures": names, "reference": reference}
     with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
+        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
         found = measure_gaze(gaze, chosen, record)
         notes = alignment_notes(study, gaze.plan, workers)
         for note in found.notes:

@@ -9,7 +9,7 @@ from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.analysis.older import results_from_tables
-from salfuse.analysis.weights import found_faces
+from salfuse.analysis.weights import found_faces, speaking
 from salfuse.analysis.weights.cross_validation import (
     evaluate,
     fit_study,
@@ -18,7 +18,7 @@ from salfuse.analysis.weights.cross_validation import (
     saved_maps_bytes,
 )
 from salfuse.analysis.weights.results import Results, analyse, read_saved
-from salfuse.api.job import alignment_notes, open_study, running
+from salfuse.api.job import alignment_notes, open_study, running, with_speakers
 from salfuse.io.tables import write_table
 from salfuse.maps.events import with_found_events
 from salfuse.maps.face_tracks import study_tracks
@@ -53,7 +53,7 @@ def run(
     out : str or Path, optional
         The folder for the tables, figures and report. Without it, nothing is written.
     features : str or list of str
-        `paper`, `social`, `extended`, or the names of maps.
+        `paper`, `social`, `conversation`, `light`, `extended`, or the names of maps.
     maps : dict, optional
         Your own maps by name: each a function of an RGB frame, a dict of arrays by clip, or a path.
     save_maps : bool
@@ -93,12 +93,14 @@ def run(
     require_enough_gaze(study)
     plan = plan_study(study, features, maps, cache, device)
     names = [*FILES, *(chain(*saved_maps(plan).values()) if save_maps else ())]
-    # A study may name the table where it was written, and keeps that one.
-    is_input = out and Path(out, found_faces.FILE).resolve() in map(Path.resolve, study.inputs)
-    names += [found_faces.FILE] if found_faces.has_faces_file(plan) and not is_input else []
+    # A study may name these tables where they were written, and keeps those.
+    found = {found_faces.FILE: found_faces.has_faces_file(plan), speaking.FILE: plan.speech_sources}
+    inputs = set(map(Path.resolve, study.inputs))
+    names += [n for n in found if out and found[n] and Path(out, n).resolve() not in inputs]
     with running("run", out, names, study, plan) as folder:
         if folder and save_maps:
             require_space(folder.parents[1], saved_maps_bytes(plan), "Saved maps")
+        plan = with_speakers(study, plan, workers)
         study = with_found_events(study, plan, workers)
         fitted = fit_study(study, plan, workers)
         scored = evaluate(fitted, workers, folder if save_maps else None)
@@ -113,6 +115,8 @@ def run(
             if found_faces.FILE in names:
                 faces = found_faces.faces_file(study, plan, tracks, workers)
                 write_table(faces, folder / found_faces.FILE, marked=True)
+            if speaking.FILE in names and results.speaking is not None:
+                write_table(results.speaking, folder / speaking.FILE, marked=True)
     return results
 
 

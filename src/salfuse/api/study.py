@@ -10,6 +10,7 @@ from salfuse._utils.arguments import checked
 from salfuse.study import new_study
 from salfuse.study import read as study
 from salfuse.study.dataset import Dataset
+from salfuse.study.speaking import with_speaking
 
 Keys = Mapping[str, Any] | None
 
@@ -74,6 +75,7 @@ def make_study(
     areas: pd.DataFrame | str | Path | Sequence[str | Path] = (),
     area_margin_deg: float = 0,
     events: pd.DataFrame | None = None,
+    speaking: pd.DataFrame | None = None,
     display: Keys = None,
     recording: Keys = None,
     picture: Keys = None,
@@ -99,6 +101,8 @@ def make_study(
         How far beyond those areas gaze still counts, in degrees.
     events : pandas.DataFrame, optional
         `clip`, `event` and `time_ms`, for the event clock.
+    speaking : pandas.DataFrame, optional
+        `clip`, `id`, `start_ms` and `end_ms`: who speaks when, in place of what the lips show.
     display, recording, picture, select, faces, analysis, maps : dict, optional
         The study file's sections of these names.
     encoding : str
@@ -131,4 +135,4 @@ def make_study(
     )
     if not isinstance(areas, pd.DataFrame):
         areas = [str(areas)] if isinstance(areas, str | Path) else list(map(str, areas))
-    return study.with_areas(made, areas, Path.cwd())
+    return study.with_areas(with_speaking(made, speaking), areas, Path.cwd())

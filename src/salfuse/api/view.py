@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
@@ -13,6 +14,7 @@ from salfuse.api.job import (
     using_maps,
     warn_of_other_files,
     with_built_in_events,
+    with_speakers,
 )
 from salfuse.io.anonymous_files import not_anonymous
 from salfuse.maps.own import OwnMap
@@ -96,6 +98,7 @@ def view(
         folder = stack.enter_context(staged(out, "view", [PAGE], study))
         if replay.plan:
             stack.enter_context(using_maps(replay.plan))
+            replay = replace(replay, plan=with_speakers(study, replay.plan, workers))
         # Movies have a record of their own, so that they outlive a later viewer.
         if movie or with_footage:
             names = map(movie_name, shown if movie else ())

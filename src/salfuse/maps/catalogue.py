@@ -19,6 +19,14 @@ from salfuse.maps.networks import SEGMENTS, TEMPSAL, Credit, segments_extractor,
 PREVIOUS_SHOT = "previous_shot"
 WHOLE_FACE, FACE_PARTS = "whole_face", ("eyes", "mouth")
 FACIAL = ("face", *FACE_PARTS)
+ROLES = ("speaker", "listener")
+"""Together they are all faces. The user's own maps or areas of these names are no faces."""
+ROLE_AREAS = {
+    **{f"whole_{role}": f"{role}s' whole faces" for role in ROLES},
+    **{f"{role}_eyes": f"{role}s' eyes" for role in ROLES},
+    **{f"{role}_mouth": f"{role}s' mouths" for role in ROLES},
+}
+"""These have a dwell where faces are divided both by role and into parts."""
 REPLACEABLE = (*FACE_PARTS, "body", "text")
 """A map of the user's may have one of these names, and then stands in the built-in one's place."""
 PAPER = ("static", "dynamic", "center", "uniform", "face")
@@ -27,7 +35,13 @@ LIGHT = (*PAPER, *(f"wide_center*{name}" for name in _CENTRAL))
 _LEARNED = (f"wide_center*tempsal{more}" for more in ("", "*flicker", "*lagged_motion"))
 EXTENDED = (*PAPER, "wide_center", "tempsal", *_LEARNED, "mouth*tempsal", PREVIOUS_SHOT)
 SOCIAL = (*PAPER, *FACE_PARTS, "body", PREVIOUS_SHOT)
-SETS = {"paper": PAPER, "social": SOCIAL, "light": LIGHT, "extended": EXTENDED}
+SETS = {
+    "paper": PAPER,
+    "social": SOCIAL,
+    "conversation": (*PAPER, *ROLES),
+    "light": LIGHT,
+    "extended": EXTENDED,
+}
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,8 @@ CATALOGUE = {
     WHOLE_FACE: Entry("whole faces"),
     "eyes": Entry("eyes"),
     "mouth": Entry("mouths"),
+    "speaker": Entry("speakers' faces"),
+    "listener": Entry("listeners' faces"),
     "body": Entry("people's bodies", partial(segments_extractor, "body"), network=SEGMENTS),
     "text": Entry("text", partial(segments_extractor, "text"), network=SEGMENTS),
     "wide_center": Entry(
@@ -101,9 +117,14 @@ def factors(feature: str) -> list[str]:
     return feature.split("*")
 
 
-def is_facial(feature: str) -> bool:
-    """Whether a feature is, or is a product with, the face or a part of it."""
-    return not {WHOLE_FACE, *FACIAL}.isdisjoint(factors(feature))
+def is_facial(feature: str, own: Collection[str] = ()) -> bool:
+    """Whether a feature is, or is a product with, faces or parts of them."""
+    return not {WHOLE_FACE, *FACIAL, *roles(ROLES, own)}.isdisjoint(factors(feature))
+
+
+def roles(names: Collection[str], own: Collection[str] = ()) -> list[str]:
+    """Return `speaker` and `listener`, if they are among some names and not the user's `own`."""
+    return [role for role in ROLES if role in names and role not in own]
 
 
 def is_prior(feature: str) -> bool:
@@ -126,8 +147,9 @@ def meaning(feature: str, divided: bool = False) -> str:
     >>> meaning("face", divided=True), meaning("face*toy")
     ('the rest of the face', 'faces, times your map toy')
     """
-    known = {name: entry.meaning for name, entry in CATALOGUE.items()}
-    known |= {"face": "the rest of the face"} if divided else {}
+    known = {name: entry.meaning for name, entry in CATALOGUE.items()} | ROLE_AREAS
+    if divided:
+        known |= {"face": "the rest of the face"} | {r: f"the rest of {known[r]}" for r in ROLES}
     return ", times ".join(known.get(name, f"your map {name}") for name in factors(feature))
 
 
@@ -140,10 +162,14 @@ def listed(features: str | Sequence[str]) -> list[str]:
 def resolve(features: str | Sequence[str], own: Collection[str] = ()) -> tuple[str, ...]:
     """Return the features that a list of names and sets stands for, with `uniform` last.
 
-    A set alone also brings the user's `own` maps.
+    A set alone also brings the user's `own` maps. `speaker` and `listener` come together, and
+    leave nothing of `face`.
+
+    >>> resolve("center,face,speaker")
+    ('center', 'speaker', 'listener', 'uniform')
     """
     for name in own:
-        taken = name in SETS or (name in CATALOGUE and name not in REPLACEABLE)
+        taken = name in SETS or (name in CATALOGUE and name not in (*REPLACEABLE, *ROLES))
         if taken or not name.strip() or set(name) & set(",*"):
             raise InputError(f"Rename your map {name!r}: not a built-in name, and without , or *.")
     asked = listed(features)
@@ -154,6 +180,14 @@ def resolve(features: str | Sequence[str], own: Collection[str] = ()) -> tuple[s
         if name not in CATALOGUE and name not in own:
             choices = ", ".join(dict.fromkeys([*SETS, *CATALOGUE, *own]))
             raise InputError(f"There is no feature {name!r}. Choose from {choices}.")
+    if roles([factor for each in names for factor in factors(each)], own):
+        if yours := [role for role in ROLES if role in own]:
+            raise InputError(
+                f"Your map or area {yours[0]!r} has the name of a built-in map that is needed "
+                "here. Rename it."
+            )
+        if roles(names):
+            names = dict.fromkeys(name for name in [*names, *ROLES] if name != "face")
     names.pop("uniform", None)
     if not names:
         raise InputError("Name at least one feature besides uniform.")

@@ -13,7 +13,7 @@ from salfuse.features.extractor import Outlined
 from salfuse.features.members import Members
 from salfuse.fusion.components import Components
 from salfuse.fusion.grid import normalise
-from salfuse.maps.catalogue import CATALOGUE, FACIAL, WHOLE_FACE, factors, is_facial, is_prior
+from salfuse.maps.catalogue import CATALOGUE, factors, is_facial, is_prior, roles
 from salfuse.maps.stack import Stack
 
 MOST_COMPONENTS = 12
@@ -76,7 +76,8 @@ class ComponentMaps:
         both: Cells = tuple(np.hypot(scatter, error))  # type: ignore[assignment]
         maps = np.empty((len(firsts), len(chunk.features), grid.size), np.float32)
         members = {name: self._members_at(name, firsts, both) for name in self.members}
-        self._hand_faces_to_areas(members, firsts)
+        for name in (name for name in ("face", *roles(members, chunk.own)) if name in members):
+            self._hand_faces_to_areas(name, members)
         components, slots = {}, {}
         for index, name in enumerate(chunk.features):
             if name in members:
@@ -129,13 +130,13 @@ class ComponentMaps:
         prior[frame, slot] = np.sqrt(members.masses[shapes[frame, slot]]) * masses.any(axis=1)
         return _Padded(densities, prior, shapes)
 
-    def _hand_faces_to_areas(self, members: dict[str, "_Padded"], frames: np.ndarray) -> None:
+    def _hand_faces_to_areas(self, feature: str, members: dict[str, "_Padded"]) -> None:
         """An area that is drawn on a person takes over their face, or the two would share gaze."""
-        face = members.get("face")
-        names = [name for name in members if name not in (*FACIAL, WHOLE_FACE, "body", "text")]
-        if face is None or not names or not face.prior.any():
+        own, face = self.stack.chunk.own, members[feature]
+        names = [n for n in members if not is_facial(n, own) and n not in ("body", "text")]
+        if not names or not face.prior.any():
             return
-        outlines = self.members["face"].outlines
+        outlines = self.members[feature].outlines
         sizes = outlines.sizes[face.shapes]
         points = outlines.middles[face.shapes][:, :, None] + sizes[:, :, None] * _LATTICE
         holders = {}

@@ -3,12 +3,16 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
 from salfuse.features.people.corrections import looks_copied
 from salfuse.features.people.faces import WidenedFaces
+from salfuse.features.people.lips import LipMotion
 from salfuse.features.people.parts import FacePart, GivenPart, Rest
-from salfuse.maps.catalogue import FACE_PARTS, FACIAL, WHOLE_FACE, is_facial
+from salfuse.features.people.roles import ByRole, Speech
+from salfuse.maps.catalogue import FACE_PARTS, FACIAL, WHOLE_FACE, is_facial, roles
 from salfuse.study.dataset import Clip
 
 
@@ -25,6 +29,17 @@ class FaceSources(NamedTuple):
     @property
     def given(self) -> list[str]:
         return [*self.drawn, *(["face"] if self.in_clips_table else [])]
+
+
+class SpeechSources(NamedTuple):
+    """What tells who speaks in one clip."""
+
+    faces: Extractor
+    """Those whose ids speak."""
+    lips: LipMotion | None
+    """Theirs, if there is a video. A prediction will have no labels, so it learns from these."""
+    labels: pd.DataFrame | None
+    """The clip's rows of `Dataset.speaking`."""
 
 
 def face_sources(
@@ -59,7 +74,7 @@ def face_sources(
 def needs_detector(names: Collection[str], given: Collection[str]) -> bool:
     """Whether a clip needs one for these built-in maps, if the user has `given` some of them."""
     facial = filter(is_facial, names)
-    return any(("face" if name == WHOLE_FACE else name) not in given for name in facial)
+    return any((name if name in FACE_PARTS else "face") not in given for name in facial)
 
 
 def people_maps(
@@ -90,6 +105,12 @@ def people_maps(
         made["face"] = Rest((faces[-1], *holes), is_face=True) if holes else faces[-1]
     if WHOLE_FACE in names or ("face" in names and holes):
         made[WHOLE_FACE] = faces[-1]
+    for role in roles(names):
+        whole = made[role] = ByRole((faces[-1], Speech()), role == "speaker")
+        if holes:
+            made |= {role: Rest((whole, *holes), is_face=True), f"whole_{role}": whole}
+        for name, part in parts.items():
+            made[f"{role}_{name}"] = ByRole((part, Speech()), role == "speaker")
     if "body" in names:
         without = faces[-1:] if made.keys() - parts.keys() else holes
         made["body"] = Rest((given["body"], *without), is_face=False)

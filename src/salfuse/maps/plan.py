@@ -5,14 +5,16 @@ import logging
 import re
 import shutil
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache as remembered
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import av
 import cv2
 import numpy as np
+import pandas as pd
 
 from salfuse._utils.errors import DiskError, InputError, as_input_error
 from salfuse._utils.files import file_digest
@@ -23,7 +25,8 @@ from salfuse.features.extractor import Extractor
 from salfuse.features.given import ArrayMaps, ImageMaps, Masks, VideoMaps, are_masks
 from salfuse.features.people.corrections import CorrectedFaces
 from salfuse.features.people.detectors import Detector, ViolaJones
-from salfuse.features.people.faces import DetectedFaces
+from salfuse.features.people.faces import DetectedFaces, Faces
+from salfuse.features.people.lips import LipMotion
 from salfuse.features.video import footage
 from salfuse.features.video.source import Source
 from salfuse.maps.cache import Cache
@@ -32,22 +35,35 @@ from salfuse.maps.catalogue import (
     FACE_PARTS,
     FACIAL,
     REPLACEABLE,
+    ROLE_AREAS,
+    ROLES,
     SETS,
     WHOLE_FACE,
     factors,
     is_facial,
     listed,
     resolve,
+    roles,
 )
 from salfuse.maps.face_detector import choose_detector
 from salfuse.maps.networks import Credit, segmenter_obstacle
 from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces
-from salfuse.maps.people import FaceSources, face_sources, needs_detector, people_maps
+from salfuse.maps.people import (
+    FaceSources,
+    SpeechSources,
+    face_sources,
+    needs_detector,
+    people_maps,
+)
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import BoxTables, study_areas
 from salfuse.study.dataset import Clip, Dataset
+from salfuse.study.events.locking import awaited_event
 from salfuse.study.pseudonyms import AnonymousDataset
 from salfuse.study.settings import AnalysisSettings, Settings
+
+if TYPE_CHECKING:
+    from salfuse.maps.speakers import ClipSpeech
 
 logger = logging.getLogger("salfuse")
 
@@ -66,7 +82,11 @@ class Plan:
     networks: dict[Credit, dict[str, str]]
     """The provenance of each network that a map runs."""
     faces: dict[str, FaceSources]
-    """By clip name."""
+    """By clip name, as are the next two."""
+    speech_sources: dict[str, SpeechSources]
+    """Empty if it does not matter who speaks."""
+    speech: "dict[str, ClipSpeech]" = field(default_factory=dict)
+    """What `find_speakers` has found."""
 
     @property
     def all_chunks(self) -> list[Chunk]:
@@ -128,6 +148,8 @@ def plan_study(
         device,
         areas=study_areas(study),
         listed_areas=listed_areas,
+        speaking=study.speaking,
+        needs_speech="turn" in (awaited_event(study), study.built_in_event),
     )
     if isinstance(study, AnonymousDataset):
         return replace(plan, notes=study.pseudonyms.sentences(plan.notes))
@@ -145,10 +167,13 @@ def plan_maps(
     detector: Detector | None = None,
     areas: Mapping[str, Mapping[str, Areas]] | None = None,
     listed_areas: Collection[tuple[str, str]] = (),
+    speaking: pd.DataFrame | None = None,
+    needs_speech: bool = False,
 ) -> Plan:
     """Check every map of every clip. A `detector` replaces the one that `settings` lead to.
 
     `listed_areas` holds the name, in lower case, and the clip of every row of the `areas`.
+    `speaking` is the user's labels. A plan `needs_speech` anyway if `speaker` is among its maps.
     """
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise InputError(f"There is no device {device!r}. Choose auto, cpu, cuda, cuda:N or mps.")
@@ -161,9 +186,24 @@ def plan_maps(
         raise InputError(f"{twice[0]!r} names both an area and a map of your own. Rename one.")
     names, notes = _features(features, [*own, *(name for name in areas if name != "face")])
     needed = list(dict.fromkeys(factor for name in names for factor in factors(name)))
-    replaced = {*own, *(areas.keys() & {"text"})}  # areas of people still divide each other
+    replaced = {*own, *(areas.keys() & {"text", *ROLES})}  # areas of people still divide each other
     named = [name for name in needed if name in CATALOGUE and name not in replaced]
-    yours = frozenset(needed).difference(named)
+    yours = frozenset(needed).difference(named) | replaced.intersection(ROLES)
+    needs_speech = needs_speech or bool(roles(named))
+    if needs_speech and "face" not in needed:  # as an area
+        needed, named = [*needed, "face"], [*named, "face"]
+    labels = dict(iter(speaking.groupby("clip"))) if speaking is not None else {}
+    unlabelled = [clip for clip in clips if needs_speech and clip.name not in labels]
+    if mute := [clip.name for clip in unlabelled if not clip.video]:
+        raise InputError(
+            f"There is no video of {some(mute)}, so nothing tells who speaks. Give your own labels "
+            'in the study file, as in speaking = "speaking.csv".'
+        )
+    if labels and (reads_lips := [clip.name for clip in unlabelled]):
+        notes.append(
+            f"The labels of who speaks have no row for {some(reads_lips)}, so lips are read there. "
+            "To say that nobody speaks in a clip, give it a row with only the clip."
+        )
     built_in = {name: CATALOGUE[name].extractor(device) for name in named if name not in areas}
     notes += [
         f"The area {old!r} is called {new!r} here, as a map cannot have its name."
@@ -218,7 +258,8 @@ def plan_maps(
             return files.extractor(name, own[name], clip) if name in own else built_in.get(name)
 
     def extractors_of(clip: Clip) -> dict[str, Extractor]:
-        wanted = dict.fromkeys("face" if name == WHOLE_FACE else name for name in [*needed, *areas])
+        whole = (WHOLE_FACE, *roles(named))
+        wanted = dict.fromkeys("face" if name in whole else name for name in [*needed, *areas])
         if clip.faces and any(map(is_facial, named)):
             wanted["face"] = None
         given = {name: each for name in wanted if (each := extractor(name, clip))}
@@ -248,7 +289,20 @@ def plan_maps(
     digests = videos | files.digests
     credits = filter(None, (CATALOGUE[name].network for name in built_in))
     networks = {credit: credit.provenance(device) for credit in credits}
-    return Plan(names, chunks, store, detector, digests, (*notes, *boxes.notes()), networks, faces)
+    speech = {
+        c: _speech_sources(own[0], labels.get(c)) for c, own in chunks.items() if needs_speech
+    }
+    notes += boxes.notes()
+    return Plan(names, chunks, store, detector, digests, tuple(notes), networks, faces, speech)
+
+
+def _speech_sources(chunk: Chunk, labels: pd.DataFrame | None) -> SpeechSources:
+    if not isinstance(faces := chunk.undivided("face"), Faces):
+        raise InputError(
+            f"{chunk.about}: its faces are masks, in which no speaker can be told from the others. "
+            "Give them as a table of boxes."
+        )
+    return SpeechSources(faces, LipMotion.of(faces) if chunk.source.video else None, labels)
 
 
 def _outline_masks(name: str, by_clip: Collection[dict[str, Extractor]]) -> None:
@@ -292,7 +346,8 @@ def map_name(area: str) -> str:
     name, known = " ".join(re.sub("[,*]", " ", area).split()), area.casefold()
     if known in ("face", *REPLACEABLE):
         return known
-    return f"{name} area".strip() if name in (*CATALOGUE, *SETS, "") else name
+    is_taken = name in (*CATALOGUE, *ROLE_AREAS, *SETS, "") and name not in ROLES
+    return f"{name} area".strip() if is_taken else name
 
 
 def clip_source(clip: Clip, analysis: AnalysisSettings) -> Source:

@@ -11,6 +11,7 @@ from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
 from salfuse.features.outlines import Outlines
 from salfuse.features.people.lips import LipMotion
 from salfuse.features.people.parts import Rest
+from salfuse.features.people.roles import Speech
 from salfuse.features.previous_shot import PreviousShot, fades_at
 from salfuse.features.priors import Uniform
 from salfuse.features.video.footage import Footage
@@ -39,6 +40,8 @@ class Chunk:
     own: frozenset[str]
     """The maps that are not salfuse's, whatever their names."""
     cells_per_deg: tuple[float, float]
+    speech: Maps | None = None
+    """What `Speech` stands for, once `find_speakers` has run."""
 
     def in_cells(self, degrees: float) -> tuple[float, float]:
         """Return an angle as rows and as columns of the grid."""
@@ -150,6 +153,8 @@ class Stack:
 
     def _load_or_make(self, extractor: Extractor, footage: Footage) -> Maps:
         chunk, key = self.chunk, self.chunk.key(extractor)
+        if isinstance(extractor, Speech) and chunk.speech:
+            return chunk.speech
         if key and (stored := chunk.cache.load(key)):
             return stored
         if isinstance(extractor, Derived):

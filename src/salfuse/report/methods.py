@@ -15,17 +15,22 @@ from salfuse.fusion.mixture import PRIOR_POINTS
 from salfuse.maps.catalogue import (
     CATALOGUE,
     FACIAL,
-    WHOLE_FACE,
     divides_face,
     factors,
     is_facial,
     meaning,
+    roles,
 )
 from salfuse.maps.plan import Plan
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import AnalysisSettings
 
 _DWELL = "Dwell was the share of a frame's gaze positions inside an area, averaged like weights."
+_ROLE_CHANCE = (
+    "For speakers and listeners, it was their expected weight if each frame's speech was dealt "
+    "anew among its faces: by each face's share of the speech where people took turns, and "
+    "otherwise by size and place."
+)
 
 
 class Methods(NamedTuple):
@@ -55,6 +60,7 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
         f"Each frame had these maps, as densities on a grid of {analysis.grid_cells} cells along "
         f"the longer side: {joined(maps)}.",
         *(credit.sentence.format(**used) for credit, used in plan.networks.items()),
+        *_speech(study, plan),
         *_areas(study, plan),
     ]
 
@@ -125,6 +131,7 @@ def run_methods(study: Dataset, plan: Plan, scatter_deg: float, with_anova: bool
         "A map's chance level was its weight when it alone was swapped for the same map from "
         "another scene or, failing that, from a distant time. An area, and faces in a single "
         "scene, were moved at random instead.",
+        *([_ROLE_CHANCE] if roles(plan.features, plan.own) else []),
         *([_DWELL] if plan.areas else []),
         f"Bands are 95% t intervals over {sampled}.",
         f"Each clip was predicted with weights learned from {learned}{smoothed}; gaze was shared "
@@ -169,7 +176,7 @@ def _short(name: str, study: Dataset, plan: Plan) -> str:
         return f"{'an area' if name in plan.areas else 'a map'} supplied by the authors"
     what = meaning(name, divides_face(plan.features, plan.own))
     if is_facial(name):
-        return f"{what} {_face_origins('face' if name == WHOLE_FACE else name, plan)}"
+        return f"{what} {_face_origins(name if name in FACIAL else 'face', plan)}"
     if study.areas is not None and name in set(study.areas["name"].str.casefold()):
         return f"{what}, annotated by the authors"
     return ", ".join(filter(None, [what, CATALOGUE[name].cited]))
@@ -192,12 +199,33 @@ def _face_origins(name: str, plan: Plan) -> str:
     return "; ".join([*named, f"otherwise {commonest}"]) if named else commonest
 
 
+def _speech(study: Dataset, plan: Plan) -> list[str]:
+    """Say what told who speaks, if the maps or the events rest on that."""
+    clips, has_turns = [clip.name for clip in study.clips], study.built_in_event == "turn"
+    if not (has_turns or roles(plan.areas, plan.own)):
+        return []
+    labelled = (
+        [] if study.speaking is None else [c for c in clips if c in {*study.speaking["clip"]}]
+    )
+    lips = (
+        "told from the lips alone: a logistic rule weighed the optical flow and the change around "
+        "each mouth against those of the other faces, and was smoothed over time by the Viterbi "
+        "algorithm"
+    )
+    given = "taken from labels supplied by the authors"
+    how = given if labelled == clips else lips
+    how = f"{given} in {joined(labelled)}, and otherwise {how}" if labelled and how == lips else how
+    turn = "A turn was the moment at which a face in sight, other than the last speaker, began."
+    return [f"Who spoke was {how}.", *([turn] if has_turns else [])]
+
+
 def _areas(study: Dataset, plan: Plan) -> list[str]:
     if study.areas is None or study.areas.empty:
         return []
     margin_deg, moving = study.design.area_margin_deg, study.areas["time_ms"].notna().any()
     # The maps' descriptions say who made these.
-    described = {factor for feature in plan.features for factor in factors(feature)} & {*FACIAL}
+    described = {factor for feature in plan.features for factor in factors(feature)}
+    described = (described & {*FACIAL}) | ({"face"} if roles(described, plan.own) else set())
     supplied = set(study.areas["name"].str.casefold()) - described
     source = "supplied by the authors" if supplied else "read from a table"
     how = ["interpolated linearly between keyframes"] if moving else []

@@ -123,6 +123,7 @@ class StudyFile(StudyConfig):
     observers: PathText | None = None
     areas: Annotated[tuple[PathText, ...], BeforeValidator(as_texts)] = ()
     events: PathText | None = None
+    speaking: PathText | None = None
 
 
 def read_study_file(path: Path) -> StudyFile:

@@ -156,6 +156,11 @@ class Dataset:
     events : pandas.DataFrame or None
         The events that time counts from: `clip`, `time_ms`, `viewing_row` (a row of `viewings`, or
         -1 for everybody), `event`, `target` and `distractor`, and then any conditions, as text.
+    built_in_event : str
+        The name of those events, if salfuse found them itself.
+    speaking : pandas.DataFrame or None
+        Your labels of who speaks: `clip`, `id`, `start_ms`, `end_ms`, and the `tier` and `where`
+        that each row came from.
     """
 
     clips: tuple[Clip, ...]
@@ -170,6 +175,8 @@ class Dataset:
     corrections: dict[tuple[str, str], Correction] = field(default_factory=dict)
     areas: pd.DataFrame | None = None
     events: pd.DataFrame | None = None
+    built_in_event: str = ""
+    speaking: pd.DataFrame | None = None
 
     @property
     def observer_of_viewing(self) -> np.ndarray:

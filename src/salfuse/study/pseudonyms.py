@@ -17,6 +17,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import natural_order, some
 from salfuse.study.dataset import ROLES, Dataset
 from salfuse.study.events.locking import KEYS
+from salfuse.study.speaking import with_new_ids
 
 LABELS = ["observer", "clip", "viewing"]
 _FILE = "an input file"
@@ -83,6 +84,7 @@ class Pseudonyms:
             settings=study.settings.model_copy(update={"analysis": analysis}),
             areas=areas,
             events=self._events(areas, columns),
+            speaking=self._speaking(areas),
             notes=(*self.sentences(notes), *remarks),
             corrections={
                 (level, self._of[name] if level == "observer" else name): correction
@@ -184,6 +186,13 @@ class Pseudonyms:
         kept = [name for name in others if columns is None or name in ("event", *columns)]
         roles = {role: list(map(region, events["clip"], events[role])) for role in ROLES}
         return events[KEYS].assign(**roles, **{name: condition(events[name]) for name in kept})
+
+    def _speaking(self, areas: pd.DataFrame | None) -> pd.DataFrame | None:
+        """Only the ids of faces are ever written, and never the labels' own text."""
+        speaking, old = self.original.speaking, self.original.areas
+        if speaking is None or areas is None or old is None:
+            return speaking
+        return with_new_ids(speaking, old, areas["id"])
 
     def _reason(self, dropped: str) -> str:
         """Word why a viewing is left out without the name of a column."""

@@ -28,6 +28,7 @@ from salfuse.study.events.locking import with_events
 from salfuse.study.events.read import event_files
 from salfuse.study.gaze.quality import find_problems, quality_table
 from salfuse.study.gaze.viewings import Corrections, Viewing, find_viewings
+from salfuse.study.speaking import with_speaking
 from salfuse.study.variables import find_level, free_names, level_key, tidy_variables
 
 _BIDS_ID = "participant_id"
@@ -46,11 +47,13 @@ def inspect_study(path: str | Path) -> tuple[Dataset, list[str]]:
     observers = local_path(folder, study.observers) if study.observers else None
     tables = [path.absolute(), clips, *filter(None, [observers])]
     events = event_files(folder, study.events, tables)
-    tables += events
+    speaking = event_files(folder, study.speaking, tables, "speaking")
+    tables += [*events, *speaking]
     files = find_files(folder, study.gaze, [*tables, *area_files(folder, study.areas)])
     stimuli = read_clips(clips, clips.parent, study.picture, study.encoding)
     dataset, problems = _assemble(stimuli, files, observers, study, folder)
     dataset = with_areas(dataset, study.areas, folder)
+    dataset = with_speaking(dataset, speaking or None)
     dataset = dataset if problems else with_events(dataset, events or None)
     named = (*tables, *filter(Path.is_file, files))
     return replace(dataset, inputs=tuple(dict.fromkeys([*named, *dataset.inputs]))), problems

@@ -31,6 +31,7 @@ from salfuse.maps.networks import tempsal_obstacle
 from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import Plan, plan_maps
 from salfuse.maps.readout import Readout, predicted
+from salfuse.maps.speakers import find_speakers
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import BoxTables
 from salfuse.study.clock import Clock
@@ -182,7 +183,10 @@ def plan_prediction(
             f'these videos, as in --map "{missing[0]}=boxes.csv", or run the study without them.'
         )
     boxes = BoxTables([Stimulus(clip, "", None, None, None) for clip in clips], None, "utf-8")
-    plan = plan_maps(clips, settings, boxes, features, maps, cache, device, choice.detector)
+    hears = bool(choice.model.readout and choice.model.readout.needs_speech)
+    plan = plan_maps(
+        clips, settings, boxes, features, maps, cache, device, choice.detector, needs_speech=hears
+    )
     if list(plan.features) != features:
         raise InputError(f"The model's features, {some(features)}, are not as salfuse writes them.")
     return plan
@@ -197,6 +201,7 @@ def write_predictions(
 ) -> dict[str, MapFile]:
     """Write each clip's densities, and a record of what made them; return the former."""
     trajectory, model = predictor.trajectory(), predictor.choice.model
+    plan = find_speakers(plan, workers)
     cuts = by_chunk("Maps", plan.chunks, workers, lambda chunk: partial(find_cuts, chunk))
     files, mixing, readout = {}, [], model.readout_for(predictor.method)
     for clip in clips:

@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.weights.evidence import Evidence, Located
-from salfuse.features.areas import Areas
-from salfuse.features.extractor import Extractor
-from salfuse.features.people.corrections import CorrectedFaces
-from salfuse.features.people.faces import OutlinedBy, face_rects, is_shown
-from salfuse.features.people.parts import GivenPart, Rest
+from salfuse.features.people.faces import is_shown
 from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import WHOLE_FACE, is_facial
 from salfuse.maps.components import ComponentMaps
-from salfuse.maps.face_tracks import FaceTracks
+from salfuse.maps.face_tracks import FaceTracks, area_ids, best_fits, drawn_areas, face_bounds
 from salfuse.maps.plan import Plan
 from salfuse.stats.means import ratio
 from salfuse.study.dataset import Dataset
@@ -85,25 +81,24 @@ def by_id_table(
 ) -> pd.DataFrame:
     """Return `COLUMNS`. Shapes that share an id, or have none, are added up."""
     tables = []
-    # An anonymous study's areas have no names for ids, but other tables of boxes still may.
-    allowed = {i: i for i in ["", *(() if study.areas is None else study.areas["id"])]}
+    hidden = hidden_ids(study, plan) if anonymous else {}
     for clip in study.clips:
         rows, extractors = members[clip.name], plan.chunks[clip.name][0].extractors
         for index in np.unique(rows.feature):
             name = plan.features[index]
             frame, _, bounds, weight, dwell = (array[rows.feature == index] for array in rows)
-            areas, followed = _drawn(extractors[name]), None
+            areas, followed = drawn_areas(extractors[name]), None
             if is_facial(name) and name not in plan.own:
                 # Eyes and mouths have the id of their face: the table's, or else the tracker's.
-                faces = _drawn(extractors.get(WHOLE_FACE) or extractors.get("face"))
+                faces = drawn_areas(extractors.get(WHOLE_FACE) or extractors.get("face"))
                 areas, followed = (
                     (faces, None) if faces and faces.has_ids else (areas, tracks.get(clip.name))
                 )
             ids = (
-                _track_ids(frame, bounds, followed) if followed else _area_ids(frame, bounds, areas)
+                _track_ids(frame, bounds, followed) if followed else area_ids(frame, bounds, areas)
             )
-            if anonymous and not followed:
-                ids = np.array([allowed.setdefault(i, f"id-{len(allowed)}") for i in ids], object)
+            if hidden and not followed:
+                ids = np.array([hidden.get(each, each) for each in ids], object)
             numbers, labels = pd.factorize(ids)
             keys, group = np.unique(numbers * clip.frames + frame, return_inverse=True)
             columns = {"clip": clip.name, "feature": name, "id": labels[keys // clip.frames]}
@@ -117,40 +112,16 @@ def by_id_table(
     return table.astype(dict.fromkeys(COLUMNS, "str") | dict.fromkeys(COLUMNS[3:6], float))
 
 
-def _drawn(extractor: Extractor | None) -> Areas | None:
-    """Return the table's areas that a map is made from, if any."""
-    while isinstance(extractor, Rest | GivenPart):
-        extractor = extractor.sources[0]
-    if isinstance(extractor, OutlinedBy | CorrectedFaces):
-        return extractor.areas
-    return extractor if isinstance(extractor, Areas) else None
-
-
-def _area_ids(frame: np.ndarray, bounds: np.ndarray, areas: Areas | None) -> np.ndarray:
-    if areas is None or not areas.has_ids:
-        return np.full(len(frame), "", object)
-    frames = np.unique(frame)
-    places, known, ids = areas.labelled(frames)
-    return _nearest(frame, bounds, frames[places], known, ids)
+def hidden_ids(study: Dataset, plan: Plan) -> dict[str, str]:
+    """Number the ids in tables of boxes. Those of an anonymous study's areas are no names."""
+    allowed = {"", *(() if study.areas is None else study.areas["id"])}
+    tables = (drawn_areas(e) for own in plan.chunks.values() for e in own[0].extractors.values())
+    ids = (each for table in tables if table for spans in table.spans for each in spans.ids)
+    named = dict.fromkeys(each for each in ids if each not in allowed)
+    return {each: f"id-{number}" for number, each in enumerate(named, len(allowed))}
 
 
 def _track_ids(frame: np.ndarray, bounds: np.ndarray, tracks: FaceTracks) -> np.ndarray:
     row, frames = (tracks := tracks.take(is_shown(tracks.faces))).frames()
-    corner, size = np.hsplit(face_rects(tracks.faces[row]), 2)
-    ids = tracks.ids.astype(str).astype(object)[row]
-    return _nearest(frame, bounds, frames, np.hstack([corner, corner + size]), ids)
-
-
-def _nearest(
-    frame: np.ndarray, bounds: np.ndarray, frames: np.ndarray, known: np.ndarray, ids: np.ndarray
-) -> np.ndarray:
-    """Give each shape the id of the known one in its frame that it fits into best."""
-    order = np.argsort(frames, kind="stable")
-    first, stop = np.searchsorted(frames[order], [frame, frame + 1])
-    found, least = np.full(len(frame), "", object), np.full(len(frame), np.inf)
-    for step in range((stop - first).max(initial=0)):
-        other = order[np.minimum(first + step, len(order) - 1)]
-        steps = (bounds - known[other]) / np.tile(known[other, 2:] - known[other, :2] + 1e-9, 2)
-        misfit = np.where(first + step < stop, np.square(steps).sum(axis=1), np.inf)
-        found[misfit < least], least = ids[other][misfit < least], np.minimum(misfit, least)
-    return found
+    ids = np.append(tracks.ids.astype(str).astype(object)[row], "")
+    return ids[best_fits(frame, bounds, frames, face_bounds(tracks.faces[row]))]

@@ -5,6 +5,8 @@ swapped for a stand-in, the same map from another scene, and the frame is fitted
 person is in the same place in every scene of a set-up, so an area's stand-in is the area itself,
 moved at random with the picture's edges joined (Lotwick & Silverman, 1982). So is that of faces
 that no other scene has. The first pass over the study collects stand-ins; the second uses them.
+
+Speakers and listeners need no stand-ins: see `role_chance`.
 """
 
 from collections.abc import Mapping
@@ -14,13 +16,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from salfuse.analysis.weights.by_id import MemberRows
 from salfuse.analysis.weights.evidence import Evidence, Located, lasso_weights, sample_sizes
+from salfuse.features.people.roles import PROPENSITY, speech_at
 from salfuse.fusion.components import Components, allocate
 from salfuse.fusion.grid import Grid, Points, normalise
 from salfuse.fusion.lasso import moments
 from salfuse.fusion.mixture import Mixtures
 from salfuse.maps.by_chunk import concatenated
-from salfuse.maps.catalogue import is_prior
+from salfuse.maps.catalogue import is_prior, roles
 from salfuse.maps.components import Cells, ComponentMaps, ScatteredMaps
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk
@@ -101,11 +105,15 @@ class Donors:
             ]
             varies = any(not np.array_equal(each[2][0], pool[0][2][0]) for each in pool)
             self._pools.append(pool if varies and not is_prior(feature) else [])
+        self._roles = roles(plan.features, plan.own)
 
     def deal(self, chunk: Chunk, random: np.random.Generator) -> list[StandIns]:
         """Choose from other scenes or, for a map that no other scene has, from the chunk's own."""
         scene, dealt = self._scenes[chunk.source.name], []
         for feature, pool in zip(chunk.features, self._pools, strict=False):
+            if feature in self._roles:
+                dealt.append(StandIns([], np.zeros(0)))
+                continue
             order = random.permutation(len(pool))
             others = ((np.inf, pool[i][2]) for i in order if pool[i][0] != scene)
             chosen = [*islice(others, _CHUNK_STAND_INS)]
@@ -167,6 +175,24 @@ def chance_levels(
                 range(chunk.frames), frames[tried], values[tried, index]
             )
     return levels
+
+
+def role_chance(chunk: Chunk, members: MemberRows, weights: np.ndarray) -> np.ndarray:
+    """Return what `speaker` and `listener` would weigh if it did not matter who speaks.
+
+    Each face keeps its weight, and gives it to the two by its propensity to be a speaker. `members`
+    are not yet weighed. `weights` and the result are (frames, methods, features), the latter NaN
+    for other maps.
+    """
+    chance = np.full(weights.shape, np.nan, np.float32)
+    if chunk.speech and (both := [*map(chunk.features.index, roles(chunk.features, chunk.own))]):
+        frame, feature, bounds, part, _ = (a[np.isin(members.feature, both)] for a in members)
+        faces = speech_at(chunk.speech, chunk.start + frame, (bounds[:, :2] + bounds[:, 2:]) / 2)
+        parts = np.nan_to_num(weights[frame, :, feature]) * part[:, None]
+        for role, share in zip(both, (faces[:, PROPENSITY], 1 - faces[:, PROPENSITY]), strict=True):
+            chance[..., role] = 0
+            np.add.at(chance[..., role], frame, parts * share[:, None])
+    return chance
 
 
 def _in_turn(

@@ -276,7 +276,11 @@ def evaluate(fitted: Fitted, workers: Workers, save_to: Path | None) -> dict[str
         own = [some for each in held_out[name] if (some := each.within(chunk.start, chunk.stop))]
         return partial(score_chunk, chunk, gaze, own, stand_ins, fitted.settings, files[name])
 
-    return by_chunk("Leave-one-out scores", plan.chunks, workers, score, cached=True)
+    scored = by_chunk("Leave-one-out scores", plan.chunks, workers, score, cached=True)
+    for name, fits in fitted.chunk_fits.items():
+        by_role = np.concatenate([fit.role_chance for fit in fits])
+        np.copyto(scored[name].chance[:, : len(METHODS)], by_role, where=np.isfinite(by_role))
+    return scored
 
 
 def saved_maps(plan: Plan) -> dict[str, list[str]]:

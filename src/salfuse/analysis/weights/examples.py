@@ -118,7 +118,7 @@ class ExampleSource:
 
     def _telling(self, clips: list[Clip], faces: bool) -> tuple[Clip, int]:
         """Return an early frame in which many maps are at work and fit well."""
-        columns, best = [is_facial(feature) for feature in self.plan.features], []
+        columns, best = [is_facial(name, self.plan.own) for name in self.plan.features], []
         usual_pixels = np.median([clip.width * clip.height for clip in clips])
         for number, clip in enumerate(clips):
             fit, weights = self.fits[clip.name], self._weights(clip, faces)

@@ -8,7 +8,7 @@ import numpy as np
 
 from salfuse.analysis.observers.dwell import SHARES, frame_shares
 from salfuse.analysis.weights.by_id import MemberRows, member_rows
-from salfuse.analysis.weights.chance import Donation, donations
+from salfuse.analysis.weights.chance import Donation, donations, role_chance
 from salfuse.analysis.weights.evidence import (
     Evidence,
     Located,
@@ -74,6 +74,7 @@ class ChunkExtras(NamedTuple):
     members: MemberRows
     sampled: SampledFits
     donations: list[Donation]
+    role_chance: np.ndarray
 
 
 def chunk_random(chunk: Chunk, seed: int) -> np.random.Generator:
@@ -118,7 +119,7 @@ def fit_chunk(
         weights = np.where(np.isnan(weights), otherwise[:, None], weights)
         return np.where(exists[:, None], weights, np.nan).astype(np.float32)
 
-    faces = np.array([is_facial(feature) for feature in chunk.features])
+    faces = np.array([is_facial(feature, chunk.own) for feature in chunk.features])
     without_faces = lasso_without(faces) if present[:, faces].any() else lasso.shares
     without_each = [
         lasso_without(features == index) if present[:, index].any() else lasso.shares
@@ -142,7 +143,9 @@ def fit_chunk(
         *(sums[None] for sums in alike),
     )
     weighed = members.weighed(frames.lasso, chunk.start)
-    return frames, ChunkExtras(weighed, sampled, donations(source, scatter, settings.donations))
+    given = donations(source, scatter, settings.donations)
+    chance = role_chance(chunk, members, np.stack([lasso.shares, em], axis=1)[..., :-1])
+    return frames, ChunkExtras(weighed, sampled, given, chance)
 
 
 def _gather(

@@ -20,6 +20,7 @@ from salfuse.analysis.weights.cross_validation import METHODS, Fitted
 from salfuse.analysis.weights.examples import ExampleFrame, ExampleSource, LassoFits
 from salfuse.analysis.weights.held_out_scores import FrameScores
 from salfuse.analysis.weights.scheme_anova import scheme_anova
+from salfuse.analysis.weights.speaking import speaking_table
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
 from salfuse.maps.by_chunk import concatenated
@@ -61,6 +62,8 @@ class Results:
         The weight and dwell of each face and area by itself, in every frame. None before 0.3.
     calibration : pandas.DataFrame or None
         The scatter, and how eyes and mouth depend on a shared offset. None before 0.3.
+    speaking : pandas.DataFrame or None
+        Who speaks when, as in `speaking.csv`. None unless the maps or events needed that.
     clips : pandas.DataFrame
         `clip`, `category`, `duration_ms` and, unless read from CSV tables alone, `scene` and
         the number of `cuts`.
@@ -100,6 +103,7 @@ class Results:
     dwell_curves: pd.DataFrame | None = None
     by_id: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
+    speaking: pd.DataFrame | None = None
     examples: dict[str, ExampleFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     trust_notes: tuple[str, ...] = ()
@@ -167,7 +171,7 @@ class Results:
     def has_faces(self) -> bool:
         """Whether any frame was fitted with a face map."""
         present = self.trust["feature"][self.trust["present"] > 0]
-        return any(is_facial(feature) for feature in present)
+        return any(is_facial(feature, own_maps(self.provenance)) for feature in present)
 
 
 class Caveats(NamedTuple):
@@ -221,6 +225,7 @@ def analyse(
         dwell_curves=tables.dwell_curves_table(fitted),
         by_id=by_id_table(study, plan, members, tracks, anonymous),
         calibration=calibration_table(fitted),
+        speaking=speaking_table(study, plan, anonymous),
         source=source,
     )
     example = source.example(None, None, faces=True)

@@ -119,7 +119,7 @@ def _choices(
     for index, components in scattered.components.items():
         prior = components.prior[scattered.rows]
         if (kept := ((prior > 0).sum(axis=1) > 1) & (points.counts > 0)).any():
-            known = attributes(source, scattered, index)
+            known = attributes(source, frames, scattered, index)
             values = np.stack(list(known.values()), axis=2)[scattered.rows]
             chosen = evidence.allocations[index].counts / np.maximum(points.counts, 1)[:, None]
             room = (0, 0), (0, MOST_COMPONENTS - prior.shape[1]), (0, 0)
@@ -133,7 +133,7 @@ def _choices(
 def _shifted(
     chunk: Chunk, moved: list[Mixtures], weights: np.ndarray, panel: np.ndarray, panels: int
 ) -> Shifted:
-    facial = np.array([is_facial(name) for name in chunk.features])
+    facial = np.array([is_facial(name, chunk.own) for name in chunk.features])
     # These maps would be in the same place whatever was on the screen, and so tell of no offset.
     blind = np.array([is_prior(name) or PREVIOUS_SHOT in factors(name) for name in chunk.features])
     off_faces = np.max([each.likelihoods[:, facial].max(axis=1) for each in moved], 0) < _OFF_FACES

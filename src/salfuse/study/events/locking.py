@@ -13,7 +13,7 @@ from salfuse.study.dataset import EVERYBODY, ROLES, Dataset
 from salfuse.study.events.read import EventFiles, read_events
 from salfuse.study.variables import find_level, level_key, tidy_variables
 
-BUILT_IN = {"cut": "does a new shot begin"}
+BUILT_IN = {"cut": "does a new shot begin", "turn": "does another face begin to speak"}
 """The events that `maps/events.py` finds, each with what ends "in none of these clips …"."""
 KEYS = ["clip", "time_ms", "viewing_row"]
 """The columns of `Dataset.events` that say where an event is. The others can be conditions."""

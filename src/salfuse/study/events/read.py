@@ -35,12 +35,14 @@ _OVERHANG_MS = 1000
 """How far a file's sound, and so its annotations, may reach beyond its pictures."""
 
 
-def event_files(folder: Path, pattern: str | None, others: Sequence[Path]) -> EventFiles:
-    """Return the files that a study's `events` names; a pattern never matches one of `others`."""
+def event_files(
+    folder: Path, pattern: str | None, others: Sequence[Path], key: str = "events"
+) -> EventFiles:
+    """Return the files that a study's `key` names; a pattern never matches one of `others`."""
     if not pattern:
         return {}
     if not (paths := matching_files(folder, pattern.replace("{clip}", "*"), others)):
-        raise InputError(f"{local_path(folder, pattern)}: no such file. Correct `events`.")
+        raise InputError(f"{local_path(folder, pattern)}: no such file. Correct `{key}`.")
     named = re.search(r"[^/]*\{clip\}.*", PurePosixPath(pattern.replace("\\", "/")).as_posix())
     return {path: name_fields(path, named[0])["clip"] if named else None for path in paths}
 
