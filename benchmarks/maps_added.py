@@ -1,4 +1,4 @@
-"""Print what each map adds to the held-out scores of EM, the table of docs/maps.md.
+"""Print what each map adds to the held-out scores of EM, the table of docs/findings.md.
 
 python benchmarks/maps_added.py STUDY
 """

@@ -106,7 +106,7 @@ class MapBatch(NamedTuple):
 
 
 def _cuts(chunk: Chunk, footage: Footage) -> np.ndarray:
-    """Return the frames that open a shot, in a chunk and in its lead-in."""
+    """Return the frames that open a shot, in a chunk and in the footage around it."""
     key = f"{chunk.identity} {chunk.start} {chunk.stop} cuts"
     if stored := chunk.cache.load_arrays(key):
         return stored["cuts"]
@@ -128,7 +128,7 @@ class Stack:
             if isinstance(each, Rest)
         }
         cuts = _cuts(chunk, footage)
-        self.cuts = cuts[cuts >= chunk.start]
+        self.cuts = cuts[(cuts >= chunk.start) & (cuts < chunk.stop)]
         """The frames of the clip, within this chunk, that open a new shot."""
         if isinstance(previous := chunk.extractors.get(PREVIOUS_SHOT), PreviousShot):
             cuts = cuts[[fades_at(cut, chunk.source) > chunk.start for cut in cuts]]
