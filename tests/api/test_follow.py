@@ -17,7 +17,7 @@ import salfuse
 from salfuse.features.video.following import Follower, Sighting, prompted
 from salfuse.features.video.silhouette import Silhouette, Window, carried
 from salfuse.study.areas.read import study_areas
-from salfuse.temporal_net.sam_model import load_sam
+from salfuse.temporal_net.sam_model import SAM, load_sam
 
 WIDTH, HEIGHT, FRAMES, CUT, RADIUS = 320, 192, 80, 66, 14
 WALL = range(130, 190)
@@ -202,13 +202,16 @@ def test_two_things_in_one_place_are_unsure_on_any_number_of_cores(folder, netwo
     pd.testing.assert_frame_equal(table, followed(folder, *seeds, jobs=3))
 
 
-def test_the_file_gives_a_dwell(folder, network, tmp_path):
+def test_the_file_gives_a_dwell_and_the_methods_say_how_it_was_made(folder, network, tmp_path):
     followed(folder, seed(BLUE, 40), out=tmp_path / "out.csv")
     study = study_of(folder, tmp_path / "out.csv")
     assert not [note for note in study.notes if "not used" in note or "keyframe" in note]
     measures = salfuse.measure(study, measures="dwell", features=["ball"], jobs=1)
     dwell = measures.observations.query("measure == 'dwell' and period == 'all'")
     assert dwell.set_index("observer")["value"].to_dict() == {"on": 1, "off": 0}
+    assert f"SAM 2 (Ravi et al., 2024; {SAM})" in measures.methods
+    assert f"; 0 of these {CUT} were marked as unsure" in measures.methods
+    assert any(each.startswith("Ravi") for each in measures.references)
 
 
 def test_only_its_own_file_is_replaced_and_not_if_it_is_cancelled(folder, network, tmp_path):

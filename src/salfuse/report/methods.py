@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 import salfuse
 from salfuse._utils.wording import counted, joined
 from salfuse.analysis.provenance import write_methods
@@ -12,6 +14,7 @@ from salfuse.analysis.weights.schemes import scheme_names
 from salfuse.features.people.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
 from salfuse.fusion.mixture import PRIOR_POINTS
+from salfuse.io.areas.followed import FOLLOWED_COLUMNS, FOLLOWED_WITH, UNSURE
 from salfuse.maps.catalogue import (
     CATALOGUE,
     FACIAL,
@@ -24,6 +27,7 @@ from salfuse.maps.catalogue import (
 from salfuse.maps.plan import Plan
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import AnalysisSettings
+from salfuse.temporal_net.sam_model import SAM
 
 _DWELL = "Dwell was the share of a frame's gaze positions inside an area, averaged like weights."
 _ROLE_CHANCE = (
@@ -232,7 +236,22 @@ def _areas(study: Dataset, plan: Plan) -> list[str]:
     how += [f"widened by {margin_deg:g}° on every side"] if margin_deg else []
     return [
         f"Areas of interest were {joined([source, *how])}; a gaze position in "
-        "overlapping areas counted towards the dwell on each."
+        "overlapping areas counted towards the dwell on each.",
+        *_following(study.areas),
+    ]
+
+
+def _following(areas: pd.DataFrame) -> list[str]:
+    rows = areas.reindex(columns=["name", "shape", *FOLLOWED_COLUMNS], fill_value="")
+    rows = rows[(rows[FOLLOWED_WITH] == SAM) & (rows["shape"] != "")]
+    if rows.empty:
+        return []
+    unsure = (rows[UNSURE].str.casefold() == "yes").sum()
+    return [
+        f"Outlines of {joined(rows['name'].unique().tolist())} were followed through their shots, "
+        f"from boxes or points that the authors gave, by SAM 2 (Ravi et al., 2024; {SAM}) and "
+        f"optical flow (Kroeger et al., 2016); {unsure:,} of these {len(rows):,} were marked as "
+        "unsure, and were kept."
     ]
 
 
@@ -285,6 +304,8 @@ REFERENCES = {
     "robust visual features without supervision. Transactions on Machine Learning Research.",
     "Peters et al., 2005": "Peters, R. J., Iyer, A., Itti, L., & Koch, C. (2005). Components of "
     "bottom-up gaze allocation in natural images. Vision Research, 45(18), 2397-2416.",
+    "Ravi et al., 2024": "Ravi, N., Gabeur, V., Hu, Y.-T., et al. (2024). SAM 2: Segment anything "
+    "in images and videos. arXiv:2408.00714.",
     "Schwarz, 1978": "Schwarz, G. (1978). Estimating the dimension of a model. The Annals of "
     "Statistics, 6(2), 461-464.",
     "Tibshirani, 1996": "Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. "
