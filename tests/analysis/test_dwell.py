@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 import salfuse
+from salfuse._utils.wording import percent
 from salfuse.features.video.decoding import probe, read_frames
 
 FRAMES, WIDTH, HEIGHT = 40, 360, 200
@@ -75,10 +76,10 @@ def test_an_area_that_is_no_feature_has_a_dwell_and_overlaps_count_for_each(ran)
 def test_the_report_says_which_is_which(ran):
     results, out = ran
     page, weight = (out / "report.html").read_text("utf-8"), results.overall["weight"][1]
-    assert "Dwell is the share of gaze that falls inside an area while it shows; weight" in page
-    half = "it shows 50% of the time, so its share of all gaze is"
-    assert f"For your area “toy”, dwell is 33%; {half} 17% and its weight {weight:.0%}." in page
-    assert f"For your area “center area”, dwell is 17%; {half} 8.3%." in page
+    assert "That is dwell, which counts gaze for whatever reason it falls there; a weight" in page
+    dwell = "While each is on the screen, 33% of gaze falls on your area “toy”"
+    assert page.index(dwell) < page.index(f"your area “toy” (weight {percent(weight)}")
+    assert "17% on your area “center area”" in page
     assert "toy (an area supplied by the authors)" in results.methods
     assert "interpolated linearly between keyframes; a gaze position in over" in results.methods
 

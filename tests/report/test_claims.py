@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse._utils.wording import percent
 from salfuse.analysis.summaries import Summaries
 from salfuse.io.movie import write_movie
 from salfuse.maps.cuts import cuts_table
 from salfuse.quality import alignment
-from salfuse.report.findings import findings
+from salfuse.report.findings import against_chance, findings
+from salfuse.report.schemes import scheme_findings
 
 SHAPE, FRAMES = (9, 16), 50
 
@@ -52,7 +54,8 @@ def ran(shares, clips=5, observers=12, out=None, table=None, **analysis):
 
 
 def said(results):
-    return {lead_in.split(" (")[0]: text for lead_in, text in findings(Summaries(results))}
+    found = [*findings(Summaries(results)), *scheme_findings(Summaries(results))]
+    return {lead_in.split(" (")[0]: text for lead_in, text in found}
 
 
 @pytest.mark.parametrize(("clips", "observers"), [(5, 12), (2, 12), (1, 12), (5, 5)])
@@ -65,9 +68,8 @@ def test_a_stand_in_for_the_centre_is_not_said_to_draw_gaze(clips, observers):
     assert trust.loc["ball", "selected_if_useless"] < 0.5 < trust.loc["ball", "selected"]
     weight, chance = trust.loc["ball", ["weight", "chance"]]
     text = said(results)["What draws gaze"]
-    assert f"Gaze is drawn to the ball map ({weight:.0%}, chance {chance:.0%})." in text
-    assert "Not clearly above chance: the haze map" in text
-    assert "The haze map gets no clearly larger weight than by chance." in results.trust_notes
+    assert f"drawn to the ball map (weight {percent(weight)}, chance {percent(chance)})." in text
+    assert "haze" not in text.split(").")[0]
 
     curves = results.curves.groupby(["method", "feature"])["chance"].mean()
     assert curves["lasso", "haze"] == pytest.approx(trust.loc["haze", "chance"], abs=0.01)
@@ -75,16 +77,26 @@ def test_a_stand_in_for_the_centre_is_not_said_to_draw_gaze(clips, observers):
     assert np.isnan(curves["lasso", "uniform"])
 
 
+def test_a_weight_far_above_chance_is_never_said_to_be_near_it(written):
+    row = {"feature": "face", "weight": 0.33, "chance": 0.02, "excess_low": -0.05}
+    near = {"feature": "static", "weight": 0.21, "chance": 0.2, "excess_low": -0.05}
+    assert against_chance(pd.DataFrame([row, near]), written[0]) == [
+        "Gaze may be drawn to faces (weight 33%, chance 2.0%), but there is too little video to "
+        "be sure.",
+        "At or near chance: luminance contrast (weight 21%, chance 20%).",
+    ]
+
+
 def test_a_map_leads_only_beyond_the_noise():
-    clear = said(ran([0.7, 0.3, 0]))["What draws gaze"]
-    assert len(re.findall(r"goes to the ball map \(\d+%\), ahead of the kite map", clear)) == 2
-    mixed = said(ran([[0.8, 0.2, 0], [0.3, 0.7, 0]]))["What draws gaze"]
-    assert mixed.count("do not show which leads") == 2
+    assert said(ran([0.7, 0.3, 0]))["When"].count("weight goes to the ball map") == 2
+    assert said(ran([[0.8, 0.2, 0], [0.3, 0.7, 0]]))["When"].count("no clear leader") == 2
 
 
-def test_one_clips_first_moments_name_no_leader():
-    text = said(ran([0.7, 0.3, 0], clips=1))["What draws gaze"]
-    assert "which leads. After that, the largest weight goes to the ball map" in text
+@pytest.mark.parametrize("clock", ["clip", "shot"])
+def test_one_clips_first_moments_name_no_leader_and_say_what_they_count_from(clock):
+    text = said(ran([0.7, 0.3, 0], clips=1, clock=clock))["When"]
+    assert text.startswith(f"In the first 600 ms of a {clock}, ")
+    assert "no clear leader; after that, the largest weight goes to the ball map" in text
 
 
 def test_weights_that_never_change_are_not_said_to_gain_from_time():
@@ -116,7 +128,7 @@ def test_the_floor_does_not_collapse_with_two_scenes(watched):
 def test_a_heavy_map_without_a_chance_level_is_named(small_study):
     results = salfuse.run(small_study, features="center,face", jobs=1)
     weight = results.overall.set_index("feature").loc["center", "weight"]
-    sentence = f"Not judged, for want of a chance level: the centre of the picture ({weight:.0%})."
+    sentence = f"want of a chance level: the centre of the picture (weight {percent(weight)})."
     assert sentence in said(results)["What draws gaze"]
 
 
@@ -152,14 +164,13 @@ def test_cuts_and_shots_are_counted():
 
 def test_the_page_of_one_clip_and_five_observers_claims_nothing_that_it_lacks(tmp_path, read_page):
     results = ran([0.6, 0.2, 0.2], clips=1, observers=5, out=tmp_path)
-    page = read_page(tmp_path)
-    assert "chance" in page.figures["Lasso weights"]
-    assert "Each panel is one clip. Light bands are 95% bands over observers." in page.text
-    assert "with their s.e.m." not in page.text
-    assert "no ceiling: it rises with their number, here 5 in" in page.text
-    assert page.text.count("ceiling") == 1
-    assert "faces" not in page.text.split("The model")[0]
-    assert f"explain {results.frames['explained'].median():.0%} of the variance" in page.text
+    page, schemes = read_page(tmp_path), read_page(tmp_path, "schemes.html")
+    assert "chance" in page.figures["Each map's weight over time"]
+    assert "Bands are 95% bands over observers." in page.text
+    assert "Means over all clips" not in schemes.text
+    assert "no ceiling: it rises with their number, here 5 in" in schemes.text
+    assert "faces" not in page.text.split("What draws gaze, and when")[0]
+    assert f"explain {results.frames['explained'].median():.0%} of the variance" in schemes.text
 
 
 def test_maps_that_ignore_the_video_have_no_chance_level(small_study):
@@ -196,7 +207,7 @@ def test_the_report_on_office(shared):
     results = salfuse.run(shared / "data/office/study.toml", jobs=1)
     assert any("'P056' seems about 1150 ms late" in note for note in results.notes)
     found = said(results)
-    assert re.match(r"Gaze is drawn to faces \([^)]*\)\. Not clearly", found["What draws gaze"])
+    assert re.match(r"Gaze is drawn to faces \([^)]*\)\. ", found["What draws gaze"])
     assert "4 cuts in 1 clip, there are 5 shots" in found["Shots"]
 
 

@@ -8,25 +8,31 @@ from PIL import Image
 import salfuse
 from salfuse.analysis.summaries import Summaries
 from salfuse.report.findings import findings
+from salfuse.report.schemes import scheme_findings
 
-FIGURES = ("example", "example_without_faces", "weights", "weights_without_faces", "weights_em")
+FIGURES = (
+    *("example", "example_without_faces", "scores", "dwell", "dwell_overall"),
+    *(f"weights{end}" for end in ("", "_by_map", "_overall", "_pooled", "_without_faces", "_em")),
+)
 
 
-def test_a_run_writes_every_figure_and_one_whole_page(written, read_page):
+def test_a_run_writes_every_figure_and_puts_the_schemes_on_a_page_of_their_own(written, read_page):
     results, out = written
-    expected = {f"{name}.{kind}" for name in (*FIGURES, "scores") for kind in ("png", "svg")}
+    expected = {f"{name}.{kind}" for name in FIGURES for kind in ("png", "svg")}
     assert {path.name for path in (out / "figures").iterdir()} == expected
-    page = read_page(out)
-    assert len(page.figures) == 6
-    assert not page.tags & {"script", "link", "iframe"}
+    page, schemes = read_page(out), read_page(out, "schemes.html")
+    assert (len(page.figures), len(schemes.figures)) == (7, 3)
+    assert not (page.tags | schemes.tags) & {"script", "iframe"}
     assert "face" in page.figures["Lasso weights"]
-    assert "face" not in page.figures["Lasso weights without a face map"]
+    assert "face" not in schemes.figures["Lasso weights without a face map"]
     nss = results.scores.query("period == 'all' and scheme == 'lasso'")["nss"].mean()
-    assert f"Lasso weights score an NSS of {nss:.2f}" in page.text
-    for text in (results.methods, results.references[0], results.trust_notes[0], "Partial η²"):
+    for text in (f"Lasso weights score an NSS of {nss:.2f}", "Partial η²"):
+        assert text in schemes.text
+        assert text not in page.text
+    for text in (results.methods, results.references[0], results.trust_notes[0]):
         assert text in page.text
     assert results.provenance["gaze_sha256"] in page.text
-    assert "nan" not in page.text.split()
+    assert "nan" not in [*page.text.split(), *schemes.text.split()]
 
 
 def test_other_workers_write_the_same_bytes(written, small_study, tmp_path):
@@ -65,15 +71,18 @@ def test_any_name_stays_text(blob_study, tmp_path, read_page):
     assert {*names, *features} <= set(page.figures["Lasso weights"])
 
 
-def test_many_categories_and_maps_are_thinned_out(blob_study, tmp_path, read_page):
-    features = [f"map number {index}" for index in range(29)]
-    study, maps = blob_study([f"kind {index}" for index in range(20)], features, followed=17)
+def test_many_categories_are_pooled_and_no_map_of_yours_is_left_out(
+    blob_study, tmp_path, read_page
+):
+    features = [f"map number {index}" for index in range(12)]
+    study, maps = blob_study([f"kind {index}" for index in range(6)], features, followed=7)
     salfuse.run(study, tmp_path, features=features, maps=maps, jobs=1)
     page = read_page(tmp_path)
-    drawn = page.figures["Lasso weights"]
-    assert sum(text.startswith("kind") for text in drawn) == 20
-    assert "map number 17" in drawn
-    assert "the 8 heaviest of 30 maps" in page.text
+    assert sum(text.startswith("kind") for text in page.figures["Lasso weights"]) == 6
+    for figure in ("Lasso weights", "Each map's weight over time", "Weights against chance"):
+        assert set(features) <= set(page.figures[figure])
+    assert all(f"“{name}” (weight" in page.text for name in features)
+    assert "All categories are pooled." in page.text
     assert (tmp_path / "report.html").stat().st_size < 4e6
 
 
@@ -83,7 +92,7 @@ def test_one_half_hour_clip_gives_a_small_report(blob_study, tmp_path, read_page
     page = read_page(tmp_path)
     assert {"0.5 s", "30 min"} <= set(page.figures["Lasso weights"])
     assert "The ANOVA is skipped" in page.text
-    assert "Partial η²" not in page.text
+    assert "Partial η²" not in read_page(tmp_path, "schemes.html").text
     assert not list((tmp_path / "figures").glob("*without_faces*"))
     assert (tmp_path / "report.html").stat().st_size < 1e6
 
@@ -94,8 +103,8 @@ def test_a_missing_period_or_signed_weights_leave_no_holes(
 ):
     study, maps = blob_study(["a"] * 3, ["text"], analysis=analysis)
     salfuse.run(study, tmp_path, features="text,center,text*center", maps=maps, jobs=1)
-    summary = read_page(tmp_path).text.split("The model")[0]
-    assert "the text map" in summary
+    summary = read_page(tmp_path).text.split("How well these weights")[0]
+    assert "your area “text”" in summary
     assert "nan" not in summary
     assert "\N{EN DASH}" not in summary
 
@@ -104,12 +113,13 @@ def test_a_missing_period_or_signed_weights_leave_no_holes(
 def test_the_summary_names_the_map_that_gaze_follows(blob_study, followed):
     names = ["text", "hands"]
     study, maps = blob_study(["a"] * 3, names, followed)
-    found = dict(findings(Summaries(salfuse.run(study, features=names, maps=maps, jobs=1))))
-    assert f"weight goes to the {names[followed]} map" in found["What draws gaze (3 clips)"]
-    assert "no better" not in found["Prediction"]
+    summaries = Summaries(salfuse.run(study, features=names, maps=maps, jobs=1))
+    assert f"weight goes to your area “{names[followed]}”" in dict(findings(summaries))["When"]
+    assert "no better" not in dict(scheme_findings(summaries))["Prediction"]
 
 
 def test_the_summary_admits_that_maps_are_useless(blob_study):
     study, maps = blob_study(["a"] * 3, ["text", "hands"])
     results = salfuse.run(study, features="hands", maps=maps, jobs=1)
-    assert "no better than the centre prior" in dict(findings(Summaries(results)))["Prediction"]
+    found = dict(scheme_findings(Summaries(results)))
+    assert "no better than the centre prior" in found["Prediction"]

@@ -77,7 +77,7 @@ def test_a_finding_links_to_its_moment(analysed, open_viewer):
     shown = [viewer.page.input_value(f"#{name}") for name in ("clip", "overlay", "chart")]
     assert shown == ["faces-1", "heat", "Dwell on face by group"]
     assert follow("report.html", "Category “objects”").page.input_value("#clip") == "objects-1"
-    assert follow("report.html", "On held-out").page.input_value("#overlay") == "map:prediction"
+    assert follow("schemes.html", "On held-out").page.input_value("#overlay") == "map:prediction"
     open_viewer(analysed[1], "result=compare&term=age&at=400")
     assert (viewer.frame, "lacks that result" in viewer.page.inner_text("#message")) == (10, True)
 

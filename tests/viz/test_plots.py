@@ -3,16 +3,22 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
 import salfuse
+from salfuse.analysis.summaries import pooled_curves
+from salfuse.maps.catalogue import CATALOGUE
 from salfuse.viz.colours import feature_looks
+from salfuse.viz.drawings import Chart, Curve, Panel, condensed
 from salfuse.viz.style import save_figure
 
 
@@ -24,37 +30,89 @@ def lines_of(axes, feature):
 @pytest.mark.parametrize("method", ["lasso", "em"])
 def test_a_line_is_the_curve_in_the_table(written, method):
     results, axes = written[0], Figure().subplots()
-    assert salfuse.plot_weights(results, axes, method=method, category="faces") is axes.figure
+    how = {"method": method, "category": "faces", "features": ["face", "static"]}
+    assert salfuse.plot_weights(results, axes, **how) is axes.figure
     rows = results.curves.query("category == 'faces' and feature == 'face' and method == @method")
     line, chance = lines_of(axes, "face")
     assert np.allclose(line.get_xdata(), (rows["time_ms"] + 20) / 1000)
     assert np.allclose(line.get_ydata(), rows["mean"])
-    assert np.allclose(chance.get_ydata(), rows["chance"])
+    assert np.allclose(chance.get_ydata(), rows["chance"], equal_nan=True)
 
 
-def test_a_long_curve_keeps_its_onset_and_its_level(blob_study):
-    study, maps = blob_study(["a"] * 6, ["text"], frames=[600, 300, 300, 300, 300, 300])
+def test_many_curves_share_axes_without_bands_and_each_has_its_own_with_them(written):
+    results = written[0]
+    together = salfuse.plot_weights(results, category="faces").axes[0]
+    assert len(lines_of(together, "face")) == 1
+    assert all(band.get_alpha() is None for band in together.collections), "only the strip"
+    apart = salfuse.plot_weights(results, by_map=True).axes
+    assert len(apart) == 2 * len(results.features)
+    face = [axes for axes in apart if axes.get_title("left") == "face"]
+    assert [axes.get_title("right") for axes in face] == ["faces", "objects"]
+    assert face[0].get_ylim() == face[1].get_ylim()
+    assert len(face[0].collections) == 1
+    for axes in apart[::2]:  # a row's scale fits its own curves
+        row = apart[apart.index(axes) :][:2]
+        highest = max(np.nanmax([0.02, *line.get_ydata()]) for ax in row for line in ax.lines)
+        assert highest <= axes.get_ylim()[1] < 1.5 * highest
+
+
+def test_a_long_curve_keeps_its_onset_and_its_level_and_says_how_it_is_smoothed(blob_study):
+    study, maps = blob_study(["a"] * 3, ["text"], frames=[600, 300, 300])
     results = salfuse.run(study, features="text", maps=maps, jobs=1)
     whole = results.curves.query("feature == 'uniform' and method == 'lasso'")["mean"].to_numpy()
-    (axes,) = salfuse.plot_weights(results).axes
-    drawn = lines_of(axes, "uniform")[0].get_ydata()
-    assert axes.get_xlim() == (0, 30), "one clip of six is too few to go on"
+    figure = salfuse.plot_weights(results)
+    drawn = lines_of(figure.axes[0], "uniform")[0].get_ydata()
+    assert figure.axes[0].get_xlim() == (0, 30), "one clip of three is too few to go on"
     assert len(drawn) < 150
-    assert np.allclose(drawn[:25], whole[:25])
+    assert np.allclose(drawn[:3], whole[:3], atol=1e-3)
     assert drawn[25:].mean() == pytest.approx(whole[25:750].mean(), abs=0.005)
+    assert drawn[35:].std() < whole[25:750].std() / 3
+    assert figure.legends[0].texts[-1].get_text() == "(smoothed over up to 2 s)"
     (axes,) = salfuse.plot_weights(results, every_bin=True).axes
     assert np.allclose(lines_of(axes, "uniform")[0].get_ydata(), whole)
+    assert [text.get_text() for text in axes.texts] == ["3 clips"]
 
 
-def test_the_strip_counts_the_clips_that_have_a_map(blob_study):
-    study, maps = blob_study(["a"] * 4, ["text"])
-    maps["text"]["c0"] = np.zeros((10, 16))
-    results = salfuse.run(study, features="text", maps=maps, jobs=1)
-    (axes,) = salfuse.plot_weights(results).axes
-    _, having = lines_of(axes, "text")
-    running = axes.collections[-1].get_paths()[0].vertices[:, 1].max()
-    assert np.allclose(having.get_ydata(), 0.75 * running)
-    assert [text.get_text() for text in axes.texts] == ["4 clips"]
+def test_smoothing_does_not_carry_a_response_to_before_its_event():
+    times_ms = np.arange(-1000, 3000, 40) + 20.0
+    step = Curve("step", "black", "solid", (times_ms > 0) * 1.0, 0 * times_ms)
+    panel = Panel("", "", times_ms, np.ones(100), [step], 3000, start_ms=-1000)
+    chart = condensed(Chart([panel], "an event", 600), 40)
+    assert chart.smoothed_ms == 200
+    assert np.allclose(chart.panels[0].curves[0].mean, chart.panels[0].times_ms > 0)
+
+
+def test_pooled_categories_are_the_mean_over_all_clips(blob_study):
+    how = {"features": "text", "jobs": 1}
+    study, maps = blob_study(list("aaabc"), ["text"], frames=[8, 8, 6, 8, 4])
+    pooled = pooled_curves(
+        salfuse.run(study, maps=maps, **how).curves.query("method == 'em'"), "all"
+    )
+    study = replace(study, clips=tuple(replace(clip, category="all") for clip in study.clips))
+    whole = salfuse.run(study, maps=maps, **how).curves.query("method == 'em'")
+    for column in ("time_ms", "mean", "sem", "n"):
+        assert np.allclose(pooled[column], whole[column], atol=1e-6), column
+
+
+def test_your_own_map_is_drawn_however_light(blob_study):
+    study, maps = blob_study(["a"] * 2, ["text", "toy"])
+    built_in = ["center", "wide_center", *("center" + "*wide_center" * n for n in range(1, 6))]
+    results = salfuse.run(study, features=[*built_in, *maps], maps=maps, jobs=1)
+    results.ranked_features.sort(key="toy".__eq__)
+    labels = [text.get_text() for text in salfuse.plot_weights(results).legends[0].texts]
+    assert labels[:2] == ["text", "toy"]
+    assert len(labels) < len(results.features)
+
+
+@given(st.lists(st.text("abc*", min_size=1, max_size=4), unique=True, max_size=7), st.randoms())
+def test_a_look_follows_from_the_names_and_not_from_their_order(own, random):
+    names = [*CATALOGUE, "speaker", "listener", *own]
+    looks = feature_looks(names)
+    random.shuffle(names)
+    assert feature_looks(names) == looks
+    assert feature_looks(own).items() <= looks.items()
+    assert all(feature_looks([name])[name] == looks[name] for name in CATALOGUE)
+    assert len(set(looks.values())) == len(looks)
 
 
 def test_the_axis_names_the_clock(blob_study):
@@ -123,7 +181,8 @@ def test_wide_letters_stay_inside_the_figure_and_clear_of_each_other(blob_study)
     names = [f"{n}{'W' * 40}" for n in range(6)]
     study, maps = blob_study([f"{n} 顔 {'M' * 50}" for n in range(3)] * 2, names)
     results = salfuse.run(study, features=names, maps=maps, jobs=1)
-    for figure in (salfuse.plot_weights(results), salfuse.plot_example(results)):
+    apart = salfuse.plot_weights(results, by_map=True, features=names[:2])
+    for figure in (salfuse.plot_weights(results), apart, salfuse.plot_example(results)):
         figure.draw_without_rendering()
         texts = [text for text in figure.findobj(Text) if re.search("WW|MM", text.get_text())]
         boxes = [text.get_window_extent() for text in texts]

@@ -24,6 +24,15 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """Write a share as every sentence and figure does: with a decimal only if it is small.
+
+    >>> percent(0.314), percent(0.0314), percent(0.0001)
+    ('31%', '3.1%', '0%')
+    """
+    return f"{share:.{int(0.0005 <= abs(share) < 0.0995)}%}"
+
+
 def joined(words: Sequence[str]) -> str:
     """List words as a sentence does.
 

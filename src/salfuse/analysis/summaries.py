@@ -1,10 +1,12 @@
 """The results boiled down to tables that fit on a page. Every mean gives each clip one vote."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import by_label, long_table
@@ -16,6 +18,7 @@ from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.analysis.weights.tables import independent_means
 from salfuse.fusion.frame_metrics import METRICS
 from salfuse.fusion.trajectory import as_shares
+from salfuse.maps.catalogue import CATALOGUE, PAPER, WHOLE_FACE, factors, own_maps
 from salfuse.stats.intervals import over_samples
 from salfuse.stats.means import finite_mean, pool
 from salfuse.study.clock import period_names
@@ -32,6 +35,16 @@ class Lead(NamedTuple):
     @property
     def is_clear(self) -> bool:
         return bool(abs(self.size) > self.half_width)
+
+
+def is_own(feature: str, provenance: Mapping[str, Any]) -> bool:
+    """Whether a feature is, or is a product with, a map or an area of the user's."""
+    return any(name not in CATALOGUE or name in own_maps(provenance) for name in factors(feature))
+
+
+def interest(feature: str, provenance: Mapping[str, Any]) -> int:
+    """Rank a feature by how surely it was asked about: 0 for the user's own, 2 for a default."""
+    return 0 if is_own(feature, provenance) else 2 if feature in (*PAPER, WHOLE_FACE) else 1
 
 
 class Summaries:
@@ -113,10 +126,19 @@ class Summaries:
         return wide.reset_index().query("present > 0")
 
     def dwell(self, by: list[str]) -> pd.DataFrame:
-        """Return the mean dwell and weight over whole clips, for the areas that ever show."""
+        """Return the mean dwell and weight over whole clips, for the areas that ever show.
+
+        Those that were asked about come first, and then those with most gaze.
+        """
         if self.results.dwell is None:
             return pd.DataFrame()
-        return mean_dwell(self.results.dwell.query("period == 'all'"), by).query("showing > 0")
+        table = mean_dwell(self.results.dwell.query("period == 'all'"), by).query("showing > 0")
+        ranks = table.assign(
+            category=table["category"].factorize()[0] if "category" in by else 0,
+            interest=[interest(name, self.results.provenance) for name in table["feature"]],
+            dwell=-table["dwell"],
+        )
+        return table.loc[ranks.sort_values(["category", "interest", "dwell"]).index]
 
     @property
     def by_id(self) -> pd.DataFrame:
@@ -184,6 +206,35 @@ def mean_quality(quality: pd.DataFrame, by: str) -> pd.DataFrame:
     table = groups[["data_loss", "off_frame", "coverage"]].mean()
     table = table.assign(viewings=groups.size(), left_out=groups["left_out"].sum())
     return table.sort_values("data_loss", ascending=False, kind="stable").reset_index()
+
+
+def pooled_curves(curves: pd.DataFrame, title: str) -> pd.DataFrame:
+    """Join one method's curves over their categories, as the category `title`.
+
+    The mean and its s.e.m. are those over all clips; `low` and `high` are its t interval.
+    """
+    n, keys = curves["n"], [curves["feature"], curves["time_ms"]]
+
+    def total(values: pd.Series) -> pd.Series:
+        return values.groupby(keys, sort=False).sum(min_count=1)
+
+    def mean_of(column: str) -> pd.Series:
+        return total(n * curves[column]) / total(n.where(curves[column].notna()))
+
+    table = pd.DataFrame({c: mean_of(c) for c in ("mean", "present", "chance") if c in curves})
+    squares = total(n * curves["mean"] ** 2 + (n * (n - 1) * curves["sem"] ** 2).fillna(0))
+    clips = total(n)
+    variance = (squares - clips * table["mean"] ** 2).clip(lower=0) / (clips - 1).where(clips > 1)
+    table = table.assign(category=title, n=clips, sem=np.sqrt(variance / clips)).reset_index()
+    order = table.assign(feature=table["feature"].factorize()[0])
+    return with_t_band(table.loc[order.sort_values(["feature", "time_ms"]).index])
+
+
+def with_t_band(curves: pd.DataFrame) -> pd.DataFrame:
+    """Add `low` and `high`, the 95% interval of a share's `mean` over `n` clips."""
+    margin = curves["sem"] * stdtrit((curves["n"] - 1).where(curves["n"] > 1), 0.975)
+    low, high = curves["mean"] - margin, curves["mean"] + margin
+    return curves.assign(low=low.clip(lower=0), high=high.clip(upper=1))
 
 
 def with_true_curves(results: Results, true_weights: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from salfuse.analysis.weights.results import Results
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.comparison import FeatureNames, chosen_difference, draw_difference, draw_groups
 from salfuse.viz.curves import (
+    Selection,
     chosen,
     dwell_chart,
     example_drawing,
@@ -38,12 +39,13 @@ def plot_weights(
     category: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
     faces: bool = True,
+    by_map: bool = False,
     until_ms: float | None = None,
     every_bin: bool = False,
 ) -> Figure:
     """Plot weight curves, in one axes for each category.
 
-    Dark bands are the s.e.m. over clips, and light ones the 95% band.
+    Up to three curves in one axes have their 95% bands and chance levels.
 
     Parameters
     ----------
@@ -53,13 +55,17 @@ def plot_weights(
         One for each category that is drawn.
     method : {"lasso", "em"}
     category, features : str or list of str, optional
-        What to draw. By default, up to 24 categories and the 8 heaviest maps.
+        What to draw. By default, up to 24 categories, and your own maps and areas with the
+        heaviest others.
     faces : bool
         False shows the Lasso's second fit, which has no face map.
+    by_map : bool
+        Give each map axes of its own, row by row, with a column for each category. By default,
+        over four categories are then pooled.
     until_ms : float, optional
         Where the time axis ends, in milliseconds.
     every_bin : bool
-        Draw every bin. By default, a long curve has its start stretched and the rest averaged.
+        Draw every bin. By default, a long curve has its start stretched and the rest smoothed.
 
     Returns
     -------
@@ -78,9 +84,8 @@ def plot_weights(
     curves = results.curves if faces else results.curves_without_faces
     if curves is None:
         raise InputError(_ONLY_TABLES.format("curves without faces"))
-    return draw_chart(
-        weight_chart(results, curves, method, category, features, until_ms, every_bin), axes
-    )
+    asked = Selection(category, features, until_ms, every_bin, by_map)
+    return draw_chart(weight_chart(results, curves, method, asked), axes)
 
 
 @checked
@@ -90,12 +95,13 @@ def plot_dwell(
     *,
     category: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
+    by_map: bool = False,
     until_ms: float | None = None,
     every_bin: bool = False,
 ) -> Figure:
     """Plot the dwell on faces and areas over time, in one axes for each category.
 
-    Bands are the s.e.m. over the clips in which an area shows.
+    Up to three curves in one axes have their 95% bands, over the clips in which an area shows.
 
     Parameters
     ----------
@@ -104,11 +110,13 @@ def plot_dwell(
     axes : Axes or list of Axes, optional
         One for each category that is drawn.
     category, features : str or list of str, optional
-        What to draw. By default, every area and up to 24 categories.
+        What to draw. By default, as in `plot_weights`.
+    by_map : bool
+        Give each area axes of its own, as in `plot_weights`.
     until_ms : float, optional
         Where the time axis ends, in milliseconds.
     every_bin : bool
-        Draw every bin. By default, a long curve has its start stretched and the rest averaged.
+        Draw every bin. By default, a long curve has its start stretched and the rest smoothed.
 
     Returns
     -------
@@ -126,7 +134,8 @@ def plot_dwell(
         raise InputError("These results are from before 0.3, and have no dwell over time.")
     if not curves["n"].any():
         raise InputError("No face or area shows in these results, so there is no dwell to draw.")
-    return draw_chart(dwell_chart(results, curves, category, features, until_ms, every_bin), axes)
+    asked = Selection(category, features, until_ms, every_bin, by_map)
+    return draw_chart(dwell_chart(results, curves, asked), axes)
 
 
 @checked
@@ -151,7 +160,7 @@ def plot_scores(
     until_ms : float, optional
         Where the time axis ends, in milliseconds.
     every_bin : bool
-        Draw every bin. By default, a long curve has its start stretched and the rest averaged.
+        Draw every bin. By default, a long curve has its start stretched and the rest smoothed.
 
     Returns
     -------

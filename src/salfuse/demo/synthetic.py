@@ -30,14 +30,11 @@ from salfuse.demo.scenes import HEIGHT, RATE_HZ, WIDTH, make_scene
 from salfuse.io.movie import write_movie
 from salfuse.io.tables import write_table
 from salfuse.maps.catalogue import PAPER
+from salfuse.report.cautions import SYNTHETIC
 from salfuse.report.run import FILES, write_run
 from salfuse.study.dataset import Clip
 from salfuse.study.read import make_study, read_study
 
-_NOTE = (
-    "This study is synthetic: its videos are drawn and its observers are simulated from known "
-    "weights. It tests the method, and says nothing about how people look."
-)
 _WIDTH_DEG = 36
 _STUDY = f"""\
 # A synthetic study: the videos are drawn, and the gaze is sampled from true_weights.csv.
@@ -166,7 +163,7 @@ def run_demo(
     with result_folder(Path(out), "demo", FILES) as folder:
         generated = synthetic_study(Path(out) / "study", clips=16, cache=cache)
         study = read_study(generated.path)
-        study = replace(study, notes=(_NOTE, *study.notes))
+        study = replace(study, notes=(SYNTHETIC, *study.notes))
         results = run(study, cache=cache, jobs=jobs)
         write_run(results, folder, workers, generated.true_weights)
     view(study, out, cache=cache, jobs=jobs)

@@ -15,8 +15,10 @@ from salfuse.analysis.observers.dwell import areas_table, mean_dwell
 from salfuse.analysis.summaries import mean_quality
 from salfuse.io.tables import write_table
 from salfuse.quality.displacement import Profile
+from salfuse.report.cautions import loss_cautions, note_cautions
 from salfuse.report.findings import shot_counts
 from salfuse.report.flags import Findings, with_places_and_times
+from salfuse.report.headlines import Caution, Digest
 from salfuse.report.page import write_page
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Dataset
@@ -79,6 +81,15 @@ class CheckReport:
             "means": {by: mean_quality(found.quality, by) for by in ("observer", "clip")},
         }
         write_page("check.html", folder / PAGE, context)
+        self._digest(found).save(folder, "check")
+
+    def _digest(self, found: Findings) -> Digest:
+        cautions = [*note_cautions([*found.flags, *found.notes]), *loss_cautions(found.quality)]
+        if self.problems:
+            clause = "this study cannot be analysed yet"
+            cautions.insert(0, Caution(clause=clause, details=list(self.problems), gravity=0))
+        gist = found.summary().splitlines()[: 1 if found.flags else 2]
+        return Digest(page=PAGE, title="Data check", gist=" ".join(gist), cautions=cautions)
 
     def _drawings(self, stills: dict[str, Path], movies: dict[str, Path]) -> list[Task[None]]:
         gaze, areas = self.study.gaze, study_areas(self.study)

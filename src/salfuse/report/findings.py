@@ -5,28 +5,30 @@ from dataclasses import replace
 
 import pandas as pd
 
-from salfuse._utils.wording import counted, joined, some
-from salfuse.analysis.summaries import RECOVERY_BIN_MS, Summaries
+from salfuse._utils.wording import counted, joined, percent, some
+from salfuse.analysis.summaries import RECOVERY_BIN_MS, Summaries, interest, is_own
 from salfuse.analysis.weights.calibration import MOVED_DEG
 from salfuse.analysis.weights.results import Caveats, Results
 from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
-from salfuse.analysis.weights.schemes import LEARNED
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, PAPER, factors, meaning
+from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, factors, meaning
 from salfuse.maps.plan import Plan
+from salfuse.report.cautions import loss_cautions, note_cautions
+from salfuse.report.headlines import Caution
 from salfuse.report.methods import run_methods
-from salfuse.report.page import shown
+from salfuse.report.schemes import beats_floor
 from salfuse.study.dataset import Dataset
-from salfuse.viz.curves import METHOD_NAMES, scheme_name
+from salfuse.viz.curves import METHOD_NAMES
 
 _MAX_CATEGORIES, _MAX_MAPS = 5, 5
-_SAME_NSS = 0.02
-"""Smaller differences are called none."""
+_SHIFTY_WEIGHT = 0.05
+"""A weight that a shared offset of gaze moves by more rests on the calibration."""
 _ALIKE = 0.8
 """The correlation from which two maps are called alike."""
 _CONFOUNDED = 0.8
 """A variance inflation of 5."""
 _RARE = 0.2
+_INSEPARABLE = "cannot be told apart"
 _SAME_WEIGHT = 0.01
 """A smaller lead is none, however steady."""
 _BROAD, _LEAKED_WEIGHT = {name for name, entry in CATALOGUE.items() if entry.is_low_level}, 0.04
@@ -35,85 +37,120 @@ _WORTHLESS_BITS, _WORTHLESS_NSS = 0.005, 0.01
 
 
 def findings(summaries: Summaries) -> list[tuple[str, str]]:
-    """Return pairs of a lead-in and what is found."""
-    parts = (_leaders, _eyes_and_mouth, _dwell, _prediction, _timing, _fit, _shots)
+    """Return pairs of a lead-in and what is found. What the user asked about comes first."""
+    parts = [_leaders, _dwell] if not asks_for_areas(summaries) else [_dwell, _leaders]
+    parts += [_eyes_and_mouth, _categories, _shots]
     return [found for part in parts for found in part(summaries)]
 
 
+def asks_for_areas(summaries: Summaries) -> bool:
+    """Whether the user added any area to the defaults."""
+    names = summaries.dwell(["feature"]).get("feature", ())
+    return any(interest(name, summaries.results.provenance) < 2 for name in names)
+
+
 def _leaders(summaries: Summaries) -> list[tuple[str, str]]:
-    results, clips = summaries.results, summaries.fitted_clips
-    opening = f"In {results.analysis.early_period}"
-    groups = [("What draws gaze", None, clips.sum())]
-    if 1 < len(clips) <= _MAX_CATEGORIES:
-        groups += [(f"Category “{name}”", name, count) for name, count in clips.items()]
-    found = []
-    for lead_in, category, count in groups:
-        before, early, late = (
-            _leader(summaries, period, category) for period in ("before", "early", "late")
-        )
-        rows = results.overall if category is None else results.trust.query("category == @category")
-        sentences = [
-            *_beyond_chance(rows, results.divides_face),
-            before and f"Before the event, {before}.",
-            early and f"{opening}, {early}.",
-            late and f"{'After that' if early else 'Later'}, {late}.",
-        ]
-        found.append((f"{lead_in} ({counted(count, 'clip')})", " ".join(filter(None, sentences))))
+    results, clips = summaries.results, counted(summaries.fitted_clips.sum(), "clip")
+    return [
+        (f"What draws gaze ({clips})", " ".join(against_chance(results.overall, results))),
+        ("When", leaders_in_time(summaries)),
+    ]
+
+
+def _categories(summaries: Summaries) -> list[tuple[str, str]]:
+    results, clips, found = summaries.results, summaries.fitted_clips, []
+    for name, count in clips.items() if 1 < len(clips) <= _MAX_CATEGORIES else ():
+        drawn = against_chance(results.trust[results.trust["category"] == name], results)[0]
+        text = f"{drawn} {leaders_in_time(summaries, str(name))}"
+        found.append((f"Category “{name}” ({counted(count, 'clip')})", text))
     return found
+
+
+def leaders_in_time(summaries: Summaries, category: str | None = None) -> str:
+    """Say in one sentence which maps weigh most in each period."""
+    analysis = summaries.results.analysis
+    before, early, late = (
+        _leader(summaries, each, category) for each in ("before", "early", "late")
+    )
+    periods = [
+        before and f"in the {analysis.before_ms:g} ms before {analysis.origin}, {before}",
+        early and f"in {analysis.early_period}, {early}",
+        late and f"{'after that' if early else f'after {analysis.early_period}'}, {late}",
+    ]
+    text = "; ".join(filter(None, periods))
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def _leader(summaries: Summaries, period: str, category: str | None) -> str:
     heaviest = summaries.heaviest(period, category)
-    divided = summaries.results.divides_face
-    phrases = [_with_share(_name(str(name), divided), *row) for name, row in heaviest.iterrows()]
+    phrases = [
+        f"{map_name(str(name), summaries.results)} ({percent(weight)})"
+        for name, weight in heaviest["weight"].items()
+    ]
     if len(phrases) < 2:
         return f"all the weight goes to {phrases[0]}" if phrases else ""
     lead = summaries.weight_lead(heaviest.index[0], heaviest.index[1], period, category)
     if lead.is_clear and lead.size >= _SAME_WEIGHT:
-        return f"the largest weight goes to {phrases[0]}, ahead of {phrases[1]}"
-    return f"{joined(phrases)} weigh most, but the data do not show which leads"
+        return f"the largest weight goes to {phrases[0]}"
+    return f"{joined(phrases)} weigh most, with no clear leader"
 
 
-def _name(feature: str, divided: bool) -> str:
-    plain = feature in (*PAPER, *FACE_PARTS) and feature != "uniform"
-    return meaning(feature, divided) if plain else f"the {feature} map"
-
-
-def _with_share(name: str, share: float, present: float) -> str:
-    size = f"{share:.0%}"
-    if present < 0.9:
-        size += f" of all gaze; {share / present:.0%} in the {present:.0%} of frames with it"
-    return f"{name} ({size})"
+def map_name(feature: str, results: Results) -> str:
+    """Name a map or an area within a sentence."""
+    if "*" in feature:
+        return f"the {feature} map"
+    if is_own(feature, results.provenance):
+        is_area = results.dwell is not None and feature in set(results.dwell["feature"])
+        return f"your area “{feature}”" if is_area else f"the {feature} map"
+    return (
+        "no map in particular" if feature == "uniform" else meaning(feature, results.divides_face)
+    )
 
 
 def beats_chance(row: Mapping) -> bool:
+    return row["excess_low"] > 0 and _leads_chance(row)
+
+
+def _leads_chance(row: Mapping) -> bool:
+    """Whether a weight exceeds chance by enough to matter, however uncertain that is."""
     is_broad = any(name in _BROAD for name in factors(row["feature"]))
-    least = _LEAKED_WEIGHT if is_broad else _SAME_WEIGHT
-    return row["excess_low"] > 0 and row["weight"] - row["chance"] >= least
+    return row["weight"] - row["chance"] >= (_LEAKED_WEIGHT if is_broad else _SAME_WEIGHT)
 
 
-def _beyond_chance(table: pd.DataFrame, divided: bool) -> list[str]:
-    def listed(rows: list) -> str:
-        phrases = [
-            f"{_name(row['feature'], divided)} ({row['weight']:.0%}"
-            + (")" if pd.isna(row["chance"]) else f", chance {row['chance']:.0%})")
-            for row in rows
-        ]
-        rest = [counted(len(rows) - _MAX_MAPS, "more map")] if len(rows) > _MAX_MAPS else []
-        return joined([*phrases[:_MAX_MAPS], *rest])
+def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
+    """Say what draws gaze, and then what does not or may not. The user's own maps are all named."""
+
+    def listed(rows: list[dict]) -> str:
+        own = sum(is_own(row["feature"], results.provenance) for row in rows)
+        named, rest = rows[: max(own, _MAX_MAPS)], rows[max(own, _MAX_MAPS) :]
+        phrases = [f"{map_name(r['feature'], results)} ({_levels(r)})" for r in named]
+        return joined(phrases + [counted(len(rest), "more map")] * bool(rest))
 
     maps = table[table["feature"] != "uniform"].sort_values("weight", ascending=False)
-    judged = maps.dropna(subset="chance").to_dict("records")
+    rows = sorted(
+        maps.to_dict("records"), key=lambda r: not is_own(r["feature"], results.provenance)
+    )
+    judged = [row for row in rows if pd.notna(row["chance"]) and row.get("present") != 0]
     if not judged:
         return ["No map has a chance level, so none can be said to draw gaze."]
-    kinds = {
-        "Gaze is drawn to": [row for row in judged if beats_chance(row)],
-        "Not clearly above chance:": [row for row in judged if not beats_chance(row)],
-        "Not judged, for want of a chance level:": maps[
-            maps["chance"].isna() & (maps["weight"] >= _SAME_WEIGHT)
-        ].to_dict("records"),
-    }
-    return [f"{opening} {listed(rows)}." for opening, rows in kinds.items() if rows]
+    drawing = [row for row in judged if beats_chance(row)]
+    unsure = [row for row in judged if _leads_chance(row) and not beats_chance(row)]
+    idle = [row for row in judged if not _leads_chance(row)]
+    unjudged = [row for row in rows if pd.isna(row["chance"]) and row["weight"] >= _SAME_WEIGHT]
+    sentences = [f"Gaze is drawn to {listed(drawing)}."] if drawing else []
+    if unsure:
+        opening = "It may also be" if drawing else "Gaze may be"
+        sentences.append(
+            f"{opening} drawn to {listed(unsure)}, but there is too little video to be sure."
+        )
+    sentences = sentences or ["No map gets much more of the gaze than it would by chance."]
+    kinds = {"At or near chance:": idle, "Not judged, for want of a chance level:": unjudged}
+    return sentences + [f"{opening} {listed(each)}." for opening, each in kinds.items() if each]
+
+
+def _levels(row: Mapping) -> str:
+    chance = "" if pd.isna(row["chance"]) else f", chance {percent(row['chance'])}"
+    return f"weight {percent(row['weight'])}{chance}"
 
 
 def _eyes_and_mouth(summaries: Summaries) -> list[tuple[str, str]]:
@@ -125,8 +162,9 @@ def _eyes_and_mouth(summaries: Summaries) -> list[tuple[str, str]]:
         for part in FACE_PARTS
     )
     text = (
-        f"EM gives the eyes {eyes[0]:.0%} and the mouth {mouth[0]:.0%}. That rests on the vertical "
-        "calibration, whose error all observers can share. With all gaze "
+        "The split between eyes and mouth rests on the vertical calibration, whose error all "
+        f"observers can share. As recorded, EM gives them {eyes[0]:.0%} and {mouth[0]:.0%}. "
+        "With all gaze "
         f"{MOVED_DEG:g}° higher they get {eyes[1]:.0%} and {mouth[1]:.0%}, and with it "
         f"{MOVED_DEG:g}° lower, {eyes[2]:.0%} and {mouth[2]:.0%}. "
     )
@@ -144,82 +182,55 @@ def _eyes_and_mouth(summaries: Summaries) -> list[tuple[str, str]]:
 
 
 def _dwell(summaries: Summaries) -> list[tuple[str, str]]:
-    if (table := summaries.dwell(["feature"])).empty:
+    if not (sentence := dwell_sentence(summaries)):
         return []
-    sentences = [
-        "Dwell is the share of gaze that falls inside an area while it shows; weight is the share "
-        "of all gaze that its map explains, beside the other maps."
-    ]
-    for row in table.nlargest(_MAX_MAPS, "dwell").to_dict("records"):
-        dwell, weight, showing, of_all = (
-            f"{row[name]:.{int(row[name] < 0.095)}%}"
-            for name in ("dwell", "weight", "showing", "share_of_all_gaze")
-        )
-        text = f"For {area_name(row['feature'], summaries.results.divides_face)}, dwell is {dwell}"
-        if showing != "100%":
-            text += f"; it shows {showing} of the time, so its share of all gaze is {of_all}"
-        sentences.append(text + ("." if pd.isna(row["weight"]) else f" and its weight {weight}."))
-    if len(table) > _MAX_MAPS:
-        sentences.append(f"The table has {counted(len(table) - _MAX_MAPS, 'more area')}.")
-    return [("Dwell and weight", " ".join(sentences))]
-
-
-def area_name(feature: str, divided: bool) -> str:
-    return meaning(feature, divided) if feature in CATALOGUE else f"your area “{feature}”"
-
-
-def _prediction(summaries: Summaries) -> list[tuple[str, str]]:
-    nss, frames = summaries.scores["nss"], summaries.results.frames.dropna(subset="explained")
-    learned = str(nss[["lasso", "em"]].idxmax())
-    sentences = [
-        f"On held-out gaze, Lasso weights score an NSS of {shown(nss['lasso'])} and EM weights "
-        f"{shown(nss['em'])}, against {shown(nss['center_prior'])} for the centre prior."
-    ]
-    over_floor = summaries.nss_lead(learned, "center_prior")
-    if over_floor.size <= _SAME_NSS:
-        sentences.append("These maps predict no better than the centre prior.")
-    elif not over_floor.is_clear:
-        sentences.append("That lead may be noise.")
-    rival = str(nss.drop([*LEARNED, "center_prior", "human"]).idxmax())
-    lead, verdict = summaries.nss_lead("lasso", rival), "not clearly different from"
-    if lead.is_clear and abs(lead.size) >= _SAME_NSS:
-        verdict = "less than" if lead.size > 0 else "more than"
-    sentences.append(
-        f"The best fixed scheme, “{scheme_name(rival)}”, scores {shown(nss[rival])}, which is "
-        f"{verdict} the Lasso's NSS."
+    meant = (
+        "That is dwell, which counts gaze for whatever reason it falls there; a weight is the "
+        "share of all gaze that a map explains, beside the other maps."
     )
-    if pd.notna(nss["human"]):
-        sentences.append(
-            f"Observers predict each other with an NSS of {shown(nss['human'])}. That is no "
-            f"ceiling: it rises with their number, here {frames['observers'].median():.0f} in the "
-            "median frame."
-        )
-    table = summaries.nss_by_category
-    weak = table.index[table[["lasso", "em"]].max(axis=1) <= table["center_prior"] + _SAME_NSS]
-    if 0 < len(weak) < len(table):
-        sentences.append(
-            f"In {some(weak)}, neither method beats the centre prior by more than {_SAME_NSS}."
-        )
-    return [("Prediction", " ".join(sentences))]
+    return [("Where gaze falls", f"{sentence} {meant}")]
 
 
-def _timing(summaries: Summaries) -> list[tuple[str, str]]:
-    analysis, sentences = summaries.results.analysis, []
-    early = f"in {analysis.early_period}"
-    for period, when in (("early", early), ("late", "later")):
-        if (gains := summaries.nss_gaps("lasso", "lasso_constant", period)).empty:
-            continue
-        lead = summaries.nss_lead("lasso", "lasso_constant", period)
-        if abs(lead.size) < _SAME_NSS:
-            sentences.append(f"changes NSS by less than {_SAME_NSS} {when}")
-        elif not lead.is_clear:
-            sentences.append(f"has no clear effect on NSS {when} ({lead.size:+.2f})")
-        else:
-            verb, agree = ("raises", gains > 0) if lead.size > 0 else ("lowers", gains < 0)
-            clips = f"{agree.sum()} of {counted(len(gains), 'clip')}"
-            sentences.append(f"{verb} NSS by {abs(lead.size):.2f} {when} ({clips})")
-    text = f"Letting the Lasso's weights vary in time {', and '.join(sentences)}."
-    return [("Time", text)] if sentences else []
+def dwell_sentence(summaries: Summaries) -> str:
+    """Give each area's dwell in one sentence, or return "" if none ever shows."""
+    if (table := summaries.dwell(["feature"])).empty:
+        return ""
+    results, rows = summaries.results, table.to_dict("records")
+    count = max(sum(is_own(row["feature"], results.provenance) for row in rows), _MAX_MAPS)
+    phrases = [
+        f"{percent(row['dwell'])} {'on' if index else 'of gaze falls on'} "
+        + map_name(row["feature"], results)
+        for index, row in enumerate(rows[:count])
+    ]
+    if len(rows) > count:
+        phrases[-1] += f" (the figure has {counted(len(rows) - count, 'more area')})"
+    text = joined(phrases)
+    if (table["showing"][:count] > 0.995).all():
+        return f"Over whole clips, {text}."
+    return f"While {'each is' if rows[1:] else 'any is'} on the screen, {text}."
+
+
+def cautions(summaries: Summaries) -> list[Caution]:
+    """Return what speaks against taking a run's headlines at face value."""
+    results = summaries.results
+    found = [*note_cautions(results.notes), *loss_cautions(results.quality)]
+    if not beats_floor(summaries):
+        detail = "On held-out gaze, these maps predict no better than the centre prior."
+        found.append(Caution(clause="the maps explain little", details=[detail], gravity=1))
+    for _, detail in _eyes_and_mouth(summaries):
+        values = results.calibration.set_index("quantity")["value"]  # type: ignore[union-attr]
+        if abs(values["eyes_moved_up"] - values["eyes_moved_down"]) / 2 > _SHIFTY_WEIGHT:
+            clause = "the split between eyes and mouth rests on the calibration"
+            found.append(Caution(clause=clause, details=[detail], gravity=1))
+    if alike := [note for note in results.trust_notes if _INSEPARABLE in note]:
+        found.append(
+            Caution(clause="some maps are too alike to tell apart", details=alike, gravity=2)
+        )
+    if (scenes := results.clips["scene"].nunique()) < ANOVA_SCENES:
+        clause = f"all this rests on {counted(scenes, 'scene')}"
+        detail = "Intervals describe these videos. They do not say what others would show."
+        found.append(Caution(clause=clause, details=[detail], gravity=3))
+    return found
 
 
 def _shots(summaries: Summaries) -> list[tuple[str, str]]:
@@ -243,20 +254,6 @@ def shot_counts(by_clip: pd.Series) -> list[str]:
     if unknown:
         sentences.append(f"Cuts are unknown in {counted(unknown, 'clip')} without video.")
     return sentences
-
-
-def _fit(summaries: Summaries) -> list[tuple[str, str]]:
-    explained = summaries.results.frames["explained"].median()
-    text = (
-        f"In the median frame, the weighted maps explain {shown(explained, '.0%')} of the variance "
-        "of the gaze density. Over whole clips, a map's mean weights by Lasso and EM differ by "
-        f"at most {summaries.method_gap:.2f}."
-    )
-    if scatter_deg := summaries.results.provenance.get("scatter_deg"):
-        is_fitted = summaries.results.analysis.scatter_deg == "auto"
-        verb = "falls" if is_fitted else "is taken to fall"
-        text += f" Gaze {verb} {scatter_deg:.2f}° from its targets (the scatter, on each axis)."
-    return [("Fit", text)]
 
 
 def recovery_finding(errors: pd.DataFrame) -> tuple[str, str]:
@@ -335,14 +332,16 @@ def _doubts(row: Mapping) -> list[str]:
     if abs(row["closest_correlation"]) >= _ALIKE:
         pair = " and ".join(sorted([row["feature"], row["closest"]]))
         doubts.append(
-            f"the {pair} maps are so alike that they cannot be told apart: trust the sum of their "
+            f"the {pair} maps are so alike that they {_INSEPARABLE}: trust the sum of their "
             "weights, not how it is split."
         )
     elif row["confounding"] >= _CONFOUNDED:
-        doubts.append(f"{name} cannot be told apart from a mixture of the other maps.")
+        doubts.append(f"{name} {_INSEPARABLE} from a mixture of the other maps.")
     if pd.notna(row.get("chance")):
-        if not beats_chance(row):
-            doubts.append(f"{name} gets no clearly larger weight than by chance.")
+        if not _leads_chance(row):
+            doubts.append(f"{name} gets about the weight that it would by chance, or less.")
+        elif not beats_chance(row):
+            doubts.append(f"{name} is above chance here, but too uneven for that to be sure.")
         elif row["chance"] > row["weight"] / 2:
             doubts.append(f"{name} would get over half of its weight by chance.")
     if row["ig_lost"] < _WORTHLESS_BITS and row["nss_lost"] < _WORTHLESS_NSS:

@@ -9,6 +9,8 @@ from salfuse.quality.alignment import Alignment, Verdict
 from salfuse.study.config import Correction
 from salfuse.study.dataset import Dataset
 
+AGAINST_OTHERS, AGAINST_VIDEO = "Against the others", "Against the video"
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -100,10 +102,10 @@ def _remedy(verdict: Verdict, first: Verdict, study: Dataset) -> str:
 
 def _sentence(level: str, name: str, flag: str, remedy: str) -> str:
     if level == "observer":
-        found = f"Against the others, observer {name!r} seems {flag}."
+        found = f"{AGAINST_OTHERS}, observer {name!r} seems {flag}."
         return f"{found} If the calibration or the onsets are at fault, {remedy}."
     whose = "the whole study" if level == "study" else f"clip {name!r}"
-    found = f"Against the video, the gaze of {whose} seems {flag}."
+    found = f"{AGAINST_VIDEO}, the gaze of {whose} seems {flag}."
     return f"{found} If the video's place on the screen or its onset is at fault, {remedy}."
 
 

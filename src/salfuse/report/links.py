@@ -1,10 +1,22 @@
-"""Links from a report to a moment in the viewer, which lies in the same folder."""
+"""Links between the pages of a result folder, and to a moment in its viewer."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-VIEWER = "viewer.html"
+INDEX, VIEWER = "index.html", "viewer.html"
+PAGES = {
+    INDEX: "Overview",
+    "report.html": "What and when",
+    "comparison.html": "Comparison",
+    "measures.html": "Observers",
+    VIEWER: "Viewer",
+    "check.html": "Data check",
+    "schemes.html": "Fusion schemes",
+}
+NAVIGATION = "navigation.css"
+"""Every page has links to all `PAGES`, and this style sheet shows those that exist."""
+COMPARISONS = "comparisons"
 
 
 def viewer_link(**view: object) -> str:

@@ -9,14 +9,15 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from salfuse import __version__
-from salfuse.report.links import run_link, viewer_link
+from salfuse._utils.wording import percent
+from salfuse.report.links import NAVIGATION, PAGES, run_link, viewer_link
 
 MINUS = "\N{MINUS SIGN}"
 _MEDIA_TYPES = {".svg": "image/svg+xml", ".png": "image/png", ".jpg": "image/jpeg"}
 
 
 def shown(value: Any, spec: str = "") -> str:
-    """Format a number or a text for a reader. `spec` is Python's, or `p` for a p-value.
+    """Format a number or a text for a reader. `spec` is Python's, `p`, or `%` as in a sentence.
 
     >>> shown(0.5), shown(1200), shown(0.25, ".0%"), shown(-0.001), shown(1e-5, "p")
     ('0.50', '1,200', '25%', '0.00', '< .001')
@@ -25,6 +26,8 @@ def shown(value: Any, spec: str = "") -> str:
         return value
     if value is None or not math.isfinite(value):
         return "\N{EN DASH}"
+    if spec == "%":
+        return percent(value).replace("-", MINUS)
     if spec == "p":
         return "< .001" if value < 0.001 else f"{value:.3f}".removeprefix("0")
     spec = spec or (",.2f" if isinstance(value, float) else ",")
@@ -39,7 +42,10 @@ def _data_address(path: Path) -> str:
 def write_page(
     template: str, path: Path, context: Mapping[str, Any], package: str = "salfuse.report"
 ) -> None:
-    """Render a file of the package's `templates/` to `path`. Every value is escaped."""
+    """Render a file of the package's `templates/` to `path`. Every value is escaped.
+
+    A page that lies deeper in its result folder has the way back up as `top` in its context.
+    """
     pages = Environment(
         loader=PackageLoader(package),
         autoescape=True,
@@ -49,5 +55,6 @@ def write_page(
     )
     pages.filters |= {"shown": shown, "data_address": _data_address}
     pages.globals |= {"viewer_link": viewer_link, "run_link": run_link}
+    pages.globals |= {"all_pages": PAGES, "navigation": NAVIGATION, "page": path.name, "top": ""}
     text = pages.get_template(template).render(context, version=__version__)
     path.write_text(text, encoding="utf-8", newline="\n")

@@ -1,4 +1,4 @@
-"""The figures and the page that `salfuse run` writes."""
+"""The figures and the pages that `salfuse run` writes."""
 
 from functools import partial
 from pathlib import Path
@@ -7,46 +7,41 @@ import pandas as pd
 
 from salfuse._utils.wording import counted
 from salfuse._utils.workers import Task, Workers
-from salfuse.analysis.summaries import Summaries, recovery_errors, with_true_curves
+from salfuse.analysis.summaries import Summaries, is_own, recovery_errors, with_true_curves
 from salfuse.analysis.weights.results import FILES as DATA_FILES
 from salfuse.analysis.weights.results import Results, write_results
 from salfuse.maps.catalogue import meaning
-from salfuse.report.findings import area_name, findings, recovery_finding
+from salfuse.report import findings as words
+from salfuse.report.headlines import Digest, Headline
+from salfuse.report.links import viewer_link
 from salfuse.report.page import write_page
-from salfuse.viz.curves import (
-    dwell_chart,
-    example_drawing,
-    recovery_chart,
-    scheme_name,
-    score_chart,
-    weight_chart,
-)
-from salfuse.viz.drawings import LEAST_CLIPS, Chart, ExampleDrawing
-from salfuse.viz.render import save_drawing
+from salfuse.report.schemes import scheme_context
+from salfuse.viz import curves as viz
+from salfuse.viz.drawings import Chart
+from salfuse.viz.render import Drawing, save_drawing
 
+PAGE, SCHEMES_PAGE = "report.html", "schemes.html"
 _FIGURES = (
-    "example",
-    "example_without_faces",
-    "weights",
-    "weights_without_faces",
-    "weights_em",
-    "dwell",
-    "scores",
+    *("example", "example_without_faces", "dwell", "dwell_overall", "scores"),
+    *(f"weights{end}" for end in ("", "_by_map", "_overall", "_pooled", "_without_faces", "_em")),
 )
 FILES = (
     *DATA_FILES,
-    "report.html",
+    PAGE,
+    SCHEMES_PAGE,
     *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("png", "svg")),
 )
+_CAPTIONS = {
+    "weights_overall": (
+        "Means over whole clips, by the Lasso. Chance is what a map gets when it is taken from "
+        "other video, and the line is the 95% interval of the lead over that."
+    ),
+    "dwell_overall": "Means over whole clips. Gaze in overlapping areas counts for each.",
+}
 _THINNED = {
     "categories": "These are the {} largest of {} categories.",
-    "maps": "These are the {} heaviest of {} maps.",
+    "maps": "Of {1} maps, {0} are drawn: any of your own, and the heaviest others.",
     "schemes": "Of your {1} maps alone, the {0} best are drawn.",
-}
-_EFFECTS = {
-    "scheme": "Scheme",
-    "period": "Period",
-    "scheme:period": "Scheme \N{MULTIPLICATION SIGN} period",
 }
 
 
@@ -55,10 +50,10 @@ def write_run(
 ) -> None:
     """Write all of `FILES`. `true_weights` marks the study as synthetic, and adds its recovery."""
     drawings, summaries = _drawings(results), Summaries(results)
-    found, stamp = findings(summaries), ""
+    found, stamp = words.findings(summaries), ""
     if true_weights is not None:
-        drawings["recovery"] = recovery_chart(results, with_true_curves(results, true_weights))
-        found.insert(0, recovery_finding(recovery_errors(results, true_weights)))
+        drawings["recovery"] = viz.recovery_chart(results, with_true_curves(results, true_weights))
+        found.append(words.recovery_finding(recovery_errors(results, true_weights)))
         stamp = "synthetic data"
     figures = folder.absolute() / "figures"
     tasks = [
@@ -70,58 +65,127 @@ def write_run(
         for name, drawing in drawings.items()
     ]
     workers.run("Figures", tasks, meanwhile=partial(write_results, results, folder))
-    areas = set() if results.dwell is None else set(results.dwell["feature"])
-    meanings = [
-        (area_name if name in areas else meaning)(name, results.divides_face)
-        for name in results.features
-    ]
-    context = {
+    remarks = {name: _remarks(each) for name, each in drawings.items() if isinstance(each, Chart)}
+    both = {
         "results": results,
         "analysis": results.analysis,
         "size": _size(results),
-        "findings": found,
         "summaries": summaries,
-        "features": pd.DataFrame({"feature": results.features, "meaning": meanings}),
-        "scores": summaries.scores.assign(name=summaries.scores.index.map(scheme_name)),
-        "dwell": summaries.dwell(["category", "feature"]),
-        "by_id": summaries.by_id,
         "drawings": drawings,
-        "remarks": {n: _remarks(each) for n, each in drawings.items() if isinstance(each, Chart)},
-        "anova": _anova_tables(results.anova),
+        "remarks": remarks,
         "figures": figures,
+    }
+    context = {
+        "findings": found,
+        "features": _features(results),
+        "labelled": partial(_labelled, divided=results.divides_face),
+        "dwell": summaries.dwell(["category", "feature"]),
+        "areas_first": words.asks_for_areas(summaries),
+        "by_id": summaries.by_id,
+        "captions": _CAPTIONS,
         "scenes": results.clips.groupby("category")["scene"].nunique(),
         "synthetic": true_weights is not None,
     }
-    write_page("run.html", folder / "report.html", context)
+    write_page("run.html", folder / PAGE, both | context)
+    write_page(SCHEMES_PAGE, folder / SCHEMES_PAGE, both | scheme_context(summaries))
+    _digest(summaries, remarks).save(folder, "run")
 
 
-def _drawings(results: Results) -> dict[str, Chart | ExampleDrawing]:
-    drawings: dict[str, Chart | ExampleDrawing] = {
-        "example": example_drawing(results, results.examples["with_faces"]),
-        "weights": weight_chart(results, results.curves),
-        "weights_em": weight_chart(results, results.curves, "em"),
-        "scores": score_chart(results),
+def _drawings(results: Results) -> dict[str, Drawing]:
+    by_map = viz.Selection(by_map=True)
+    drawings: dict[str, Drawing] = {
+        "example": viz.example_drawing(results, results.examples["with_faces"]),
+        "weights": viz.weight_chart(results, results.curves),
+        "weights_by_map": viz.weight_chart(results, results.curves, asked=by_map),
+        "weights_overall": viz.weight_bars(results, results.overall),
+        "weights_em": viz.weight_chart(results, results.curves, "em"),
+        "scores": viz.score_chart(results),
     }
+    if results.clips["category"].nunique() > 1:
+        pooled = viz.Selection(pooled=True)
+        drawings["weights_pooled"] = viz.weight_chart(results, results.curves, asked=pooled)
     if results.has_faces:
         faceless = results.examples["without_faces"]
-        drawings["example_without_faces"] = example_drawing(results, faceless)
-        drawings["weights_without_faces"] = weight_chart(results, results.curves_without_faces)
+        drawings["example_without_faces"] = viz.example_drawing(results, faceless)
+        drawings["weights_without_faces"] = viz.weight_chart(results, results.curves_without_faces)
+    if results.dwell is not None and results.dwell["showing"].any():
+        drawings["dwell_overall"] = viz.dwell_bars(results)
     if results.dwell_curves is not None and results.dwell_curves["n"].any():
-        drawings["dwell"] = dwell_chart(results, results.dwell_curves)
+        drawings["dwell"] = viz.dwell_chart(results, results.dwell_curves, by_map)
     return drawings
 
 
 def _remarks(chart: Chart) -> list[str]:
-    """Say what was averaged or left out to keep a chart legible."""
-    remarks = []
+    """Say what was smoothed or left out to keep a chart legible."""
+    remarks = ["All categories are pooled."] * chart.pooled
     if stretched_ms := max(panel.stretched_ms for panel in chart.panels):
         remarks.append(f"The shaded first {stretched_ms / 1000:g} s is stretched.")
-    if chart.averaged_ms:
-        which, seconds = "Later values" if stretched_ms else "Values", chart.averaged_ms / 1000
-        remarks.append(f"{which} and their bands are averaged over up to {seconds:g} s.")
+    if chart.smoothed_ms:
+        remarks.append(
+            f"Curves are smoothed by a Gaussian whose width at half height is a third of the time "
+            f"from {chart.clock}, and at most {chart.smoothed_ms / 1000:g} s."
+        )
+    if chart.counts_clips:
+        remarks.append("The grey strip counts the clips.")
     if chart.shortened:
-        remarks.append(f"Curves stop where under {LEAST_CLIPS:.0%} of their clips remain.")
+        remarks.append("A curve stops where under half of its clips remain.")
     return remarks + [_THINNED[what].format(*counts) for what, counts in chart.thinned.items()]
+
+
+def _features(results: Results) -> pd.DataFrame:
+    meanings = [
+        words.map_name(name, results)
+        if is_own(name, results.provenance) and name in set(results.dwell["feature"])
+        else meaning(name, results.divides_face)
+        for name in results.features
+    ]
+    return pd.DataFrame({"feature": results.features, "meaning": meanings})
+
+
+def _labelled(table: pd.DataFrame, divided: bool) -> pd.DataFrame:
+    return table.assign(feature=[viz.map_label(name, divided) for name in table["feature"]])
+
+
+def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
+    results, watch = summaries.results, viewer_link(result="run")
+    curves = "weights_pooled" if "weights_pooled" in remarks else "weights"
+    headlines = [
+        Headline(
+            topic="what",
+            sentence=words.against_chance(results.overall, results)[0],
+            section="weights",
+            figure="figures/weights_overall.svg",
+            caption=_CAPTIONS["weights_overall"],
+            watch=watch,
+        ),
+        Headline(
+            topic="when",
+            sentence=words.leaders_in_time(summaries),
+            section="weights",
+            figure=f"figures/{curves}.svg",
+            caption=" ".join(["The share of gaze that each map explains.", *remarks[curves]]),
+            watch=watch,
+        ),
+    ]
+    if sentence := words.dwell_sentence(summaries):
+        headlines.append(
+            Headline(
+                topic="areas",
+                sentence=sentence,
+                section="dwell",
+                figure="figures/dwell_overall.svg",
+                caption=_CAPTIONS["dwell_overall"],
+                watch=watch,
+                is_asked=words.asks_for_areas(summaries),
+            )
+        )
+    return Digest(
+        page=PAGE,
+        title="Weights",
+        gist=" · ".join(_size(results)),
+        headlines=headlines,
+        cautions=words.cautions(summaries),
+    )
 
 
 def _size(results: Results) -> list[str]:
@@ -134,17 +198,3 @@ def _size(results: Results) -> list[str]:
         counted(len(results.frames), "frame"),
         counted(len(results.features), "map"),
     ]
-
-
-def _anova_tables(anova: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return the F tests as `effects` and the Lasso's NSS against other schemes as `pairs`."""
-    if anova.empty:
-        return {}
-    effects = anova[anova["test"] == "F"]
-    effects = effects.assign(
-        metric=effects["metric"].str.upper(),
-        name=effects["effect"].map(_EFFECTS).fillna("Scheme, " + effects["period"]),
-        df=[f"{one:g}, {other:g}" for one, other in effects[["df1", "df2"]].to_numpy()],
-    )
-    pairs = anova.query("metric == 'nss' and first == 'lasso' and second != ''")
-    return {"effects": effects, "pairs": pairs.assign(name=pairs["second"].map(scheme_name))}

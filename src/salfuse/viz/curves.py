@@ -1,19 +1,36 @@
 """Turning results into drawings that stay legible at any size of study."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import by_label
-from salfuse._utils.wording import some
-from salfuse.analysis.summaries import RECOVERY_BIN_MS
+from salfuse._utils.wording import counted, some
+from salfuse.analysis.summaries import (
+    RECOVERY_BIN_MS,
+    Summaries,
+    interest,
+    is_own,
+    pooled_curves,
+    with_t_band,
+)
 from salfuse.analysis.weights.examples import ExampleFrame
 from salfuse.analysis.weights.results import Results
-from salfuse.viz.colours import PALETTE, feature_looks
-from salfuse.viz.drawings import Chart, Curve, ExampleDrawing, Panel, condensed, rebinned
+from salfuse.maps.catalogue import meaning
+from salfuse.viz.colours import PALETTE, Look, feature_looks
+from salfuse.viz.drawings import (
+    Bars,
+    Chart,
+    Curve,
+    ExampleDrawing,
+    Panel,
+    condensed,
+    grid_columns,
+    rebinned,
+)
 
 METHOD_NAMES = {"lasso": "Lasso", "em": "EM"}
 _SCHEME_NAMES = METHOD_NAMES | {
@@ -24,7 +41,16 @@ _SCHEME_NAMES = METHOD_NAMES | {
     "center_prior": "Centre prior (floor)",
     "human": "Other observers",
 }
-_MAX_FEATURES, _MAX_PANELS, _MAX_SINGLE_MAP_SCHEMES = 8, 24, 4
+_MAP_LABELS = {
+    "static": "static (contrast)",
+    "dynamic": "dynamic (motion)",
+    "uniform": "uniform (other)",
+}
+_MAX_FEATURES, _MAX_PANELS, _MAX_SINGLE_MAP_SCHEMES = 6, 24, 4
+_MAX_COLUMNS, _MAX_MULTIPLES = 4, 40
+_MAX_BANDS = 3
+"""Where more curves share a panel, their bands and chance levels would hide them."""
+_ALL_CLIPS = "All clips"
 _SCHEME_LOOKS = {
     "lasso": (PALETTE[0], "solid"),
     "em": (PALETTE[3], "solid"),
@@ -58,76 +84,142 @@ def scheme_name(scheme: str) -> str:
     return _SCHEME_NAMES.get(scheme) or f"{scheme.removeprefix('map:')} alone"
 
 
+def map_label(feature: str, divided: bool) -> str:
+    """Name a map as the tables do, and say so where that is only what eyes and mouth leave."""
+    is_rest = "*" not in feature and meaning(feature, divided) != meaning(feature)
+    return f"rest of {feature}" if is_rest else _MAP_LABELS.get(feature, feature)
+
+
+def _looks(results: Results) -> dict[str, Look]:
+    return feature_looks(
+        [*results.features, *([] if results.dwell is None else results.dwell["feature"].unique())]
+    )
+
+
 def example_drawing(results: Results, frame: ExampleFrame) -> ExampleDrawing:
-    looks = feature_looks(results.ranked_features)
+    looks = _looks(results)
     return ExampleDrawing(frame, {name: looks[name][0] for name in frame.weights})
 
 
+def weight_bars(results: Results, overall: pd.DataFrame) -> Bars:
+    """The interval is that of the lead over chance, so it clears chance where the lead is clear."""
+    is_yours = np.array([is_own(name, results.provenance) for name in overall["feature"]])
+    table = overall.assign(is_own=is_yours)[is_yours | (overall["weight"].abs() > 0)]
+    table = table.sort_values(["is_own", "weight"], ascending=False)
+    return Bars(
+        "Weight: the share of gaze that a map explains",
+        *_labels_and_colours(results, table["feature"]),
+        table["weight"].to_numpy(),
+        table["chance"].to_numpy(),
+        "chance",
+        table[["excess_low", "excess_high"]].add(table["chance"], axis=0).to_numpy(),
+    )
+
+
+def dwell_bars(results: Results) -> Bars:
+    table = Summaries(results).dwell(["feature"])
+    return Bars(
+        "Dwell: the share of gaze inside an area, while it shows",
+        *_labels_and_colours(results, table["feature"]),
+        table["dwell"].to_numpy(),
+        (table["cover"] / table["showing"]).to_numpy(),
+        "its share of the picture",
+        np.full((len(table), 2), np.nan),
+    )
+
+
+def _labels_and_colours(results: Results, names: pd.Series) -> tuple[list[str], list[str]]:
+    looks = _looks(results)
+    return [map_label(n, results.divides_face) for n in names], [looks[n][0] for n in names]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a user asks a figure of curves for. See `plot_weights`."""
+
+    categories: str | Sequence[str] | None = None
+    features: str | Sequence[str] | None = None
+    until_ms: float | None = None
+    every_bin: bool = False
+    by_map: bool = False
+    pooled: bool = False
+    """Whether all categories make one."""
+
+
 def weight_chart(
-    results: Results,
-    curves: pd.DataFrame,
-    method: str = "lasso",
-    categories: str | Sequence[str] | None = None,
-    features: str | Sequence[str] | None = None,
-    until_ms: float | None = None,
-    every_bin: bool = False,
+    results: Results, curves: pd.DataFrame, method: str = "lasso", asked: Selection = Selection()
 ) -> Chart:
-    """Give each category of `curves` a panel."""
-    groups = {}
-    for name, category_rows in by_label(curves, "category").items():
-        methods = by_label(category_rows, "method")
-        table = _until(methods[chosen(method, methods, "method")[0]], until_ms)
-        groups[name] = by_label(table, "feature")
-    names, thinned = chosen(categories, groups, "category"), {}
-    if categories is None and len(names) > _MAX_PANELS:
-        names = sorted(names, key=lambda name: -groups[name]["uniform"]["n"].max())[:_MAX_PANELS]
-        thinned["categories"] = len(names), len(groups)
-    ranked = results.ranked_features
-    exists = {name for rows in groups.values() for name in rows if rows[name]["present"].any()}
-    shown = chosen(features, [name for name in ranked if name in exists] or ranked, "features")
-    if features is None and len(shown) > _MAX_FEATURES:
-        thinned["maps"] = _MAX_FEATURES, len(shown)
-        shown = shown[:_MAX_FEATURES]
-    shares = method == "em" or results.analysis.lasso == "shares"
-    looks, panels, quantity = feature_looks(ranked), [], "Share of gaze" if shares else "Weight"
-    for name in names:
-        rows = groups[name]
-        clip_counts = rows["uniform"]["n"].to_numpy(float)
-        lines = []
-        for feature in (key for key in rows if key in shown and rows[key]["present"].any()):
-            present = rows[feature]["present"].fillna(1).to_numpy()
-            clips = clip_counts * present if present.mean() < 0.98 else None
-            lines.append(replace(_curve(rows[feature], feature, *looks[feature]), clips=clips))
-        panels.append(_panel(results, name, quantity, rows["uniform"], lines))
-    return _chart(results, panels, thinned, every_bin)
+    methods = by_label(curves, "method")
+    table = methods[chosen(method, methods, "method")[0]]
+    exists = set(table["feature"][table["present"] > 0])
+    ranked = [name for name in results.ranked_features if name in exists]
+    is_share = method == "em" or results.analysis.lasso == "shares"
+    quantity = "Share of gaze" if is_share else "Weight"
+    return _share_chart(results, table, ranked or results.ranked_features, quantity, asked)
 
 
-def dwell_chart(
-    results: Results,
-    curves: pd.DataFrame,
-    categories: str | Sequence[str] | None = None,
-    features: str | Sequence[str] | None = None,
-    until_ms: float | None = None,
-    every_bin: bool = False,
-) -> Chart:
-    """Give a panel to each category of `curves` in which an area shows."""
-    groups = {
-        name: by_label(rows, "feature")
-        for name, rows in by_label(_until(curves, until_ms), "category").items()
-        if rows["n"].any()
-    }
-    names, thinned = chosen(categories, groups, "category"), {}
-    if categories is None and len(names) > _MAX_PANELS:
-        names, thinned["categories"] = names[:_MAX_PANELS], (_MAX_PANELS, len(groups))
+def dwell_chart(results: Results, curves: pd.DataFrame, asked: Selection = Selection()) -> Chart:
+    """Only categories in which an area shows are drawn."""
+    showing = curves["category"].isin(curves["category"][curves["n"] > 0])
     ranked = curves.groupby("feature")["mean"].mean().dropna().sort_values(ascending=False).index
-    shown = chosen(features, ranked.tolist(), "features")
-    looks, panels = feature_looks([*dict.fromkeys([*results.ranked_features, *ranked])]), []
-    for name in names:
-        rows = groups[name]
-        lines = [_curve(rows[f], f, *looks[f]) for f in shown if rows[f]["n"].any()]
-        clips = rows[shown[0]].assign(n=np.max([area["n"] for area in rows.values()], axis=0))
-        panels.append(_panel(results, name, "Dwell", clips, lines))
-    return _chart(results, panels, thinned, every_bin)
+    return _share_chart(results, with_t_band(curves[showing]), ranked.tolist(), "Dwell", asked)
+
+
+def _share_chart(
+    results: Results, table: pd.DataFrame, ranked: list[str], quantity: str, asked: Selection
+) -> Chart:
+    """Give each category a panel or, `by_map`, a column with a panel for each map."""
+    table, thinned = _until(table, asked.until_ms), {}
+    shown = chosen(asked.features, ranked, "features")
+    if asked.features is None:
+        own = [name for name in ranked if is_own(name, results.provenance)]
+        others = [name for name in ranked if name not in own]
+        room = len(ranked) if asked.by_map else max(_MAX_FEATURES - len(own), _MAX_BANDS)
+        shown = sorted([*own, *others[:room]], key=lambda name: interest(name, results.provenance))
+        if len(shown) < len(ranked):
+            thinned["maps"] = len(shown), len(ranked)
+    groups = by_label(table, "category")
+    names = chosen(asked.categories, groups, "category")
+    is_crowded = len(names) > _MAX_COLUMNS or len(names) * len(shown) > _MAX_MULTIPLES
+    is_crowded &= asked.by_map and asked.categories is None
+    if pooled := len(names) > 1 and (asked.pooled or is_crowded):
+        groups, names = {_ALL_CLIPS: pooled_curves(table, _ALL_CLIPS)}, [_ALL_CLIPS]
+    elif asked.categories is None and len(names) > _MAX_PANELS:
+        names = sorted(names, key=lambda name: -groups[name]["n"].max())[:_MAX_PANELS]
+        thinned["categories"] = len(names), len(groups)
+    panels = [_category_panel(results, name, groups[name], shown, quantity) for name in names]
+    if asked.by_map:
+        columns = len(panels) if panels[1:] else grid_columns(len(shown))
+        panels = [
+            replace(panel, title=curve.label, remark=panel.title * (len(names) > 1), curves=[curve])
+            for row in zip(*(panel.curves for panel in panels), strict=True)
+            for panel, curve in zip(panels, row, strict=True)
+        ]
+        chart = _chart(results, panels, thinned, asked.every_bin, "title")
+        return replace(chart, columns=columns, counts_clips=False, pooled=pooled)
+    for index, panel in enumerate(panels):
+        curves = [curve for curve in panel.curves if np.isfinite(curve.mean).any()]
+        curves = list(map(_bare, curves)) if len(shown) > _MAX_BANDS else curves
+        remark = counted(round(panel.clips.max()), "clip")
+        title = _ALL_CLIPS if list(groups) == ["all"] else panel.title
+        panels[index] = replace(panel, title=title, curves=curves, remark=remark)
+    return replace(_chart(results, panels, thinned, asked.every_bin), pooled=pooled)
+
+
+def _category_panel(
+    results: Results, name: str, table: pd.DataFrame, shown: list[str], quantity: str
+) -> Panel:
+    rows, looks, curves = by_label(table, "feature"), _looks(results), []
+    for feature in shown:
+        curve = _curve(rows[feature], map_label(feature, results.divides_face), *looks[feature])
+        is_absent = "present" in table and not rows[feature]["present"].any()
+        curves.append(replace(_bare(curve), mean=curve.mean * np.nan) if is_absent else curve)
+    clips = rows[shown[0]].assign(n=np.max([each["n"] for each in rows.values()], axis=0))
+    return _panel(results, name, quantity, clips, curves)
+
+
+def _bare(curve: Curve) -> Curve:
+    return replace(curve, sem=curve.sem * np.nan, band=None, chance=None)
 
 
 def score_chart(
@@ -150,7 +242,7 @@ def score_chart(
     looks, panels = _SCHEME_LOOKS | dict(zip(ranked, dotted, strict=False)), []
     for metric, (title, quantity) in _METRICS.items():
         rows = {scheme: _until(metrics[metric], until_ms) for scheme, metrics in schemes.items()}
-        lines = [_curve(rows[s], scheme_name(s), *looks[s]) for s in rows if s in looks]
+        lines = [_bare(_curve(rows[s], scheme_name(s), *looks[s])) for s in rows if s in looks]
         panels.append(_panel(results, title, quantity, rows["lasso"], lines))
     return _chart(results, panels, thinned, every_bin)
 
@@ -158,7 +250,7 @@ def score_chart(
 def recovery_chart(results: Results, curves: pd.DataFrame) -> Chart:
     """Lay the column `truth` of `curves` on each method's curves."""
     charts = {
-        name: weight_chart(results, curves, method, every_bin=True)
+        name: weight_chart(results, curves, method, Selection(every_bin=True))
         for method, name in METHOD_NAMES.items()
     }
     step = max(round(RECOVERY_BIN_MS / results.analysis.bin_ms), 1)
@@ -198,19 +290,30 @@ def _curve(rows: pd.DataFrame, label: str, colour: str, dashes: str) -> Curve:
 
 
 def _chart(
-    results: Results, panels: list[Panel], thinned: dict[str, tuple[int, int]], every_bin: bool
+    results: Results,
+    panels: list[Panel],
+    thinned: dict[str, tuple[int, int]],
+    every_bin: bool,
+    shared: str = "quantity",
 ) -> Chart:
+    """Panels that are alike in the attribute `shared` get the same vertical axis."""
     analysis = results.analysis
     chart = Chart(panels, analysis.origin, analysis.early_ms, thinned)
     chart = chart if every_bin else condensed(chart, analysis.bin_ms)
-    panels = [
-        replace(panel, limits=_limits([p for p in chart.panels if p.quantity == panel.quantity]))
-        for panel in chart.panels
-    ]
-    return replace(chart, panels=panels)
+    alike: dict[str, list[Curve]] = {}
+    for panel in chart.panels:
+        alike.setdefault(getattr(panel, shared), []).extend(panel.curves)
+    limits = {key: _limits(curves) for key, curves in alike.items()}
+    panels = [replace(panel, limits=limits[getattr(panel, shared)]) for panel in chart.panels]
+    clips_end = any(np.ptp(panel.clips) > 0 and panel.clips.max() > 1 for panel in panels)
+    return replace(chart, panels=panels, counts_clips=clips_end)
 
 
-def _limits(panels: list[Panel]) -> tuple[float, float]:
-    values = np.concatenate([[0, 0.1], *(c.mean for panel in panels for c in panel.curves)])
+def _limits(curves: list[Curve]) -> tuple[float, float]:
+    """Hold every line, and as much of the bands as leaves the lines two thirds of the height."""
+    lines = [each for c in curves for each in (c.mean, c.chance, c.truth) if each is not None]
+    values = np.concatenate([[0, 0.02], *lines])
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    return 1.1 * low, min(1.1 * high, 1.02) if high <= 1.001 else 1.1 * high
+    bands = np.concatenate([[high], *(curve.band[1] for curve in curves if curve.band)])
+    top = 1.06 * min(float(np.nanmax(bands)), 1.4 * high)
+    return 1.1 * low, min(top, 1.02) if high <= 1.001 else top

@@ -2,16 +2,22 @@
 
 from pathlib import Path
 
-from salfuse.viz.drawings import Chart, ExampleDrawing
+from salfuse.viz.drawings import Bars, Chart, ExampleDrawing
+
+Drawing = Chart | ExampleDrawing | Bars
 
 
-def save_drawing(drawing: Chart | ExampleDrawing, stem: Path, stamp: str = "") -> None:
+def save_drawing(drawing: Drawing, stem: Path, stamp: str = "") -> None:
     """Draw and save a figure, with `stamp` in its corner."""
+    from salfuse.viz.bars import draw_bars
     from salfuse.viz.chart import draw_chart
     from salfuse.viz.example import draw_example
     from salfuse.viz.style import save_figure
 
-    figure = draw_chart(drawing) if isinstance(drawing, Chart) else draw_example(drawing)
+    if isinstance(drawing, Bars):
+        figure = draw_bars(drawing)
+    else:
+        figure = draw_chart(drawing) if isinstance(drawing, Chart) else draw_example(drawing)
     if stamp:
         figure.supxlabel(stamp, x=0.997, ha="right", fontsize=7.5, color="#a35200")
     save_figure(figure, stem)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from salfuse import InputError, tempsal
+from salfuse.analysis.tempsal.training import fruitless_stages
 
 torch = pytest.importorskip("torch")
 
@@ -115,6 +116,15 @@ def test_epoch_0_is_the_loss_of_the_model_that_training_starts_from(generated, t
         0,
         history["val_loss"][0],
     ]
+
+
+def test_fine_tuning_that_never_beats_its_start_says_so(generated, trained, tmp_path, caplog):
+    settings = {"epochs": 1, "mixing_epochs": 0, "learning_rate": 0.3}
+    start, end = tempsal.train(generated, tmp_path, init=trained, settings=settings)["val_loss"]
+    assert end > start
+    assert f"never beat its start: the validation loss was {start:.4f} before" in caplog.text
+    better = pd.DataFrame({"stage": "decoders", "epoch": range(3), "val_loss": [0.5, 0.4, 0.6]})
+    assert not fruitless_stages(better)
 
 
 def test_a_checkpoint_without_initial_losses_resumes(

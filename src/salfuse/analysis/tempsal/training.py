@@ -1,5 +1,6 @@
 """Training a model into a folder, and the paper's comparisons of trainings (tables 6 and 7)."""
 
+import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +23,7 @@ from salfuse.temporal_net.settings import Changes, Runtime, TrainingSettings, pr
 if TYPE_CHECKING:  # torch is optional
     from salfuse.temporal_net.checkpoint import Epoch
 
+logger = logging.getLogger("salfuse")
 _FINE_TUNING_RATE = 2e-4  # at most; the rate that starts a model would undo what it has learnt
 _CURVES = ("history.csv", "loss.png", "loss.svg")
 Report = Callable[[pd.DataFrame, Path], None]  # is given the losses so far, and the model's folder
@@ -101,7 +103,23 @@ def train_model(
             if resume:  # a kill may have come between the last checkpoint and its report
                 report(_table(position.epochs()), out)
             shutil.rmtree(scratch, ignore_errors=True)
+            for sentence in fruitless_stages(_table(position.epochs())):
+                logger.warning(sentence)
     return _table(position.epochs())
+
+
+def fruitless_stages(history: pd.DataFrame) -> list[str]:
+    """Say which stages of a training never beat the validation loss that they started from."""
+    sentences = []
+    for stage, losses in history.set_index("epoch").groupby("stage", sort=False)["val_loss"]:
+        if 0 in losses.index and (best := losses.drop(0).min()) >= losses[0]:
+            sentences.append(
+                f"Training the {stage} never beat its start: the validation loss was "
+                f"{losses[0]:.4f} before the first step, and {best:.4f} at best. What is saved is "
+                "the best of the trained epochs. If you fine-tuned a model, that one may serve "
+                "better; or try more images or a lower learning_rate."
+            )
+    return sentences
 
 
 def _check_request(

@@ -1,0 +1,40 @@
+"""What a reader should distrust in any result of a study, for the front page."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from salfuse._utils.wording import percent
+from salfuse.report.flags import AGAINST_OTHERS, AGAINST_VIDEO
+from salfuse.report.headlines import Caution
+
+SYNTHETIC = (
+    "This study is synthetic: its videos are drawn and its observers are simulated from known "
+    "weights. It tests the method, and says nothing about how people look."
+)
+_MUCH_LOSS = 0.25
+
+
+def note_cautions(notes: Sequence[str]) -> list[Caution]:
+    """Pick out of a report's notes those that put its numbers in doubt."""
+    kinds = {
+        SYNTHETIC: ("these data are synthetic", 0),
+        AGAINST_VIDEO: ("gaze and video may not line up", 0),
+        AGAINST_OTHERS: ("some observers' gaze may be shifted or late", 2),
+    }
+    return [
+        Caution(clause=clause, details=details, gravity=gravity)
+        for opening, (clause, gravity) in kinds.items()
+        if (details := [note for note in notes if note.startswith(opening)])
+    ]
+
+
+def loss_cautions(quality: pd.DataFrame) -> list[Caution]:
+    """`quality` has a row for each viewing."""
+    if not (loss := quality["data_loss"][quality["dropped"] == ""].mean()) >= _MUCH_LOSS:
+        return []
+    detail = (
+        f"The viewings that are used have no gaze in {percent(loss)} of their frames. Results "
+        "cannot know where people looked then."
+    )
+    return [Caution(clause="much gaze is lost", details=[detail], gravity=2)]
