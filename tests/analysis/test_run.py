@@ -199,4 +199,4 @@ def test_check_run_and_compare_share_a_folder(small_study, tmp_path):
     salfuse.run(small_study, tmp_path, jobs=1)
     salfuse.compare(small_study, "category", tmp_path, permutations=19, resamples=19, jobs=1)
     pages = {page.name for page in tmp_path.glob("*.html")}
-    assert pages == {"check.html", "report.html", "schemes.html", "comparison.html"}
+    assert pages == {"index.html", "check.html", "report.html", "schemes.html", "comparison.html"}

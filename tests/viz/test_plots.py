@@ -16,7 +16,7 @@ from PIL import Image
 
 import salfuse
 from salfuse.analysis.summaries import pooled_curves
-from salfuse.maps.catalogue import CATALOGUE
+from salfuse.maps.catalogue import CATALOGUE, ROLE_AREAS
 from salfuse.viz.colours import feature_looks
 from salfuse.viz.drawings import Chart, Curve, Panel, condensed
 from salfuse.viz.style import save_figure
@@ -106,7 +106,7 @@ def test_your_own_map_is_drawn_however_light(blob_study):
 
 @given(st.lists(st.text("abc*", min_size=1, max_size=4), unique=True, max_size=7), st.randoms())
 def test_a_look_follows_from_the_names_and_not_from_their_order(own, random):
-    names = [*CATALOGUE, "speaker", "listener", *own]
+    names = [*CATALOGUE, *ROLE_AREAS, *own]
     looks = feature_looks(names)
     random.shuffle(names)
     assert feature_looks(names) == looks

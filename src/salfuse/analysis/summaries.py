@@ -18,7 +18,7 @@ from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.analysis.weights.tables import independent_means
 from salfuse.fusion.frame_metrics import METRICS
 from salfuse.fusion.trajectory import as_shares
-from salfuse.maps.catalogue import CATALOGUE, PAPER, WHOLE_FACE, factors, own_maps
+from salfuse.maps.catalogue import CATALOGUE, PAPER, ROLE_AREAS, WHOLE_FACE, factors, own_maps
 from salfuse.stats.intervals import over_samples
 from salfuse.stats.means import finite_mean, pool
 from salfuse.study.clock import period_names
@@ -39,7 +39,8 @@ class Lead(NamedTuple):
 
 def is_own(feature: str, provenance: Mapping[str, Any]) -> bool:
     """Whether a feature is, or is a product with, a map or an area of the user's."""
-    return any(name not in CATALOGUE or name in own_maps(provenance) for name in factors(feature))
+    built_in = {*CATALOGUE, *ROLE_AREAS}.difference(own_maps(provenance))
+    return not built_in.issuperset(factors(feature))
 
 
 def interest(feature: str, provenance: Mapping[str, Any]) -> int:

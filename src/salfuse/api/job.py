@@ -10,6 +10,7 @@ from typing import Any
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
+from salfuse.api.front_page import stamp_digests, update_front_page
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
 from salfuse.maps.events import with_found_events
 from salfuse.maps.plan import Plan, plan_study
@@ -78,7 +79,7 @@ def running(
     with folder as staging, using_maps(plan, (*study.notes, *notes)):
         yield staging
     if out is not None:
-        warn_of_other_files(Path(out), study)
+        close_folder(Path(out), study)
 
 
 @contextmanager
@@ -94,11 +95,14 @@ def staged(
     inputs = (*study.inputs, *media)
     with result_folder(out, command, files, inputs=inputs, keep_earlier=keep_earlier) as staging:
         yield staging
+        stamp_digests(staging, study)
         if isinstance(study, AnonymousDataset):
             record_anonymous(out, command, staging)
 
 
-def warn_of_other_files(out: Path, study: Dataset) -> None:
+def close_folder(out: Path, study: Dataset) -> None:
+    """Bring the front page up to date, and name what keeps the folder from being anonymous."""
+    update_front_page(out, study)
     if isinstance(study, AnonymousDataset) and (others := not_anonymous(out)):
         logger.warning(
             f"{out} also holds files that were not written anonymously, and may have names or "

@@ -8,11 +8,11 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import some
 from salfuse.api.job import (
+    close_folder,
     logger,
     open_study,
     staged,
     using_maps,
-    warn_of_other_files,
     with_built_in_events,
     with_speakers,
 )
@@ -110,5 +110,5 @@ def view(
         write_viewer(replay, shown, by, layers, folder, workers)
     if removed := [name for name in with_footage if not (out / "movies" / name).exists()]:
         logger.warning(f"Earlier movies could show footage, and are removed: {some(removed)}.")
-    warn_of_other_files(out, study)
+    close_folder(out, study)
     return out / PAGE
