@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-_RIDGE = 0.002
-"""For each choice, towards the coefficients that give the components their prior shares."""
-_LEAST_CHOICES = 500
-"""Successive frames are far from independent, so the ridge counts as for no fewer choices."""
+_RIDGE = 10.0
+"""Towards the components' prior shares. It is strong, as successive frames are not independent."""
 _STEPS = 8
 
 
@@ -40,17 +38,17 @@ def fit_rule(choices: Choices) -> np.ndarray:
     """Return the coefficients of greatest penalised likelihood, by Newton's method."""
     attributes, prior, chosen = choices
     size, total = attributes.shape[2], chosen.sum(axis=1, keepdims=True)
-    rule, ridge = np.zeros(size), _RIDGE * max(total.sum(), _LEAST_CHOICES)
+    rule = np.zeros(size)
 
     def objective(rule: np.ndarray) -> float:
         shares = np.maximum(choice_shares(attributes, prior, rule), 1e-30)
-        return float((chosen * np.log(shares)).sum() - ridge * rule @ rule / 2)
+        return float((chosen * np.log(shares)).sum() - _RIDGE * rule @ rule / 2)
 
     for _ in range(_STEPS):
         shares = choice_shares(attributes, prior, rule)
         centred = (attributes - shares[:, None] @ attributes).reshape(-1, size)
-        gradient = chosen.ravel() @ centred - ridge * rule
-        information = (centred.T * (total * shares).ravel()) @ centred + ridge * np.eye(size)
+        gradient = chosen.ravel() @ centred - _RIDGE * rule
+        information = (centred.T * (total * shares).ravel()) @ centred + _RIDGE * np.eye(size)
         step, before = np.linalg.solve(information, gradient), objective(rule)
         if gradient @ step < 1e-6:
             break

@@ -113,7 +113,7 @@ def test_dwell_over_time_is_that_of_the_frames(conversation):
 
 def test_a_prediction_chooses_the_face_that_other_maps_lie_on(conversation):
     study, results = conversation
-    assert results.model.readout.rules["face"]["motion"] > 1
+    assert results.model.readout.rules["face"]["motion"] > 0.5
     alone = salfuse.run(study, features="face,center", jobs=1)
     bits = [
         each.scores.query("scheme == 'em' and period == 'all'")["ig"].mean()
