@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -45,7 +45,7 @@ class Sam:
     def __init__(self, config_file: Path, weights: Path, device: str) -> None:
         settings = json.loads(config_file.read_bytes())
         theta = settings.pop("memory_attention_rope_theta")  # transformers warns of this old name
-        config = Sam2VideoConfig(
+        config: Any = Sam2VideoConfig(
             **settings, rope_parameters={"rope_type": "axial", "rope_theta": theta}
         )
         config.image_size = config.prompt_encoder_config.image_size = SIDE_PX

@@ -190,10 +190,8 @@ class Follower:
         assert whole is not None
         if self._from_afar is None:
             window = Window.around(whole.middle, tile.size, self._shape)
-            picture, box = (
-                window.cut(self._whole_frame, cells),
-                window.to_cells(whole.bounds, cells),
-            )
+            picture = window.cut(self._whole_frame, cells)
+            box = window.to_cells(whole.bounds, cells)
             self._from_afar = self._network.prompted(picture, box).memory
         seen = self._network.recalled(tile.cut(frame, cells), self._from_afar, [])
         return Silhouette.traced(seen.logits, tile) if seen.presence > _GLIMPSE else None

@@ -198,7 +198,7 @@ def test_two_things_in_one_place_are_unsure_on_any_number_of_cores(folder, netwo
     with caplog.at_level(logging.WARNING, "salfuse"):
         table = followed(folder, *seeds, jobs=1)
     assert table.query("unsure == 'yes'")["time_ms"].agg(["min", "max"]).tolist() == [400, 760]
-    assert "ball a in film, 0.4 to 0.8 s" in caplog.text
+    assert "ball a in film, 0.40 to 0.80 s" in caplog.text
     pd.testing.assert_frame_equal(table, followed(folder, *seeds, jobs=3))
 
 

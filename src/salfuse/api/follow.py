@@ -96,8 +96,8 @@ def _unsure_periods(table: pd.DataFrame) -> list[str]:
     """Name each thing that has unsure rows, with the span in which they lie."""
     things = table.assign(until_ms=table.groupby(_THING)["time_ms"].shift(-1))
     return [
-        f"{' '.join(filter(None, [name, id]))} in {clip}, {own['time_ms'].min() / 1000:.1f} to "
-        f"{own[['time_ms', 'until_ms']].max(axis=None) / 1000:.1f} s"
+        f"{' '.join(filter(None, [name, id]))} in {clip}, {own['time_ms'].min() / 1000:.2f} to "
+        f"{own[['time_ms', 'until_ms']].max(axis=None) / 1000:.2f} s"
         for (clip, name, id), own in things[things[UNSURE] != ""].groupby(_THING, sort=False)
     ]
 

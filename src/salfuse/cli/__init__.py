@@ -70,7 +70,11 @@ def main() -> None:
 
 def _report_stop(number: signal.Signals) -> None:
     cause = "Ctrl-C" if number == signal.SIGINT else f"{number.name}, as from kill or a time limit"
-    own = {"tempsal": "A training continues with --resume.", "draw": "The link no longer works."}
+    own = {
+        "tempsal": "A training continues with --resume.",
+        "draw": "The link no longer works.",
+        "follow": "Nothing was written.",
+    }
     advice = own.get("".join(sys.argv[1:2]), RESUME)
     typer.echo(f"Stopped by {cause}. {advice}", err=True)
     sys.exit(128 + number)
