@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from salfuse.features.people.lips import MOUTH_CHANGE, OPENING, UPPER_CHANGE
 
-RULE = np.array([4.29, 3.14, -1.93])
+RULE = np.array([3.55, 2.96, -1.99])
 """The log odds of speech: a constant, and the coefficients of a face's own lip activity and of the
 most active other face's. `benchmarks/learn_speech.py` learns them."""
 _SLOW_MS, _MEAN_MS, _PLACE_MS = 120, 100, 600
@@ -17,6 +17,8 @@ _SLOW_MS, _MEAN_MS, _PLACE_MS = 120, 100, 600
 that by which the mouth's place is chosen."""
 _TICK_MS = 20
 _OPENING_FLOOR, _CHANGE_FLOOR = 0.01, 0.007
+_RESTLESS = 0.02
+"""If the upper face changes more, it is being covered or thrown about, and lips tell little."""
 _QUIET = -3.5
 """Another face counts only once its activity is above this, so a face alone is judged alike."""
 _STILL = np.log(_OPENING_FLOOR * _CHANGE_FLOOR) / 2
@@ -105,6 +107,7 @@ def _activity(lips: np.ndarray, edges_ms: np.ndarray) -> np.ndarray:
     # Noise, blur and a turning head change the whole face.
     change = np.maximum(means[..., MOUTH_CHANGE] - means[..., UPPER_CHANGE], 0)
     activity = np.log((means[..., OPENING] + _OPENING_FLOOR) * (change + _CHANGE_FLOOR)) / 2
+    activity -= np.log1p((means[..., UPPER_CHANGE] / _RESTLESS) ** 4) / 2
     places = gaussian_filter1d(activity, _PLACE_MS / _TICK_MS, axis=0).argmax(axis=1)
     middles_ms = (edges_ms[:-1] + edges_ms[1:]) / 2
     return np.interp(middles_ms, ticks_ms, activity[np.arange(len(places)), places])

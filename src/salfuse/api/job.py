@@ -14,7 +14,7 @@ from salfuse.api.front_page import stamp_digests, update_front_page
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
 from salfuse.maps.events import with_found_events
 from salfuse.maps.plan import Plan, plan_study
-from salfuse.maps.speakers import find_speakers
+from salfuse.maps.speakers import clips_read_from_lips, find_speakers, rests_on_speakers
 from salfuse.quality.alignment import alignment_on_the_side
 from salfuse.quality.face_sizes import face_sizes
 from salfuse.report.faces import size_note
@@ -37,9 +37,15 @@ def with_built_in_events(study: Dataset, workers: Workers, *planned: Any) -> Dat
 
 
 def with_speakers(study: Dataset, plan: Plan, workers: Workers) -> Plan:
-    """Find who speaks, if the plan needs that, and tell the user what is amiss in their labels."""
+    """Find who speaks, if the plan needs that, and tell the user what to beware of in that."""
     found = find_speakers(plan, workers)
     notes = found.notes[len(plan.notes) :]
+    if rests_on_speakers(study, plan) and clips_read_from_lips(study):
+        notes += (
+            "Who speaks is told from the lips, so laughing and chewing can pass for speech, and a "
+            "turn can be some tenths of a second early. Check the speaking.csv that salfuse run "
+            "writes, and name it in the study as speaking.",
+        )
     if isinstance(study, AnonymousDataset):
         notes = study.pseudonyms.sentences(notes)
     for note in notes:

@@ -36,7 +36,7 @@ def clip_maps(
     clip : str
         The clip's name.
     features : str or list of str
-        A set (`paper`, `social`, `light`, `extended`), or names and sets. `uniform` is added.
+        A set such as `paper` or `conversation`, or names and sets. `uniform` is added.
     frames : list of int, optional
         Consecutive frames, counted from 0, to limit the work and the memory. The default is all.
     maps : dict, optional

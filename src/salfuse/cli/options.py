@@ -10,7 +10,9 @@ from salfuse._utils.errors import InputError
 
 Study = Annotated[Path, Argument(help="The study.toml file.", show_default=False)]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
-Features = Annotated[str, Option(metavar="NAMES", help="paper, social, extended, or a list.")]
+Features = Annotated[
+    str, Option(metavar="NAMES", help="paper, social, conversation, light, extended, or a list.")
+]
 CacheFolder = Annotated[Path | None, Option(metavar="DIR", help="The folder that keeps maps.")]
 Device = Annotated[str, Option(metavar="NAME", help="For networks: auto, cpu, cuda[:N], mps.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Processes to use. [default: one a core]")]

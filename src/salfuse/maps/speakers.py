@@ -22,10 +22,13 @@ from salfuse.features.people.roles import needs_speech
 from salfuse.features.people.speech import FaceRows, LipActivity, speaks
 from salfuse.features.people.tracking import PRESENCE
 from salfuse.maps.by_chunk import by_chunk, find_cuts
+from salfuse.maps.catalogue import roles
 from salfuse.maps.face_tracks import ShownFaces, shown_faces
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.stats.propensity import by_covariates, by_identity
+from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import awaited_event
 from salfuse.study.speaking import by_face, in_order
 
 _TURN_TAKING = 0.25
@@ -110,9 +113,9 @@ def find_speakers(plan: Plan, workers: Workers) -> Plan:
             unused += others
         speech[clip] = ClipSpeech(faces, lips, intervals, edges_ms, cuts[clip])
         unseen += [clip] * _count_unseen(speech[clip])
-    notes = [f"These tiers or labels name no face, and are not used: {some(unused, 20)}."] * bool(
-        unused
-    )
+    notes = []
+    if unused:
+        notes.append(f"These tiers or labels name no face, and are not used: {some(unused, 20)}.")
     if unseen:
         notes.append(
             f"In {some(unseen)}, the face is out of sight throughout "
@@ -125,6 +128,17 @@ def find_speakers(plan: Plan, workers: Workers) -> Plan:
         for clip, each in speech.items()
     }
     return replace(plan, chunks=chunks, speech=speech, notes=(*plan.notes, *notes))
+
+
+def rests_on_speakers(study: Dataset, plan: Plan) -> bool:
+    """Whether any map, area or event does, and not only the choice among faces."""
+    has_turns = "turn" in (awaited_event(study), study.built_in_event)
+    return has_turns or bool(roles(plan.areas, plan.own))
+
+
+def clips_read_from_lips(study: Dataset) -> list[str]:
+    labelled = set() if study.speaking is None else set(study.speaking["clip"])
+    return [clip.name for clip in study.clips if clip.name not in labelled]
 
 
 def frame_edges_ms(times_ms: np.ndarray) -> np.ndarray:
