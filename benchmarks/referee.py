@@ -5,7 +5,7 @@
 DATA has a folder with a `study.toml` for each set. A row's studies are dealt to the sets in turn.
 `--tests` chooses what is judged: `compare` on `weight` and `dwell`; the field's `usual` t test; a t
 test on `measure`'s weights; and the promise of `power`. Each study's result is added to the CSV,
-and those that it has are not run again. `--figure` draws them.
+and those that it has are not run again. `referee_figure.py` draws them.
 
 The method was worked out with `--develop`, which uses other seeds and other clips.
 """
@@ -43,7 +43,7 @@ from salfuse.stats.permutations import ALPHA
 from salfuse.stats.term_tests import TermTests
 from salfuse.stats.terms import TermFit
 
-PERMUTATIONS, DRAWS, TWINS = 199, 4, 4
+PERMUTATIONS, DRAWS, TWINS = 199, 4, 6
 SETS = ("office", "hevc", "faces", "billiards")
 CLIPS = {  # to develop on, and to report
     "hevc": (
@@ -88,15 +88,15 @@ def sets_of(row: str) -> tuple[str, ...]:
 class Referee:
     """One set of real gaze, with one list of maps."""
 
-    def __init__(self, data: Path, name: str, features: str, develop: bool) -> None:
-        study = salfuse.read_study(data / name / "study.toml")
+    def __init__(self, name: str, features: str, options: argparse.Namespace) -> None:
+        study = salfuse.read_study(options.data / name / "study.toml")
         if name in CLIPS:
-            study = shortened(study, CLIPS[name][not develop], 6000)
+            study = shortened(study, CLIPS[name][not options.develop], 6000)
         viewings = study.viewings.query("group == 'TD'") if name == "office" else study.viewings
         observers = viewings["observer"].unique().tolist()
         if name == "billiards":
             features = "static,dynamic,center,ball_a,ball_b"
-        self.plan = plan_study(study, features)
+        self.plan = plan_study(study, features).with_margin(options.margin)
         self.pool = Pool(study, observers, min(40, len(observers)), self.plan)
         self.target = next(n for n in ("eyes", "ball_a", "face") if n in self.plan.features)
         self._scatters: dict[Change, float] = {}
@@ -215,7 +215,7 @@ def maps_read_once() -> Iterator[None]:
         return recall
 
     def of_chunk(chunk: Any) -> Any:
-        return chunk.identity, chunk.start, chunk.features, *chunk.extractors
+        return chunk.identity, chunk.start, chunk.features, chunk.margin_deg, *chunk.extractors
 
     def of_maps(source: Any, frames: np.ndarray, *blurs: Any) -> Any:
         return of_chunk(source.stack.chunk), frames.tobytes(), blurs
@@ -224,6 +224,7 @@ def maps_read_once() -> Iterator[None]:
     with (
         patch.object(weight, "Stack", stack),
         patch.object(dwell, "Stack", stack),
+        patch.object(dwell, "dwell_areas", remembered(dwell.dwell_areas, id, 100)),
         patch.object(ComponentMaps, "at", blurred),
     ):
         yield
@@ -231,7 +232,7 @@ def maps_read_once() -> Iterator[None]:
 
 def results(options: argparse.Namespace, done: set[Any]) -> Iterator[pd.DataFrame]:
     """Yield the results of each row on each set, but for those that are `done`."""
-    referee = cache(lambda name, features: Referee(options.data, name, features, options.develop))
+    referee = cache(lambda name, features: Referee(name, features, options))
     for row in options.rows:
         features = "paper,eyes,mouth" if ROWS[row].to == "mouth" else options.features
         sets = [name for name in sets_of(row) if name in options.sets]
@@ -270,6 +271,7 @@ def main() -> None:
     tests = ["weight", "dwell", "usual", "measure", "power"]
     parser.add_argument("--tests", nargs="+", choices=tests, default=tests[:4])
     parser.add_argument("--features", default="paper")
+    parser.add_argument("--margin", type=float, help="area_margin_deg")
     parser.add_argument("--by-set", action="store_true")
     parser.add_argument("--develop", action="store_true")
     options = parser.parse_args()

@@ -1,6 +1,6 @@
 """The map of an area of interest: the share of each cell that its shapes cover."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from salfuse.features.outlines import (
     gather,
     polygons,
     runs,
-    widened,
 )
 from salfuse.features.video.footage import Footage
 
@@ -59,7 +58,6 @@ class Areas(Outlined):
     times_ms: np.ndarray
     picture: Rect
     margin: tuple[float, float] = (0, 0)
-    """Across and down, in fractions of the picture."""
     key = None
 
     def __call__(self, footage: Footage) -> Maps:
@@ -100,7 +98,7 @@ class Areas(Outlined):
 
     def bounding_boxes(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each shape's place among some frames, and its x, y, width and height in pixels."""
-        outlines = replace(self, margin=(0, 0)).outlines(frames)
+        outlines = self.outlines(frames)
         low, high = np.hsplit(outlines.bounds.astype(float), 2)
         corner, size = self.picture[:2], self.picture[2:]
         rects = np.hstack([corner + low * size, (high - low) * size])
@@ -110,7 +108,7 @@ class Areas(Outlined):
         corner, size = self.picture[:2], self.picture[2:]
         if shape == "polygon":
             corners = values.reshape(len(values), values.shape[1] // 2, 2)
-            return polygons((corners - corner) / size, self.margin)
+            return polygons((corners - corner) / size)
         places, sizes = (values[:, :2] - corner) / size, values[:, 2:4] / size
-        rects = widened(np.hstack([places, sizes]), self.margin)
+        rects = np.hstack([places, sizes])
         return (boxes if shape == "box" else ellipses)(rects, values[:, 4], size[0] / size[1])

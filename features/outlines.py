@@ -14,7 +14,8 @@ import numpy as np
 
 from salfuse._utils.compiled import compiled
 
-_BOX, _MASK, _ELLIPSE, _POLYGON = range(4)
+_BOX, _MASK, _ELLIPSE, _POLYGON, WIDENED = range(5)
+"""`margins` makes the last kind, and says what its numbers are."""
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 _CIRCLE = np.exp(2j * np.pi * np.arange(48) / 48)[:, None].view(float)
 _TRACING_PX = 256
@@ -57,6 +58,20 @@ class Outlines(NamedTuple):
     @property
     def middles(self) -> np.ndarray:
         return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+
+    def corners(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return where each shape's corners start, and them all: (corners, 2). Masks have none."""
+        counts = np.choose(self.kinds, [4, 0, len(_CIRCLE), np.diff(self.starts) // 2, 0])
+        starts = _starts(counts)
+        shape, corner = runs(0 * counts, counts)
+        found, kinds, first = np.empty((len(shape), 2)), self.kinds[shape], self.starts[shape]
+        box, oval, free = (kinds == kind for kind in (_BOX, _ELLIPSE, _POLYGON))
+        low, high = np.hsplit(self.bounds[shape[box]], 2)
+        found[box] = np.where(_CORNERS[corner[box]] < 0, low, high)
+        axes = self.numbers[first[oval, None] + np.arange(6)].reshape(-1, 3, 2)
+        found[oval] = axes[:, 0] + np.vecmat(_CIRCLE[corner[oval]], axes[:, 1:])
+        found[free] = self.numbers[(first + 2 * corner)[free, None] + (0, 1)]
+        return starts, found
 
     def singly(self, shapes: np.ndarray | None = None) -> "Outlines":
         """Return a set for each shape, or for each of some `shapes`."""
@@ -108,8 +123,8 @@ class Outlines(NamedTuple):
                 found.append(np.where(_CORNERS < 0, low, high))
             elif kind == _ELLIPSE:
                 found.append(numbers[:2] + _CIRCLE @ numbers[2:].reshape(2, 2))
-            elif kind == _POLYGON and not numbers[:2].any():
-                found.append(numbers[2:].reshape(-1, 2))
+            elif kind == _POLYGON:
+                found.append(numbers.reshape(-1, 2))
             else:
                 found += _contours(kind, self.bounds[shape], numbers)
         return found
@@ -134,11 +149,6 @@ def boxes(rects: np.ndarray, angle_deg: np.ndarray | float = 0, aspect: float = 
     return polygons((corners + sizes / 2)[:, None] + _CORNERS @ _axes(sizes, angle_deg, aspect))
 
 
-def widened(rects: np.ndarray, margin: tuple[float, float]) -> np.ndarray:
-    """Move each side of some rectangles outwards by `margin` (across, down)."""
-    return rects + np.outer((-1, 2), margin).ravel()
-
-
 def ellipses(rects: np.ndarray, angle_deg: np.ndarray | float = 0, aspect: float = 1) -> Shapes:
     """Make the ellipses that fill those `boxes`."""
     corners, sizes = np.hsplit(rects, 2)
@@ -148,12 +158,11 @@ def ellipses(rects: np.ndarray, angle_deg: np.ndarray | float = 0, aspect: float
     return Shapes(_ELLIPSE, bounds, np.hstack([middles, axes.reshape(-1, 4)]))
 
 
-def polygons(corners: np.ndarray, margin: Sequence[float] = (0, 0)) -> Shapes:
-    """Make polygons from (shapes, corners, 2), with all within `margin` (across, down) of them."""
+def polygons(corners: np.ndarray) -> Shapes:
+    """Make polygons from (shapes, corners, 2)."""
     count, sides, _ = corners.shape
-    bounds = np.hstack([corners.min(axis=1) - margin, corners.max(axis=1) + margin])
-    numbers = np.hstack([np.tile(margin, (count, 1)), corners.reshape(count, 2 * sides)])
-    return Shapes(_POLYGON, bounds, numbers)
+    bounds = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    return Shapes(_POLYGON, bounds, corners.reshape(count, 2 * sides))
 
 
 def _axes(sizes: np.ndarray, angle_deg: np.ndarray | float, aspect: float) -> np.ndarray:
@@ -238,21 +247,46 @@ def _in_ellipse(numbers: np.ndarray, x: float, y: float) -> bool:
 
 @compiled
 def _in_polygon(numbers: np.ndarray, x: float, y: float) -> bool:
-    """A point is inside if a ray from it crosses an odd number of sides, or a side is near."""
-    across, down, odd = numbers[0], numbers[1], False
+    """A point is inside if a ray from it crosses an odd number of sides."""
+    odd = False
     # In single precision, so that a point on a corner's row or column is exactly on it.
     x0, y0 = float(np.float32(numbers[-2])) - x, float(np.float32(numbers[-1])) - y
-    for corner in range(2, len(numbers), 2):
+    for corner in range(0, len(numbers), 2):
         x1, y1 = float(np.float32(numbers[corner])) - x, float(np.float32(numbers[corner + 1])) - y
         if (y0 > 0) != (y1 > 0) and (x0 * y1 - x1 * y0) * (y1 - y0) > 0:
             odd = not odd
-        if across > 0:
-            u, v, du, dv = x0 / across, y0 / down, (x1 - x0) / across, (y1 - y0) / down
-            along = min(max(-(u * du + v * dv) / max(du * du + dv * dv, 1e-30), 0.0), 1.0)
-            if (u + along * du) ** 2 + (v + along * dv) ** 2 < 1:
-                return True
         x0, y0 = x1, y1
     return odd
+
+
+@compiled
+def _distance(corners: np.ndarray, size: np.ndarray, x: float, y: float) -> float:
+    """From a point to a polygon, in the units of the picture's `size`; 0 inside."""
+    if _in_polygon(corners, x, y):
+        return 0.0
+    least, x0, y0 = np.inf, (corners[-2] - x) * size[0], (corners[-1] - y) * size[1]
+    for corner in range(0, len(corners), 2):
+        x1, y1 = (corners[corner] - x) * size[0], (corners[corner + 1] - y) * size[1]
+        dx, dy = x1 - x0, y1 - y0
+        along = min(max(-(x0 * dx + y0 * dy) / max(dx * dx + dy * dy, 1e-30), 0.0), 1.0)
+        least, x0, y0 = min(least, (x0 + along * dx) ** 2 + (y0 + along * dy) ** 2), x1, y1
+    return np.sqrt(least)
+
+
+@compiled
+def _in_widened(numbers: np.ndarray, x: float, y: float) -> bool:
+    size, start, own = numbers[:2], 2, np.inf
+    while start < len(numbers):
+        margin, stop = numbers[start], start + 2 + 2 * int(numbers[start + 1])
+        distance = _distance(numbers[start + 2 : stop], size, x, y)
+        if start == 2:
+            if distance == 0 or distance > margin:
+                return distance == 0
+            own = distance
+        elif distance < own and distance <= margin:
+            return False
+        start = stop
+    return True
 
 
 @compiled
@@ -271,6 +305,8 @@ def _in_shape(kind: int, bounds: np.ndarray, numbers: np.ndarray, x: float, y: f
         return _in_ellipse(numbers, x, y)
     if kind == _POLYGON:
         return _in_polygon(numbers, x, y)
+    if kind == WIDENED:
+        return _in_widened(numbers, x, y)
     return kind == _BOX or _in_mask(numbers, bounds, x, y)
 
 

@@ -20,6 +20,8 @@ from salfuse.features.people.tracking import SAME_PLACE, landmarks
 from salfuse.features.video.footage import Footage
 from salfuse.features.video.source import Source
 
+COPIED = "copied"
+"""A scalar that the maps of a table have if it began as the detector's."""
 _COPIED, _UNCHANGED, _ROUNDING_PX = 0.005, 0.05, 0.1
 """How far a keyframe that was copied, and any box that was left alone, may be from the detector's
 box, in heights of the face."""
@@ -110,7 +112,8 @@ class CorrectedFaces(Derived, Faces):
         order = np.argsort(owners, kind="stable")
         by_frame = np.split(faces[order], np.searchsorted(owners[order], range(1, len(frames))))
         drawn = draw_faces(frames, by_frame, footage.shape)
-        return replace(drawn, outlines=self.areas.outlines(frames))
+        scalars = drawn.scalars | {COPIED: np.ones(len(frames))}
+        return replace(drawn, scalars=scalars, outlines=self.areas.outlines(frames))
 
 
 def _is_kept(owners: np.ndarray, found: np.ndarray, is_given: np.ndarray, maps: int) -> np.ndarray:

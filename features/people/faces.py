@@ -1,15 +1,14 @@
 """The face map: a Gaussian on each face."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from salfuse.features.areas import Areas
-from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
+from salfuse.features.extractor import Extractor, Maps, Outlined
 from salfuse.features.given import Masks, by_frame
 from salfuse.features.members import Members
-from salfuse.features.outlines import Outlines, boxes, gather, widened
+from salfuse.features.outlines import Outlines, boxes, gather
 from salfuse.features.people.detectors import (
     CONFIDENCE,
     HITS_AT_EVEN_ODDS,
@@ -53,23 +52,6 @@ class DetectedFaces(Faces):
 
     def __call__(self, footage: Footage) -> Maps:
         return draw_faces(footage.frames, track(footage, self.detector.load()), footage.shape)
-
-
-@dataclass(frozen=True, eq=False)
-class WidenedFaces(Derived, Faces):
-    """Detected faces, outlined with the margin that other clips' drawn ones have."""
-
-    sources: tuple[Extractor]
-    margin: tuple[float, float]
-
-    @property
-    def method(self) -> str:
-        return f"widened by {self.margin}"
-
-    def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
-        owners, faces = showing(maps[0].scalars["tracks"])
-        shapes = boxes(widened(face_rects(faces), self.margin))
-        return replace(maps[0], outlines=gather(len(maps[0].frames), [(owners, shapes)]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from salfuse.features.extractor import Derived, Extractor, Maps, Outlined
 from salfuse.features.members import Members
-from salfuse.features.outlines import Outlines, boxes, gather, widened
+from salfuse.features.outlines import Outlines, boxes, gather
 from salfuse.features.people.detectors import MIDDLE
 from salfuse.features.people.faces import SIGMA_FLOOR, face_rects, gaussians, padded, showing
 from salfuse.features.people.tracking import landmarks, tilts
@@ -36,11 +36,10 @@ class FacePart(Derived, _Peaked):
 
     sources: tuple[Extractor, ...]
     name: str
-    margin: tuple[float, float] = (0, 0)
 
     @property
     def method(self) -> str:
-        return f"{self.name} 2" + (f" widened by {self.margin}" if any(self.margin) else "")
+        return f"{self.name} 3"
 
     def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
         frames, (detected, *given) = _changes(footage, maps), maps
@@ -51,7 +50,7 @@ class FacePart(Derived, _Peaked):
             owners, faces = owners[kept], faces[kept]
         size_px = footage.source.picture[2:]
         rects, angles_deg = part_boxes(faces, self.name, size_px)
-        shapes = boxes(widened(rects, self.margin), angles_deg, size_px[0] / size_px[1])
+        shapes = boxes(rects, angles_deg, size_px[0] / size_px[1])
         return _peaked(frames, gather(len(frames), [(owners, shapes)]), footage.shape)
 
 
@@ -60,7 +59,7 @@ class GivenPart(Derived, _Peaked):
     """The user's eyes or mouths, drawn as detected ones are."""
 
     sources: tuple[Extractor]
-    method = "part 2"
+    method = "part 3"
 
     def derive(self, footage: Footage, maps: Sequence[Maps]) -> Maps:
         return _peaked(maps[0].frames, _outlines(maps[0]), footage.shape)

@@ -110,13 +110,13 @@ def test_a_check_draws_the_areas_and_counts_their_gaze(tmp_path):
     strip = np.asarray(Image.open(tmp_path / "frames/a.jpg")).astype(int)
     tiles = strip[:HEIGHT].reshape(HEIGHT, 4, WIDTH + 6, 3)
     coloured = np.ptp(tiles, axis=-1) > 60
-    assert coloured[170, :, 350].tolist() == [True, True, False, False]  # the door's right side
-    assert [coloured[40, tile, 35 + 50 * tile] for tile in range(4)] == [True] * 4  # the toy's left
+    assert coloured[170, :, 340].tolist() == [True, True, False, False]  # the door's right side
+    assert [coloured[40, tile, 45 + 50 * tile] for tile in range(4)] == [True] * 4  # the toy's left
     first, last = read_frames(probe(tmp_path / "overlays/a.mp4"), [0, FRAMES - 1])
-    door_side = (slice(295, 305), slice(619, 625))
+    door_side = (slice(295, 305), slice(601, 607))
     assert np.ptp(first[door_side], axis=-1).max() > 60 > np.ptp(last[door_side], axis=-1).max()
     page = (tmp_path / "check.html").read_text("utf-8")
-    assert "with its margin of 1°" in page
+    assert "without the margin of 1°" in page
     assert '<td>Door</td><td class="number">2</td><td class="number">50%</td>' in page
 
 
@@ -133,8 +133,8 @@ def test_provenance_tells_areas_and_margins_apart(ran):
     moved = study(AREAS.assign(y=AREAS["y"] + 1), area_margin_deg=1)
     other = salfuse.run(moved, features="toy", jobs=1)
     assert record["sha256"] != other.provenance["areas"]["sha256"]
-    assert (record["margin_deg"], other.provenance["areas"]["margin_deg"]) == (0, 1)
-    assert "widened by 1° on every side" in other.methods
+    assert (record["margin_deg"], other.provenance["areas"]["margin_deg"]) == (None, 1)
+    assert "Gaze within 1° of an area" in other.methods
 
 
 def test_areas_on_stills_are_named_by_their_image_and_keep_their_windows(tmp_path):

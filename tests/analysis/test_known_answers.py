@@ -383,6 +383,10 @@ def test_synchrony_is_a_gaussian_of_the_distance_to_each_other_observer(watched,
     assert (whole["points"].tolist(), curves["points"].tolist()) == ([10] * 6, [2] * 30)
 
 
+ALLOWANCE = 1.12
+"""`power` takes people to vary this much more than in the pilot."""
+
+
 @pytest.mark.parametrize("power", [0.5, 0.9])
 def test_power_for_two_groups_is_that_of_the_t_test_and_of_planted_clusters(power):
     is_first = np.arange(40) < 20
@@ -396,6 +400,7 @@ def test_power_for_two_groups_is_that_of_the_t_test_and_of_planted_clusters(powe
     assert table["needed"].tolist() == np.ceil(40 * (table["smallest"] / 0.02) ** 2).tolist()
     groups = dwell(strips).mean(axis=1)[..., :1].reshape(2, 20, -1, 1)
     noise = np.concatenate(groups - groups.mean(axis=1, keepdims=True)) * np.sqrt(40 / 38)
+    noise *= ALLOWANCE
     cohens_d = TTestIndPower().solve_power(nobs1=20, alpha=0.05, power=power)
     assert lasting == pytest.approx(cohens_d * noise.mean(axis=1).std(), rel=0.1)
 
@@ -418,7 +423,9 @@ def test_power_within_observers_is_that_of_the_paired_t_test():
     ).table
     differences = np.diff((strips == 0).mean(axis=(1, 2)).reshape(30, 2))
     cohens_d = TTestPower().solve_power(nobs=30, alpha=0.05, power=0.8)
-    assert table["smallest"][0] == pytest.approx(cohens_d * differences.std(ddof=1), rel=0.1)
+    assert table["smallest"][0] == pytest.approx(
+        ALLOWANCE * cohens_d * differences.std(ddof=1), rel=0.1
+    )
     assert table["needed"][0] == 6, "five have 32 sets of signs, of which two are the study's"
 
 
@@ -427,7 +434,7 @@ def test_power_without_groups_is_that_of_two_equal_halves():
     table = salfuse.power(study_of(strips, AREAS[:1]), **DWELL).table
     cohens_d = TTestIndPower().solve_power(nobs1=20, alpha=0.05, power=0.8)
     spread = (strips == 0).mean(axis=(1, 2)).std(ddof=1)
-    assert table["smallest"][0] == pytest.approx(cohens_d * spread, rel=0.1)
+    assert table["smallest"][0] == pytest.approx(ALLOWANCE * cohens_d * spread, rel=0.1)
 
 
 def test_power_for_a_small_group_allows_for_its_few_degrees_of_freedom():
@@ -436,6 +443,6 @@ def test_power_for_a_small_group_allows_for_its_few_degrees_of_freedom():
     smallest = salfuse.power(study, "group", **DWELL).table["smallest"][0]
     values = (strips == 0).mean(axis=(1, 2))
     studies = np.random.default_rng(0).permuted(np.tile(values, (2000, 1)), axis=1).T
-    design = TwoGroups(studies + smallest * is_first[:, None], 4)
+    design = TwoGroups(ALLOWANCE * studies + smallest * is_first[:, None], 4)
     _, low, _ = interval(*design.t_test(design.values)).T
     assert np.mean(low > 0) == pytest.approx(0.8, abs=0.1)

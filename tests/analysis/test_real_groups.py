@@ -27,14 +27,14 @@ def compared(study, **options):
     return comparison, comparison.overall.set_index("feature").loc["face"]
 
 
-def test_the_autistic_group_looks_less_at_faces_and_tracking_is_spoken_of(office):
+def test_the_autistic_group_looks_less_at_faces_with_tracking_made_equal(office):
     comparison, face = compared(office, measure="dwell")
     assert face[["recorded_first", "recorded_second"]].tolist() == pytest.approx(
-        [0.61, 0.71], abs=0.03
+        [0.78, 0.86], abs=0.03
     )
     assert face["recorded_p"] <= 0.01
-    text = " ".join(comparison.findings)
-    assert ("cannot separate" in text) == (face["p_corrected"] > 0.05)
+    assert face["p_corrected"] <= 0.05
+    assert -0.08 < face["difference"] < -0.04
     assert any("'P056' seems about 1150 ms late" in note for note in comparison.notes)
 
 
@@ -47,6 +47,12 @@ def test_poor_tracking_alone_shows_as_recorded_but_is_no_finding(controls):
     assert (comparison.clusters["p"] > 0.05).all()
     done = comparison.quality.set_index(["measure", "group"])["value"]
     assert done["added_error_deg", "b"] == pytest.approx(1.5, abs=0.3)
+
+
+def test_looking_at_the_body_is_not_taken_for_poor_tracking(controls):
+    face = compared(controls.draw(Change(lasting=0.15, to="lower"), 0), measure="dwell")[1]
+    assert face["p_corrected"] <= 0.05
+    assert face["difference"] == pytest.approx(face["recorded_difference"], rel=0.25)
 
 
 def test_a_true_effect_keeps_its_size_when_its_group_is_tracked_poorly(controls):

@@ -5,7 +5,16 @@ import pytest
 from matplotlib.patches import Ellipse, Rectangle
 from matplotlib.path import Path
 
-from salfuse.features.outlines import boxes, ellipses, gather, mask_outlines, polygons, traced
+from salfuse.features.margins import Layer, with_margins
+from salfuse.features.outlines import (
+    box_outlines,
+    boxes,
+    ellipses,
+    gather,
+    mask_outlines,
+    polygons,
+    traced,
+)
 
 SIZE = np.array([320, 180])
 FIRST = np.array([0])
@@ -47,13 +56,38 @@ def test_a_square_polygon_has_the_edges_of_a_box():
     assert (gather(1, [(FIRST, polygons(square))]).inside(0, x, y) == (x < 0.3) & (y < 0.3)).all()
 
 
-def test_a_margin_holds_all_that_is_near_a_polygon():
-    square = np.array([[[0.4, 0.4], [0.6, 0.4], [0.6, 0.6], [0.4, 0.6]]])
-    outlines = gather(1, [(FIRST, polygons(square, (0.1, 0.2)))])
+def _random_boxes(rng, count):
+    """Boxes that do not overlap, one in each of some cells of a grid."""
+    cells = np.column_stack(np.divmod(rng.permutation(16)[:count], 4)) / 4
+    return np.hstack([cells + rng.uniform(0, 0.1, (count, 2)), rng.uniform(0.03, 0.14, (count, 2))])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_margin_gives_each_point_to_the_nearest_area_that_reaches_it(seed):
+    rng, size_deg, margins_deg = np.random.default_rng(seed), (30, 20), np.array([2, 2, 0, 3.5])
+    by_frame = [_random_boxes(rng, 8).reshape(4, 2, 4) for _ in range(3)]
+    layers = [Layer(box_outlines([f[area] for f in by_frame]), np.arange(3)) for area in range(4)]
+    widened, points = with_margins(layers, margins_deg, size_deg), rng.random((3000, 2))
+    for frame, rects in enumerate(by_frame):
+        low, size = rects[..., None, :2], rects[..., None, 2:]
+        steps = np.maximum(np.maximum(low - points, points - low - size), 0) * size_deg
+        distances = np.linalg.norm(steps, axis=-1).min(axis=1)
+        reached = np.where(distances <= margins_deg[:, None], distances, np.inf)
+        for area, (outlines, sets) in enumerate(widened):
+            expected = np.isfinite(reached[area]) & (reached.argmin(axis=0) == area)
+            assert (outlines.inside(sets[frame], *points.T) == expected).all()
+
+
+def test_margins_follow_ellipses_and_polygons_and_leave_nested_areas_alone():
+    square = polygons(np.array([[[0.4, 0.4], [0.6, 0.4], [0.6, 0.6], [0.4, 0.6]]]))
+    circle = ellipses(np.array([[0.45, 0.45, 0.1, 0.1]]))
+    layers = [Layer(gather(1, [(FIRST, shapes)]), FIRST) for shapes in (square, circle)]
+    (outer, _), (inner, _) = with_margins(layers, [1, 1], (10, 10))
     points = np.random.default_rng(0).random((4000, 2))
-    expected = np.hypot(*(np.maximum(abs(points - 0.5) - 0.1, 0) / (0.1, 0.2)).T) < 1
-    assert (outlines.inside(0, *points.T) == expected).all()
-    assert (_drawn(outlines, points) != expected).mean() < 0.005
+    expected = np.hypot(*np.maximum(abs(points - 0.5) - 0.1, 0).T) < 0.1
+    assert (outer.inside(0, *points.T) == expected).all()
+    assert (_drawn(outer, points) != expected).mean() < 0.005
+    assert (inner.inside(0, *points.T) != (np.hypot(*(points - 0.5).T) < 0.15)).mean() < 0.001
 
 
 def test_kinds_are_dealt_out_to_their_sets():

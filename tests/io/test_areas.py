@@ -87,13 +87,12 @@ def test_polygons_move_by_their_corners_and_boxes_turn_the_short_way(study_with)
         ("ellipse,103,51,2,2,", np.pi),
     ],
 )
-def test_a_map_covers_its_shape_and_a_margin_widens_it(study_with, row, area_px):
+def test_a_map_covers_its_shape_whatever_the_margin(study_with, row, area_px):
     text = f"name,shape,x,y,width,height,points\ntoy,{row}\n"
     (part,) = plan_study(study_with(text), "toy").chunks["b"]
     covered = part.extractors["toy"].outlines(np.array([0])).covered((36, 64))
     assert covered.sum() * 100 == pytest.approx(area_px, rel=0.05)
-    (widened,) = extents(study_with(text, area_margin_deg=1))[0]
-    assert widened[:2] == pytest.approx([87, 35], abs=0.6)
+    assert extents(study_with(text, area_margin_deg=1)) == extents(study_with(text))
 
 
 def test_a_point_counts_for_every_name_and_face_replaces_the_detector(study_with):

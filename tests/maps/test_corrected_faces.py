@@ -9,6 +9,7 @@ import salfuse
 from salfuse._utils.workers import Workers
 from salfuse.analysis.weights.found_faces import faces_file, origin
 from salfuse.io.movie import write_movie
+from salfuse.maps.dwell_areas import dwell_areas
 from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.plan import plan_study, planned_maps
 from salfuse.maps.stack import Stack
@@ -160,14 +161,27 @@ def test_boxes_of_ones_own_owe_nothing_to_the_detector(study_of, monkeypatch):
     assert origins(study_of(areas=boxes.assign(x=42))) == ["given"] * 3
 
 
-def test_a_margin_widens_found_and_given_faces_alike(study_of):
+def test_only_the_detector_s_faces_have_a_margin_unless_one_is_set(study_of):
     features = "face,eyes"
     table = written(study_of(), features).query("clip == 'a'")
-    plan = plan_study(study_of(areas=table, area_margin_deg=1), features)
-    given, found = (Stack(plan.chunks[clip][0]) for clip in "ab")
-    for name in ("whole_face", "eyes"):
-        expected = np.array(given.polygons(name, 0))
-        assert np.array(found.polygons(name, 0)) == pytest.approx(expected, abs=0.002)
+    redrawn = table.assign(x=table["x"] + 3.3)
+
+    def margins(areas, **settings):
+        plan = plan_study(study_of(areas=areas, **settings), features)
+        stacks = [Stack(plan.chunks[clip][0]) for clip in "ab"]
+        return [
+            (dwell_areas(stack)[name][0].outlines.sizes[0] - stack.outlines(name)[0][0].sizes[0])[0]
+            * stack.grid.shape[1]
+            / stack.chunk.cells_per_deg[1]
+            / 2
+            for stack in stacks
+            for name in ("whole_face", "eyes")
+        ]
+
+    assert margins(table) == pytest.approx([1, 1, 1, 1], abs=1e-3)
+    assert margins(redrawn) == pytest.approx([0, 0, 1, 1], abs=1e-3)
+    assert margins(redrawn, area_margin_deg=0.5) == pytest.approx([0.5] * 4, abs=1e-3)
+    assert margins(table, area_margin_deg=0) == [0] * 4
 
 
 def test_a_face_that_is_given_back_fades_as_it_did(study_of):

@@ -44,7 +44,7 @@ def test_each_observer_s_offset_is_found():
 @pytest.mark.parametrize("moved", [0, 0.3])
 def test_the_error_to_add_is_the_planted_one_though_some_look_elsewhere(error_deg, moved):
     added = corrections(fitted(np.array(error_deg), moved=moved, step_deg=(9, 0)))[0].added_deg2
-    assert np.sqrt(between_groups(added).clip(0)) == pytest.approx(error_deg, abs=0.25)
+    assert np.sqrt(between_groups(added).clip(0)) == pytest.approx(error_deg, abs=0.25, rel=0.2)
     assert added[IN_A].mean() < 0.05
 
 

@@ -73,7 +73,7 @@ def make_study(
     video_width_deg: float | None = None,
     observers: pd.DataFrame | None = None,
     areas: pd.DataFrame | str | Path | Sequence[str | Path] = (),
-    area_margin_deg: float = 0,
+    area_margin_deg: float | None = None,
     events: pd.DataFrame | None = None,
     speaking: pd.DataFrame | None = None,
     display: Keys = None,
@@ -97,8 +97,9 @@ def make_study(
         `observer`, then any group columns.
     areas : pandas.DataFrame, path or list of paths, optional
         Areas of interest, as in `docs/areas.md`.
-    area_margin_deg : float
-        How far beyond those areas gaze still counts, in degrees.
+    area_margin_deg : float, optional
+        How far beyond an area or a face gaze still counts as dwell. By default it is 1° for
+        detected faces, and none for your own areas.
     events : pandas.DataFrame, optional
         `clip`, `event` and `time_ms`, for the event clock.
     speaking : pandas.DataFrame, optional

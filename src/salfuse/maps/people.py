@@ -8,7 +8,6 @@ import pandas as pd
 from salfuse.features.areas import Areas
 from salfuse.features.extractor import Extractor
 from salfuse.features.people.corrections import looks_copied
-from salfuse.features.people.faces import WidenedFaces
 from salfuse.features.people.lips import LipMotion
 from salfuse.features.people.parts import FacePart, GivenPart, Rest
 from salfuse.features.people.roles import ByRole, Speech
@@ -82,24 +81,17 @@ def people_maps(
     features: Collection[str],
     given: Mapping[str, Extractor],
     detected: Extractor | None,
-    margins: Mapping[str, tuple[float, float]] | None = None,
 ) -> dict[str, Extractor]:
     """Return the facial maps among `names`, and `body`, each less its parts among `features`.
 
     `given` has the whole outlines that are not the detector's. A divided face brings `whole_face`.
-    `margins` widen the detector's outlines.
     """
-    margins = margins or {}
     faces = tuple(each for each in (detected, given.get("face")) if each)
     parts: dict[str, Extractor] = {
-        name: GivenPart((given[name],))
-        if name in given
-        else FacePart(faces, name, margins.get(name, (0, 0)))
+        name: GivenPart((given[name],)) if name in given else FacePart(faces, name)
         for name in FACE_PARTS
         if name in names
     }
-    if detected and "face" not in given and any(margins.get("face", ())):
-        faces = (WidenedFaces((detected,), margins["face"]),)
     made, holes = dict(parts), [part for name, part in parts.items() if name in features]
     if "face" in names:
         made["face"] = Rest((faces[-1], *holes), is_face=True) if holes else faces[-1]

@@ -102,6 +102,14 @@ class Plan:
     def own(self) -> frozenset[str]:
         return next(iter(self.chunks.values()))[0].own
 
+    def with_margin(self, margin_deg: float | None) -> "Plan":
+        """Return the plan with another `area_margin_deg`. Its maps are the same."""
+        chunks = {
+            clip: [replace(chunk, margin_deg=margin_deg) for chunk in own]
+            for clip, own in self.chunks.items()
+        }
+        return replace(self, chunks=chunks)
+
     def announce_disk(self) -> None:
         """Say how much the cache will grow, and stop if the disk cannot hold that."""
         cells = 0
@@ -150,7 +158,7 @@ def plan_study(
         listed_areas=listed_areas,
         speaking=study.speaking,
         needs_speech="turn" in (awaited_event(study), study.built_in_event),
-    )
+    ).with_margin(study.design.area_margin_deg)
     if isinstance(study, AnonymousDataset):
         return replace(plan, notes=study.pseudonyms.sentences(plan.notes))
     return plan
@@ -264,10 +272,9 @@ def plan_maps(
             wanted["face"] = None
         given = {name: each for name in wanted if (each := extractor(name, clip))}
         found = faces[clip.name].detected
-        margins = {name: areas[name][clip.name].margin for name in facial_areas}
-        people = people_maps(named, names, given, found, margins)
+        people = people_maps(named, names, given, found)
         unlisted = [name for name in facial_areas if name not in given]
-        given |= people_maps(unlisted, (), given, found, margins)
+        given |= people_maps(unlisted, (), given, found)
         # An area that is not among the features still has a dwell.
         return {name: people.get(name) or given[name] for name in [*needed, *areas]} | people
 

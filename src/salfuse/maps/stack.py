@@ -40,6 +40,8 @@ class Chunk:
     own: frozenset[str]
     """The maps that are not salfuse's, whatever their names."""
     cells_per_deg: tuple[float, float]
+    margin_deg: float | None = None
+    """Of all areas, for dwell. By default only what the face detector found has one."""
     speech: Maps | None = None
     """What `Speech` stands for, once `find_speakers` has run."""
 

@@ -30,9 +30,9 @@ _CORE_GAIN = 0.75
 """A core widens by about this share of an error's variance."""
 _SURROUNDS_DEG2 = (4.0, 20.0)
 _PRIOR_SHARES = np.array([0.7, 0.1, 0.2])
-_PRIOR_WEIGHT = 2.0
+_PRIOR_WEIGHT = 1.5
 """The prior on the three shares counts as so many times an observer's points. Without it, a wide
-core could not be told from the near surround."""
+core could not be told from its surrounds."""
 _PRIOR_POINTS, _PRIOR_OFFSET_DEG2 = 4.0, 0.5
 """About one fixation. It holds the estimates of those with hardly any gaze."""
 _ANNEALED_DEG2 = np.geomspace(4, 0.25, 6)
@@ -122,11 +122,11 @@ class GazeCores:
         lasts as long as the study's own does: a fixation or, as far as it is jitter, a frame.
         """
         points, fits = self._all, []
-        variances = np.broadcast_to(added_deg2, (self._size, 2)).take(points.owner, axis=0)
-        variances *= (edge[0] + edge[1] * np.vecdot(points.place, points.place))[:, None]
+        growth = edge[0] + edge[1] * np.vecdot(points.place, points.place)[:, None]
+        variances = growth * np.broadcast_to(added_deg2, (self._size, 2)).take(points.owner, axis=0)
         for draw in draws:
             random = np.random.default_rng([self._seed, draw])
-            lasting, brief = random.standard_normal((2, len(variances), 2), np.float32)
+            lasting, brief = random.standard_normal((2, len(growth), 2), np.float32)
             noise = np.sqrt(1 - self._jitter_share) * lasting.take(points.fixation, axis=0)
             noise += np.sqrt(self._jitter_share) * brief
             places = (points.place + noise * np.sqrt(variances)).astype(np.float32)
@@ -137,19 +137,30 @@ class GazeCores:
         mean = CoreFit(*(np.mean(each, axis=0) for each in zip(*fits, strict=True)))
         return mean._replace(variances=np.exp(mean.variances) - TARGET_DEG2)
 
+    @cached_property
+    def unfitted(self) -> np.ndarray:
+        """(owners, 1): the share of an error's variance that fitting the offset leaves in the gaze.
+
+        The mean of n fixations takes 1 / n of it, and error that is added later must do without.
+        """
+        lengths = np.bincount(self._all.fixation)[self._all.fixation]
+        points, squares = (np.bincount(self._all.owner, w, self._size) for w in (None, lengths))
+        in_core = _PRIOR_SHARES[0] * points**2 / np.maximum(squares, 1)
+        return 1 - (1 - self._jitter_share) / np.maximum(in_core, 4)[:, None]
+
     def growing(self, share: float) -> np.ndarray:
         """Return an `edge`: a and b of a + b eccentricity², of mean 1, with this share in b."""
         mean_deg2 = np.square(self._all.place).sum() / max(len(self._all.place), 1)
         return np.array([1 - share, share / max(mean_deg2, 1)])
 
-    def response(self) -> tuple[np.ndarray, np.ndarray]:
+    def response(self, edge: np.ndarray = EVEN) -> tuple[np.ndarray, np.ndarray]:
         """Return whether each owner is of the sharper half, and these ones' mean `bluntness`.
 
         That is as they are, and then with each of `PROBES_DEG2` added. It rises.
         """
         level, known = bluntness(self._whole.variances), self.known()
         sharper = known & (level <= np.median(level[known] if known.any() else 0))
-        probed = (self.simulated(probe, draws=(0, 1)).variances for probe in PROBES_DEG2)
+        probed = (self.simulated(probe, None, edge, (0, 1)).variances for probe in PROBES_DEG2)
         knots = np.array([level, *map(bluntness, probed)]) @ sharper / max(sharper.sum(), 1)
         return sharper, knots[0] + np.append(0, np.maximum(np.diff(knots), 0.05).cumsum())
 

@@ -31,9 +31,11 @@ FIXATION_MS = 300
 SMALL_SHIFT_DEG = 1.0
 """Calibration may put a whole group's gaze this far off. Twice as far is taken for behaviour."""
 _PROBE_RATIO, _PROBE_DRAWS = 0.7, 2
+_FIRST_TRY, _LEAST_STEP, _BLOCK_TICKS = 1.5, 0.15, 25
+_EDGE_Z = 0.5
 _SKEWED_Z = 1.5
 """From here to one more, a group's gaze goes from being taken as symmetrical to being lopsided."""
-_LEAST_IN_CELL = 3
+_LEAST_IN_CELL, _DRAWS = 3, (2, 3, 4)
 _PRIOR_LAG_MS = 200.0
 _NEWTON_STEPS = 16
 
@@ -92,7 +94,7 @@ class ErrorCorrection(NamedTuple):
     added_deg2: np.ndarray
     """(viewings, 2): the variance of the random error that each gets."""
     edge: np.ndarray
-    """(viewings, 2): a and b, where that variance is multiplied by a + b eccentricity²."""
+    """(viewings, 2): a and b, where all variances are multiplied by a + b eccentricity²."""
     probes_deg2: np.ndarray
     """(viewings, probes, 2): further variances, whose effect on the scores is measured."""
     probed: np.ndarray
@@ -137,40 +139,80 @@ def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[E
     firsts = np.unique(owners, return_index=True)[1]
     design = _Regression(group_means(balance.design, balance.weights, owners)[firsts], known)
     cells, recorded = [cell[firsts] for cell in balance.cells], cores.fit(kept).variances
-    gaps = rank_matched(recorded, cells, known) - recorded
-    even, growing = (cores.simulated(gaps, kept, cores.growing(n), (0, 1)) for n in (0, 1))
-    edge_share = _edge_share(gaps, even, growing, design)
-    edge, is_skewed = cores.growing(edge_share), _is_skewed(even.skews, recorded, design)
+    blocks = np.arange(len(kept)) // _BLOCK_TICKS % 2
+    first, second = (bluntness(cores.fit(kept & (blocks == n)).variances) for n in (0, 1))
+    steady = _shrunk(recorded, np.square(first - second) / 4, cells, known)
+    tried = _FIRST_TRY * (rank_matched(steady, cells, known) - steady)
+    even, growing = (cores.simulated(tried, kept, cores.growing(n), (0, 1)) for n in (0, 1))
+    edge_share, edge_influence = _edge_share(tried, even, growing, design)
+    edge, skew_z = cores.growing(edge_share), _skew_z(even.skews, recorded, design)
     # Looks at a neighbour widen the core on one axis. There the other axis must tell the error.
-    wider = design.fit(recorded - recorded[:, ::-1])
-    behaviour = is_skewed * (wider - wider[known].min(axis=0))
-    behaviour = np.minimum(behaviour, 0.9 * recorded)
-    gaps = rank_matched(recorded - behaviour, cells, known) - (recorded - behaviour)
-    # An estimate does not rise by just what is added, so that is tried.
-    gained = cores.simulated(1.4 * gaps, kept, edge, (0, 1)).variances - recorded
-    gain = (np.vecdot(gained, gaps, axis=0) + 0.01) / (1.4 * np.vecdot(gaps, gaps, axis=0) + 0.014)
-    added = np.minimum(gaps / gain.clip(0.35, 1.5), MOST_ERROR_DEG**2)
+    wider, is_skewed = design.fit(recorded - recorded[:, ::-1]), np.clip(skew_z - _SKEWED_Z, 0, 1)
+    behaviour = np.minimum(is_skewed * (wider - wider[known].min(axis=0)), 0.9 * steady)
+    gaps = rank_matched(steady - behaviour, cells, known) - (steady - behaviour)
+    gained = (1 - edge_share) * even.variances + edge_share * growing.variances - recorded
+    added = np.minimum(gaps / _gain(tried, gained), MOST_ERROR_DEG**2)
+
     # The match rests on a sample. Correcting each observer for the scatter that they still seem to
     # have passes its uncertainty on to the spread between observers, where a test sees it.
-    matched = cores.simulated(added, kept, edge, (2, 3, 4, 5)).variances
-    probe = _PROBE_RATIO * (matched + TARGET_DEG2)
-    probed = cores.simulated(added + probe, kept, edge, (2, 3)).variances
-    step = (bluntness(probed) - bluntness(matched))[known].mean()
-    level = bluntness(np.maximum(matched - behaviour, 0))
-    excess = np.where(known, level - level[known].mean(), 0) / max(step, 0.1)
+    matched = cores.simulated(added, kept, edge, _DRAWS)
+    probe = _PROBE_RATIO * (matched.variances + TARGET_DEG2)
+    step = bluntness(cores.simulated(added + probe, kept, edge, _DRAWS).variances)
+    step = max((step - bluntness(matched.variances))[known].mean(), _LEAST_STEP)
+    level = bluntness(np.maximum(matched.variances - behaviour, 0))
+    # So is the uncertainty of where the error falls, which matters about as much as its size.
+    doubt = 0.9 * edge_influence * np.ptp(design.fit(added.mean(axis=1))) / probe[known].mean()
+    excess = np.where(known, (level - level[known].mean()) / step + doubt, 0)
+
+    added *= cores.unfitted
 
     shift, size_deg = design.beyond_chance(cores.offsets)
     is_behaviour = np.maximum(np.clip(np.hypot(*size_deg) / SMALL_SHIFT_DEG - 1, 0, 1), is_skewed)
     moves, edges = is_behaviour * shift - cores.offsets, np.tile(edge, (len(known), 1))
     correction = ErrorCorrection(moves, added, edges, probe[:, None], known, excess[:, None, None])
-    if not size_deg.any():
-        return [correction.take(owners)]
     # If a share of fixations goes up to twice the small shift, this is the most variance it adds.
     explained = SMALL_SHIFT_DEG**2 - np.maximum(SMALL_SHIFT_DEG - size_deg, 0) ** 2
     needed = 2 * design.fit(added)[known].std(axis=0)
-    share = np.maximum(1 - (1 - is_skewed) * explained / np.maximum(needed, 1e-9), 0)
+    explained = np.maximum(
+        explained, np.clip(skew_z - _SKEWED_Z + 1, 0, 1) * (needed - needed[::-1])
+    )
+    if not explained.any():
+        return [correction.take(owners)]
+    share = np.maximum(1 - explained / np.maximum(needed, 1e-9), 0)
     rival = correction._replace(moves_deg=shift - cores.offsets, added_deg2=share * added)
     return [correction.take(owners), rival.take(owners)]
+
+
+def _shrunk(
+    variances: np.ndarray, noise: np.ndarray, partitions: Sequence[np.ndarray], known: np.ndarray
+) -> np.ndarray:
+    """Narrow each cell's estimates to the spread of their true values (Louis, 1984).
+
+    `noise` is the sampling variance of their `bluntness`. A cell has one ratio of the axes.
+    """
+    cells = np.unique(np.column_stack([known, *partitions]), axis=0, return_inverse=True)[1]
+    logs, ones = np.log(variances + TARGET_DEG2), np.ones(len(cells))
+    means = group_means(logs, ones, cells)
+    deviations = (logs - means).mean(axis=1)
+    spread, noise = (group_means(each, ones, cells) for each in (np.square(deviations), noise))
+    kept = np.sqrt(np.maximum(1 - noise / np.maximum(spread, 1e-9), 0))
+    # Variances keep their ratio, and not their logarithms their distance.
+    shape = group_means(variances, ones, cells)
+    tried = np.geomspace(0.02, 50, 60)[:, None, None] * shape
+    levels = means.mean(axis=1) + kept * deviations
+    above = (bluntness(tried) < levels).sum(axis=0).clip(1, len(tried) - 1)
+    low, high = (tried[above - step, np.arange(len(cells))] for step in (1, 0))
+    along = (levels - bluntness(low)) / (bluntness(high) - bluntness(low))
+    return low + along.clip(0, 1)[:, None] * (high - low)
+
+
+def _gain(added: np.ndarray, gained: np.ndarray) -> np.ndarray:
+    """Return (owners, 2): how far an estimate rises with what is added, among like amounts."""
+    level = bluntness(added)
+    knots = np.linspace(level.min(), level.max() + 1e-9, 8)
+    kernel = np.exp(-0.5 * np.square((knots[:, None] - level) / 0.5))
+    gains = (kernel @ gained + 0.07) / (kernel @ added + 0.1)
+    return make_interp_spline(knots, gains, k=1)(level).clip(0.3, 1.5)
 
 
 class _Regression:
@@ -199,19 +241,29 @@ class _Regression:
         return self.fit(values) * np.sqrt(beyond / np.maximum(squares, 1e-12)), 2 * np.sqrt(beyond)
 
 
-def _edge_share(gaps: np.ndarray, even: CoreFit, growing: CoreFit, design: _Regression) -> float:
-    """Return how much of the added error must grow towards the edge, as the poorer gaze's does."""
-    contrast = design.fit(gaps.mean(axis=1)) * design.known
-    without, whole = contrast @ even.edge_slopes, contrast @ growing.edge_slopes
-    return float(np.clip(-without / max(whole - without, 1e-9), 0, 1))
+def _edge_share(
+    added: np.ndarray, even: CoreFit, growing: CoreFit, design: _Regression
+) -> tuple[float, np.ndarray]:
+    """Return how much of the added error must grow towards the edge, as the poorer gaze's does.
+
+    Unless that is clear, it is none. Also returns each owner's influence on the share: values whose
+    difference over the design has the same standard error.
+    """
+    contrast, slopes = design.fit(added.mean(axis=1)) * design.known, even.edge_slopes
+    contrast /= max(np.abs(contrast).sum() / 2, 1e-9)
+    without, whole = contrast @ slopes, contrast @ growing.edge_slopes
+    residuals = slopes - slopes[design.known].mean() - design.fit(slopes)
+    se = max(float(np.linalg.norm(contrast * residuals)), 1e-9)
+    scale = np.clip(-without / se - _EDGE_Z, 0, 1) / max(whole - without, 2 * se)
+    return float(np.clip(-without * scale, 0, 1)), residuals * scale
 
 
-def _is_skewed(skews: np.ndarray, variances: np.ndarray, design: _Regression) -> np.ndarray:
-    """Return (2,), from 0 to 1: whether on each axis the wider gaze is clearly more lopsided."""
+def _skew_z(skews: np.ndarray, variances: np.ndarray, design: _Regression) -> np.ndarray:
+    """Return (2,): how clearly, on each axis, the gaze that is wider there is more lopsided."""
     squares, by_chance = design.squares(skews)
     lopsided = np.abs(design.fit(skews) + skews[design.known].mean(axis=0))
     is_wider = np.vecdot(lopsided, design.fit(variances - variances[:, ::-1]), axis=0) > 0
-    return is_wider * np.clip(np.sqrt(squares / np.maximum(by_chance, 1e-12)) - _SKEWED_Z, 0, 1)
+    return is_wider * np.sqrt(squares / np.maximum(by_chance, 1e-12))
 
 
 def rank_matched(
@@ -250,16 +302,21 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     known = cores.known()
     if known.sum() < 2 * _LEAST_IN_CELL:
         return ErrorCorrection.none(len(cores.owners))
-    (probed, knots), level = cores.response(), bluntness(cores.fit().variances)
+    recorded = cores.fit().variances
+    gaps = _FIRST_TRY * np.maximum(np.quantile(recorded[known], 0.75, axis=0) - recorded, 0)
+    even, growing = (cores.simulated(gaps, None, cores.growing(n), (0, 1)) for n in (0, 1))
+    edge = cores.growing(_edge_share(gaps, even, growing, _Regression(gaps, known))[0])
+    (probed, knots), level = cores.response(edge), bluntness(recorded)
     hats = make_interp_spline(knots, np.eye(len(knots))[:, 1:], k=1)
     # Each half gets its own share of the estimate's noise, or that would pass for a trait.
     first, second = (bluntness(cores.fit(half == number).variances) for number in (0, 1))
     apart = np.where(cores.known(half == 0) & cores.known(half == 1), first - second, 0)
     excess = hats(level)[..., None] + (hats(level, 1) * apart[:, None])[..., None] * (0.5, -0.5)
     excess = np.where(known[:, None, None], excess - excess[known].mean(axis=0), 0)
-    probes = np.broadcast_to(np.array(PROBES_DEG2)[:, None], excess.shape)
-    correction = ErrorCorrection.none(len(known))._replace(moves_deg=-cores.offsets)
-    return correction._replace(probes_deg2=probes, probed=probed, excess=excess).take(cores.owners)
+    probes = np.multiply.outer(cores.unfitted[:, 0], np.outer(PROBES_DEG2, (1, 1)))
+    zeros = np.zeros((len(known), 2))
+    correction = ErrorCorrection(-cores.offsets, zeros, zeros + edge, probes, probed, excess)
+    return correction.take(cores.owners)
 
 
 class Scores(NamedTuple):
@@ -310,15 +367,14 @@ def corrected_scores(
         return positions.moved(np.sqrt(variances, dtype=np.float32) * normal.take(fixations, 1))
 
     middle = complex(*positions.size_deg) / 2
-    growth = (
-        correction.edge[:, 0] + correction.edge[:, 1] * np.abs(positions.degrees() - middle) ** 2
-    )
-    positions = scattered(positions, correction.added_deg2 * growth[..., None], draws)
+    squares = np.square(np.abs(positions.degrees() - middle))[..., None]
+    growth = correction.edge[:, :1] + correction.edge[:, 1:] * squares
+    positions = scattered(positions, correction.added_deg2 * growth, draws)
     scores, few = Scores.of(score(positions)), min(draws, _PROBE_DRAWS)
     before = Scores(scores.values[:few], scores.exists[:few] & correction.probed)
     positions, effects = positions._replace(x=positions.x[:few], y=positions.y[:few]), []
     for probe in correction.probes_deg2.swapaxes(0, 1):
-        after = Scores.of(score(scattered(positions, probe * growth[..., None], _PROBE_DRAWS)))
+        after = Scores.of(score(scattered(positions, probe * growth, _PROBE_DRAWS)))
         after = after.among(correction.probed)
         both = (before.exists & after.exists).any(axis=(0, 2))
         effects.append((after.means() - before.means()) * both[:, None])

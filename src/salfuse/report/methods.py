@@ -11,6 +11,7 @@ from salfuse._utils.wording import counted, joined
 from salfuse.analysis.provenance import write_methods
 from salfuse.analysis.weights.found_faces import origin
 from salfuse.analysis.weights.schemes import scheme_names
+from salfuse.features.margins import FACE_MARGIN_DEG
 from salfuse.features.people.detectors import YuNet
 from salfuse.fusion.heldout import TIME_BLOCKS
 from salfuse.fusion.mixture import PRIOR_POINTS
@@ -66,6 +67,7 @@ def data_sentences(study: Dataset, plan: Plan) -> list[str]:
         *(credit.sentence.format(**used) for credit, used in plan.networks.items()),
         *_speech(study, plan),
         *_areas(study, plan),
+        *_margins(study, plan),
     ]
 
 
@@ -226,18 +228,29 @@ def _speech(study: Dataset, plan: Plan) -> list[str]:
 def _areas(study: Dataset, plan: Plan) -> list[str]:
     if study.areas is None or study.areas.empty:
         return []
-    margin_deg, moving = study.design.area_margin_deg, study.areas["time_ms"].notna().any()
+    moving = study.areas["time_ms"].notna().any()
     # The maps' descriptions say who made these.
     described = {factor for feature in plan.features for factor in factors(feature)}
     described = (described & {*FACIAL}) | ({"face"} if roles(described, plan.own) else set())
     supplied = set(study.areas["name"].str.casefold()) - described
     source = "supplied by the authors" if supplied else "read from a table"
     how = ["interpolated linearly between keyframes"] if moving else []
-    how += [f"widened by {margin_deg:g}° on every side"] if margin_deg else []
     return [
         f"Areas of interest were {joined([source, *how])}; a gaze position in "
         "overlapping areas counted towards the dwell on each.",
         *_following(study.areas),
+    ]
+
+
+def _margins(study: Dataset, plan: Plan) -> list[str]:
+    margin_deg, what = study.design.area_margin_deg, "an area"
+    if margin_deg is None and plan.detector:
+        margin_deg, what = FACE_MARGIN_DEG, "a face, eyes or mouth that the detector had found"
+    if not (margin_deg and plan.areas):
+        return []
+    return [
+        f"Gaze within {margin_deg:g}° of {what} counted as dwell on it, unless another area was "
+        "nearer (Hessels et al., 2016)."
     ]
 
 
@@ -282,6 +295,9 @@ REFERENCES = {
     "reported significance levels. Journal of Business & Economic Statistics, 1(4), 292-298.",
     "Greenhouse & Geisser, 1959": "Greenhouse, S. W., & Geisser, S. (1959). On methods in the "
     "analysis of profile data. Psychometrika, 24(2), 95-112.",
+    "Hessels et al., 2016": "Hessels, R. S., Kemner, C., van den Boomen, C., & Hooge, I. T. C. "
+    "(2016). The area-of-interest problem in eyetracking research: A noise-robust solution for "
+    "face and sparse stimuli. Behavior Research Methods, 48(4), 1694-1712.",
     "Holm, 1979": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics, 6(2), 65-70.",
     "Kroeger et al., 2016": "Kroeger, T., Timofte, R., Dai, D., & Van Gool, L. (2016). Fast "

@@ -17,6 +17,9 @@ from salfuse.stats.term_tests import TermTests
 from salfuse.stats.unit_sums import UnitSums
 
 _STUDIES, _BISECTIONS = 200, 9
+_ALLOWANCE = 1.12
+"""A real difference is not the same in every unit, and a pilot's spread is only an estimate. So
+errors are taken to be this much larger, which kept the promise on real gaze."""
 _LARGEST_SE = 40
 """No difference is tried beyond so many standard errors."""
 
@@ -66,7 +69,7 @@ class DetectableEffect:
         design, (orders, signs) = self.tests.term.model.between, self.tests.permutations
         values, weights = (array.swapaxes(1, 2) for array in sums.responses(self.contrast.within))
         residuals = np.moveaxis(least_squares(Responses(values, weights), design).residuals, -2, 0)
-        errors = residuals * np.sqrt(len(design) / (len(design) - design.shape[1]))
+        errors = _ALLOWANCE * residuals * np.sqrt(len(design) / (len(design) - design.shape[1]))
         units = orders[:_STUDIES].T[:, :, None]
         flips = signs[:_STUDIES].T[:, :, None, None, None] if self.contrast.between[0] else 1
         return Responses(flips * errors[units, bins], weights[units, bins])

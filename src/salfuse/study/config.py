@@ -100,7 +100,7 @@ class StudyConfig(Settings):
     recording: CorrectedRecording = Field(default=CorrectedRecording(), validate_default=True)
     picture: Picture = Picture()
     select: Select = Select()
-    area_margin_deg: float = Field(default=0, ge=0, le=10)
+    area_margin_deg: float | None = Field(default=None, ge=0, le=10)
 
     @field_validator("recording")
     @classmethod

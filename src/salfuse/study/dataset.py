@@ -152,7 +152,7 @@ class Dataset:
         How the gaze has been moved, by `("study", "")`, `("clip", name)` or `("observer", name)`.
     areas : pandas.DataFrame or None
         The areas of interest as understood, in the columns of `docs/areas.md`. Every row names its
-        clip and shape, and keyframes are `time_ms`. The margin is not yet added.
+        clip and shape, and keyframes are `time_ms`.
     events : pandas.DataFrame or None
         The events that time counts from: `clip`, `time_ms`, `viewing_row` (a row of `viewings`, or
         -1 for everybody), `event`, `target` and `distractor`, and then any conditions, as text.

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
-from salfuse.features.outlines import Outlines
+from salfuse.features.margins import Layer, with_margins
+from salfuse.maps.dwell_areas import Area, dwell_areas
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.quality.clip_gaze import Positions
@@ -17,8 +18,6 @@ from salfuse.study.dataset import Dataset, Gaze
 SHARES = ["dwell", "showing", "cover"]
 """The share of all gaze inside, of frames with an outline, and of the picture inside."""
 _COVER_CELLS = (12, 16)
-Area = list[tuple[Outlines, np.ndarray]]
-"""Its outlines and then any holes', each with the set that every frame has: `Stack.outlines`."""
 
 
 def inside(area: Area, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -44,7 +43,6 @@ class Dwell(Measure):
     needs = "dwell needs outlines: give the study areas, or include face in the features."
     every_frame = True
     first_time = "first_look_ms"
-    probe_deg2 = 0.25  # on a small area it falls steeply with the first error, and then levels off
 
     def features(self, plan: Plan) -> tuple[str, ...]:
         return plan.areas
@@ -53,8 +51,7 @@ class Dwell(Measure):
         return replace(chunk, extractors={name: chunk.extractors[name] for name in plan.areas})
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
-        stack = Stack(gaze.chunk)
-        areas = [stack.outlines(name) for name in gaze.chunk.areas]
+        areas = list(dwell_areas(Stack(gaze.chunk)).values())
 
         def score(positions: Positions) -> np.ndarray:
             hits = [inside(area, gaze.frames[:, None], positions.x, positions.y) for area in areas]
@@ -85,15 +82,16 @@ def frame_shares(area: Area, gaze: Gaze) -> np.ndarray:
 
 def areas_table(study: Dataset) -> pd.DataFrame:
     """Return `feature`, `clip` and `SHARES` for the areas of a study, without any video."""
-    rows = []
-    for name, by_clip in study_areas(study).items():
-        for clip in study.clips:
-            frames = np.arange(clip.frames)
-            shares = frame_shares(
-                [(by_clip[clip.name].outlines(frames), frames)], study.gaze[clip.name]
-            )
-            rows.append((name, clip.name, *finite_mean(shares)))
-    return pd.DataFrame(rows, columns=["feature", "clip", *SHARES])
+    rows, areas = {}, study_areas(study)
+    margins_deg = [study.design.area_margin_deg or 0] * len(areas)
+    for clip in study.clips:
+        frames = np.arange(clip.frames)
+        layers = [Layer(each[clip.name].outlines(frames), frames) for each in areas.values()]
+        widened = with_margins(layers, margins_deg, (clip.width_deg, clip.height_deg))
+        for name, layer in zip(areas, widened, strict=True):
+            rows[name, clip.name] = finite_mean(frame_shares([layer], study.gaze[clip.name]))
+    table = [(name, c.name, *rows[name, c.name]) for name in areas for c in study.clips]
+    return pd.DataFrame(table, columns=["feature", "clip", *SHARES])
 
 
 def while_showing(table: pd.DataFrame) -> pd.DataFrame:

@@ -103,8 +103,6 @@ class Measure(ABC):
     takes_reference = False
     first_time = ""
     """The name under which `measure` also gives the time of the first score above 0."""
-    probe_deg2 = 1.0
-    """A variance of tracking error over which the score is about linear."""
     error_method = ""
     """If the scorer allows for `error_deg2`, the methods' sentence on how."""
 

@@ -11,6 +11,7 @@ from salfuse.features.people.faces import is_shown
 from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import WHOLE_FACE, is_facial
 from salfuse.maps.components import ComponentMaps
+from salfuse.maps.dwell_areas import Area
 from salfuse.maps.face_tracks import FaceTracks, area_ids, best_fits, drawn_areas, face_bounds
 from salfuse.maps.plan import Plan
 from salfuse.stats.means import ratio
@@ -41,7 +42,11 @@ _NO_ROWS = MemberRows(
 
 
 def member_rows(
-    source: ComponentMaps, frames: np.ndarray, evidence: Evidence, seen: Located
+    source: ComponentMaps,
+    areas: Mapping[str, Area],
+    frames: np.ndarray,
+    evidence: Evidence,
+    seen: Located,
 ) -> MemberRows:
     """Return the rows of some of a chunk's frames, whose gaze is `seen`."""
     (points, gaze), sets, pieces = seen, evidence.scattered.rows, [_NO_ROWS]
@@ -59,11 +64,14 @@ def member_rows(
         same = shapes[:, :, None] == shapes[:, None]
         weight = (same @ (shares[:, slots.component] * slots.fraction[sets])[..., None])[..., 0]
         frame, slot = np.nonzero((shapes >= 0) & (same.argmax(axis=2) == range(shapes.shape[1])))
-        outlines = source.members[name].outlines
-        inside = outlines.singly().inside(
-            shapes.clip(0)[gaze.frame], gaze.x[:, None], gaze.y[:, None]
+        outlines, ((widened, widened_sets), *holes) = source.members[name].outlines, areas[name]
+        # A frame's shapes have the same order with their margins as without.
+        firsts = outlines.sets[source.stack.outlines(name)[0][1][frames]]
+        own = shapes + (widened.sets[widened_sets[frames]] - firsts)[:, None]
+        inside = widened.singly().inside(
+            np.where(shapes < 0, 0, own)[gaze.frame], gaze.x[:, None], gaze.y[:, None]
         )
-        for hole, hole_sets in source.stack.outlines(name)[1:]:
+        for hole, hole_sets in holes:
             inside &= ~hole.inside(hole_sets[frames[gaze.frame]], gaze.x, gaze.y)[:, None]
         dwell = ratio(points.sums(inside.astype(np.float32)), points.counts[:, None])
         labels = frames[frame].astype(np.int32), np.full(len(frame), index, np.int32)

@@ -24,6 +24,7 @@ from salfuse.fusion.trust import likeness
 from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.catalogue import is_facial
 from salfuse.maps.components import ComponentMaps
+from salfuse.maps.dwell_areas import dwell_areas
 from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.dataset import Gaze
 from salfuse.study.settings import AnalysisSettings
@@ -156,6 +157,7 @@ def _gather(
 ) -> tuple[Moments, np.ndarray, np.ndarray, np.ndarray, MemberRows]:
     """Go through the maps once. Return the Lasso's moments and `point_products`, and EM's input."""
     grid, sets, data, arrays, members = source.stack.grid, 0, [], [], []
+    areas = dwell_areas(source.stack)
     for frames in source.stack.in_batches(np.arange(source.stack.chunk.frames)):
         seen = located.between(frames[0], frames[-1] + 1)
         evidence = Evidence.of(source.at(frames, scatter), seen.points)
@@ -166,7 +168,7 @@ def _gather(
         if analysis.lasso != "shares":
             products = point_products(design, rows, grid, seen.points)
         arrays.append((products, evidence.likelihoods, evidence.scattered.present))
-        members.append(member_rows(source, frames, evidence, seen))
+        members.append(member_rows(source, areas, frames, evidence, seen))
     products, likelihoods, present = map(np.concatenate, zip(*arrays, strict=True))
     return concatenated(data), products, likelihoods, present, concatenated(members)
 
@@ -174,6 +176,6 @@ def _gather(
 def _dwell(stack: Stack, gaze: Gaze) -> np.ndarray:
     dwell = np.empty((stack.chunk.frames, len(stack.chunk.areas), len(SHARES)), np.float32)
     on_grid = gaze.take(stack.grid.cells(gaze.x, gaze.y) >= 0)
-    for index, name in enumerate(stack.chunk.areas):
-        dwell[:, index] = frame_shares(stack.outlines(name), on_grid)
+    for index, area in enumerate(dwell_areas(stack).values()):
+        dwell[:, index] = frame_shares(area, on_grid)
     return dwell

@@ -108,14 +108,14 @@ def placed_rows(
 
 
 def study_areas(study: Dataset) -> dict[str, dict[str, Areas]]:
-    """Return the shapes of a study's areas, with their margin, by name and clip."""
+    """Return the shapes of a study's areas, by name and clip."""
     if study.areas is None or study.areas.empty:
         return {}
-    table, margin_deg = checked(Rows(study.areas, "the areas")).table, study.design.area_margin_deg
+    table = checked(Rows(study.areas, "the areas")).table
     (numbers, names), by_clip = table["name"].factorize(), _tracks_by_clip(table, study.clips)
     return {
         name: {
-            clip.name: own.take(numbers[own.row] == number).areas(clip, margin_deg)
+            clip.name: own.take(numbers[own.row] == number).areas(clip)
             for clip, own in by_clip.items()
         }
         for number, name in enumerate(names)

@@ -65,7 +65,7 @@ class Tracks(NamedTuple):
         first = np.maximum(first, np.where(has_start, earliest, 0))
         return first, np.where(self.shape == "", 0, np.minimum(stop, latest))
 
-    def areas(self, clip: Clip, margin_deg: float = 0) -> Areas:
+    def areas(self, clip: Clip) -> Areas:
         """Return the shapes of every frame, from rows that are `on_clip`."""
         first, stop = self.frames(clip)
         sides = np.fromiter(map(len, self.corners), int)
@@ -85,8 +85,7 @@ class Tracks(NamedTuple):
                 targets[:, 4] -= 360 * np.round((targets[:, 4] - values[:, 4]) / 360)
             both = np.stack([values, targets], axis=1)
             spans.append(Spans(shape, first[own], stop[own], times_ms[own], both, self.ids[own]))
-        margin = margin_deg / clip.width_deg, margin_deg / clip.height_deg
-        return Areas(tuple(spans), clip.times_ms, clip.picture, margin)
+        return Areas(tuple(spans), clip.times_ms, clip.picture)
 
     def has_gaps(self, clip: Clip) -> bool:
         """Whether an area is given frame by frame but for some frames, as a detector's would be."""
