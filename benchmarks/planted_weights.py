@@ -142,7 +142,7 @@ def main() -> None:
         }
         names = ["ball_a", "ball_b"] if name == "billiards" else ["face"]
         for number in range(options.studies):
-            seed = [options.develop, list(CLIPS).index(name), number]
+            seed = [0 if options.develop else 2, list(CLIPS).index(name), number]
             random = np.random.default_rng(seed)
             case = {"observers": OBSERVERS[number % 5], "scatter": SCATTERS_DEG[number % 3]}
             case |= {"share": random.uniform(0.3, 0.7), "even": random.choice([0, 0.3, 1])}

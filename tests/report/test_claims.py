@@ -214,3 +214,13 @@ def test_the_report_on_office(shared):
 def test_no_observer_is_called_misaligned_on_two_seconds_of_gaze(tmp_path):
     path = salfuse.synthetic_study(tmp_path, clips=1, observers=48, seconds=2).path
     assert not any("seems about" in note for note in salfuse.run(path, jobs=1).notes)
+
+
+@pytest.mark.parametrize(
+    ("feature", "confounding", "claimed"),
+    [("dynamic", 0.3, True), ("dynamic", 0.8, False), ("face", 0.8, True)],
+)
+def test_motion_like_the_targets_needs_a_larger_lead(written, feature, confounding, claimed):
+    row = {"feature": feature, "weight": 0.13, "chance": 0.02, "excess_low": 0.05}
+    (text,) = against_chance(pd.DataFrame([row | {"confounding": confounding}]), written[0])
+    assert text.startswith("Gaze is drawn to" if claimed else "Above chance, but too like other")

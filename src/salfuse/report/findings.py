@@ -33,6 +33,8 @@ _SAME_WEIGHT = 0.01
 """A smaller lead is none, however steady."""
 _BROAD, _LEAKED_WEIGHT = {name for name, entry in CATALOGUE.items() if entry.is_low_level}, 0.04
 """Contrast and motion lie on any target too, and so take a little of its gaze."""
+_LEAK_PER_INFLATION = 0.035
+"""They take more as they are more like the other maps: this, times their variance inflation."""
 _WORTHLESS_BITS, _WORTHLESS_NSS = 0.005, 0.01
 
 
@@ -108,13 +110,22 @@ def map_name(feature: str, results: Results) -> str:
 
 
 def beats_chance(row: Mapping) -> bool:
-    return row["excess_low"] > 0 and _leads_chance(row)
+    return row["excess_low"] > 0 and _leads_chance(row) and not _may_be_borrowed(row)
+
+
+def _is_broad(row: Mapping) -> bool:
+    return any(name in _BROAD for name in factors(row["feature"]))
 
 
 def _leads_chance(row: Mapping) -> bool:
     """Whether a weight exceeds chance by enough to matter, however uncertain that is."""
-    is_broad = any(name in _BROAD for name in factors(row["feature"]))
-    return row["weight"] - row["chance"] >= (_LEAKED_WEIGHT if is_broad else _SAME_WEIGHT)
+    return row["weight"] - row["chance"] >= (_LEAKED_WEIGHT if _is_broad(row) else _SAME_WEIGHT)
+
+
+def _may_be_borrowed(row: Mapping) -> bool:
+    """Whether a map could have its lead over chance from those that it resembles."""
+    tolerance = 1 - row.get("confounding", 0)
+    return _is_broad(row) and (row["weight"] - row["chance"]) * tolerance < _LEAK_PER_INFLATION
 
 
 def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
@@ -134,7 +145,9 @@ def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
     if not judged:
         return ["No map has a chance level, so none can be said to draw gaze."]
     drawing = [row for row in judged if beats_chance(row)]
-    unsure = [row for row in judged if _leads_chance(row) and not beats_chance(row)]
+    doubtful = [row for row in judged if _leads_chance(row) and not beats_chance(row)]
+    alike = [row for row in doubtful if _may_be_borrowed(row)]
+    unsure = [row for row in doubtful if not _may_be_borrowed(row)]
     idle = [row for row in judged if not _leads_chance(row)]
     unjudged = [row for row in rows if pd.isna(row["chance"]) and row["weight"] >= _SAME_WEIGHT]
     sentences = [f"Gaze is drawn to {listed(drawing)}."] if drawing else []
@@ -143,6 +156,8 @@ def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
         sentences.append(
             f"{opening} drawn to {listed(unsure)}, but there is too little video to be sure."
         )
+    if alike:
+        sentences.append(f"Above chance, but too like other maps to judge: {listed(alike)}.")
     sentences = sentences or ["No map gets much more of the gaze than it would by chance."]
     kinds = {"At or near chance:": idle, "Not judged, for want of a chance level:": unjudged}
     return sentences + [f"{opening} {listed(each)}." for opening, each in kinds.items() if each]
@@ -340,6 +355,8 @@ def _doubts(row: Mapping) -> list[str]:
     if pd.notna(row.get("chance")):
         if not _leads_chance(row):
             doubts.append(f"{name} gets about the weight that it would by chance, or less.")
+        elif _may_be_borrowed(row):
+            doubts.append(f"{name} may have its weight from maps that it resembles.")
         elif not beats_chance(row):
             doubts.append(f"{name} is above chance here, but too uneven for that to be sure.")
         elif row["chance"] > row["weight"] / 2:
