@@ -37,7 +37,7 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gazedata",
 _GAZE_SUFFIXES = (*_TABLE_SUFFIXES, ".asc", ".hdf5", ".mat", ".edf", ".idf")
 _SET_FILES = ("data.mat", "video_database.mat", "coutrot_database1.mat", "coutrot_database2.mat")
 _STILL_SET_FILE = "eye/fixations.mat"
-_TABLES = ("observers", "events", "areas")
+_TABLES = ("observers", "events", "areas", "speaking")
 _NOT_GAZE = ("_events.tsv", "_physioevents.tsv", "clips.csv", "readme.txt", "license.txt")
 _LAST_RESORTS = ("images", "unknown", "unreadable")
 # ioHub files are only read once their unit is stated, on which names and messages do not depend.
@@ -264,6 +264,8 @@ def _table_kind(path: Path) -> str:
         return "table"
     if {"clip", "event", "time_ms"} <= columns:
         return "events"
+    if {"clip", "id", "start_ms", "end_ms"} <= columns:
+        return "speaking"
     named_so = path.stem.lower() in ("observers", "participants", "subjects")
     if (named_so or roles == {"observer"}) and columns & {"observer", "participant_id"}:
         return "observers"
