@@ -103,3 +103,9 @@ def test_a_real_conversation_agrees_with_its_labels(shared, watched):
     labels = pd.read_csv(shared / "data/faces/speaking.csv").query("clip == 12")
     found = speech.speaks()[np.lexsort((speech.faces.boxes[:, 0], speech.faces.frames))]
     assert (found == labels.sort_values(["frame", "x"])["speaking"]).mean() > 0.9
+
+
+def test_the_sets_for_prediction_read_lips_and_the_others_do_not(conversation):
+    study = conversation()
+    reads = {name: bool(plan_study(study, name).speech_sources) for name in ("paper", "light")}
+    assert reads == {"paper": False, "light": True}

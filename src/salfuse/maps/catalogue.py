@@ -159,6 +159,12 @@ def listed(features: str | Sequence[str]) -> list[str]:
     return ["*".join(map(str.strip, factors(name))) for name in asked if name.strip()]
 
 
+def is_for_prediction(features: str | Sequence[str]) -> bool:
+    """Whether some names and sets hold all of `light` or of `extended`."""
+    names = {name for each in listed(features) for name in SETS.get(each, [each])} | {"uniform"}
+    return names.issuperset(LIGHT) or names.issuperset(EXTENDED)
+
+
 def resolve(features: str | Sequence[str], own: Collection[str] = ()) -> tuple[str, ...]:
     """Return the features that a list of names and sets stands for, with `uniform` last.
 

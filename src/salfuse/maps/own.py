@@ -78,6 +78,12 @@ class OwnMaps:
         return VideoMaps(video, f"video {digest}")
 
 
+def has_readable_lips(clip: Clip) -> bool:
+    """Whether a clip has a video, and faces that are found or given as shapes."""
+    has_masks = clip.faces and clip.faces.suffix.lower() not in _TABLES
+    return clip.video is not None and not has_masks
+
+
 def drawn_faces(areas: Areas) -> Extractor:
     """Draw the user's faces as detected ones are drawn, within their own outlines."""
     return OutlinedBy(GivenFaces(*areas.bounding_boxes(np.arange(len(areas.times_ms)))), areas)

@@ -41,13 +41,14 @@ from salfuse.maps.catalogue import (
     WHOLE_FACE,
     factors,
     is_facial,
+    is_for_prediction,
     listed,
     resolve,
     roles,
 )
 from salfuse.maps.face_detector import choose_detector
 from salfuse.maps.networks import Credit, segmenter_obstacle
-from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces
+from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces, has_readable_lips
 from salfuse.maps.people import (
     FaceSources,
     SpeechSources,
@@ -146,6 +147,7 @@ def plan_study(
     listed_areas = (
         () if rows is None else set(zip(rows["name"].str.casefold(), rows["clip"], strict=True))
     )
+    chooses_by_lips = is_for_prediction(features) and all(map(has_readable_lips, study.clips))
     plan = plan_maps(
         study.clips,
         study.settings,
@@ -157,7 +159,7 @@ def plan_study(
         areas=study_areas(study),
         listed_areas=listed_areas,
         speaking=study.speaking,
-        needs_speech="turn" in (awaited_event(study), study.built_in_event),
+        needs_speech=chooses_by_lips or "turn" in (awaited_event(study), study.built_in_event),
     ).with_margin(study.design.area_margin_deg)
     if isinstance(study, AnonymousDataset):
         return replace(plan, notes=study.pseudonyms.sentences(plan.notes))

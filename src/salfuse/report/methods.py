@@ -26,6 +26,7 @@ from salfuse.maps.catalogue import (
     roles,
 )
 from salfuse.maps.plan import Plan
+from salfuse.maps.speakers import clips_read_from_lips, rests_on_speakers
 from salfuse.study.dataset import Dataset
 from salfuse.study.settings import AnalysisSettings
 from salfuse.temporal_net.sam_model import SAM
@@ -207,22 +208,20 @@ def _face_origins(name: str, plan: Plan) -> str:
 
 def _speech(study: Dataset, plan: Plan) -> list[str]:
     """Say what told who speaks, if the maps or the events rest on that."""
-    clips, has_turns = [clip.name for clip in study.clips], study.built_in_event == "turn"
-    if not (has_turns or roles(plan.areas, plan.own)):
+    if not rests_on_speakers(study, plan):
         return []
-    labelled = (
-        [] if study.speaking is None else [c for c in clips if c in {*study.speaking["clip"]}]
-    )
+    read = clips_read_from_lips(study)
+    labelled = [clip.name for clip in study.clips if clip.name not in read]
     lips = (
         "told from the lips alone: a logistic rule weighed the optical flow and the change around "
         "each mouth against those of the other faces, and was smoothed over time by the Viterbi "
         "algorithm"
     )
     given = "taken from labels supplied by the authors"
-    how = given if labelled == clips else lips
-    how = f"{given} in {joined(labelled)}, and otherwise {how}" if labelled and how == lips else how
+    how = lips if read else given
+    how = f"{given} in {joined(labelled)}, and otherwise {how}" if labelled and read else how
     turn = "A turn was the moment at which a face in sight, other than the last speaker, began."
-    return [f"Who spoke was {how}.", *([turn] if has_turns else [])]
+    return [f"Who spoke was {how}.", *([turn] if study.built_in_event == "turn" else [])]
 
 
 def _areas(study: Dataset, plan: Plan) -> list[str]:
