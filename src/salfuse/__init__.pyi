@@ -30,8 +30,8 @@ from .api.study import init_study as init_study
 from .api.study import make_study as make_study
 from .api.study import read_study as read_study
 from .api.view import view as view
-from .demo.synthetic import run_demo as run_demo
 from .demo.synthetic import synthetic_study as synthetic_study
+from .demo.tour import run_demo as run_demo
 from .maps.cache import Cache as Cache
 from .study.dataset import Dataset as Dataset
 from .viewer.server import Editor as Editor

@@ -1,28 +1,38 @@
 import os
 import re
 
+import pytest
+
 import salfuse
 
 
-def test_the_demo_runs_offline_and_again_and_says_that_it_is_synthetic(cli, tmp_path):
-    first = cli("demo", "--jobs", 1, cwd=tmp_path, env=os.environ | {"HF_HUB_OFFLINE": "1"})
-    assert first.returncode == 0, first.stderr
-    assert "synthetic" in first.stderr
-    out = tmp_path / "salfuse-demo"
-    page = (out / "report.html").read_text(encoding="utf-8")
-    figures = list((out / "figures").glob("*.svg"))
-    assert out / "figures" / "recovery.svg" in figures
-    for path in (
-        out / "report.html",
-        out / "viewer.html",
-        out / "model.json",
-        out / "study" / "study.toml",
-        *figures,
-    ):
-        assert "synthetic" in path.read_text(encoding="utf-8"), path
+@pytest.fixture(scope="module")
+def demo(cli, tmp_path_factory):
+    """The folder of the demo, which runs offline."""
+    folder = tmp_path_factory.mktemp("demo")
+    done = cli("demo", "--jobs", 1, cwd=folder, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    assert done.returncode == 0, done.stderr
+    assert "synthetic" in done.stderr
+    assert done.stdout.endswith("index.html\n")
+    return folder / "salfuse-demo"
+
+
+def test_every_page_is_written_and_says_that_it_is_synthetic(demo):
+    pages = ["index", "report", "comparison", "measures", "check", "viewer"]
+    others = ["model.json", "study/study.toml", "figures/recovery.svg", "figures/weights.svg"]
+    for name in (*(f"{page}.html" for page in pages), *others):
+        assert "synthetic" in (demo / name).read_text(encoding="utf-8"), name
+    assert len(salfuse.read_results(demo).notes) == 1, "no detector, and so no fallback"
+
+
+def test_the_true_weights_are_recovered(demo):
+    page = (demo / "report.html").read_text(encoding="utf-8")
     mean_errors = re.findall(r"is off by ([\d.]+) on average", page)
     assert [0 < float(error) < 0.03 for error in mean_errors] == [True, True]
 
-    results = salfuse.run_demo(out, jobs=1)
-    assert len(results.notes) == 1, "no detector, and so no fallback"
-    assert (out / "report.html").read_text(encoding="utf-8") == page
+
+def test_the_planted_difference_is_found(demo):
+    cluster = salfuse.read_comparison(demo).clusters.query("feature == 'face'").iloc[0]
+    assert cluster.p < 0.05
+    assert [cluster.start_ms, cluster.end_ms] == pytest.approx([1000, 2500], abs=500)
+    assert cluster.difference == pytest.approx(0.3, abs=0.1)

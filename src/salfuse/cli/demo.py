@@ -9,9 +9,8 @@ from salfuse.cli.options import CacheFolder, Jobs, Out
 
 
 def demo(out: Out = Path("salfuse-demo"), cache: CacheFolder = None, jobs: Jobs = None) -> None:
-    """Run the main job on a synthetic study, offline."""
-    typer.echo("Generating a synthetic study with known weights.", err=True)
+    """Write every report and the viewer for a synthetic study, offline."""
+    typer.echo("Generating a synthetic study in which two groups differ in known ways.", err=True)
     salfuse.run_demo(out, cache=cache, jobs=jobs)
     typer.echo(f"A study file to copy: {out / 'study' / 'study.toml'}")
-    typer.echo(f"Viewer: {out / 'viewer.html'}")
-    typer.echo(f"Report: {out / 'report.html'}")
+    typer.echo(f"Open {out / 'index.html'}")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
@@ -20,6 +20,9 @@ _AT_ONSET = (0.08, 0.06, 0.72, 0.10, 0.04)
 _SETTLED = {"faces": (0.15, 0.25, 0.09, 0.05, 0.46), "objects": (0.28, 0.46, 0.17, 0.09, 0.0)}
 _SETTLING_MS = 550
 CATEGORIES = tuple(_SETTLED)
+
+_TOY_WEIGHTS, _TURNING_MS = (0.04, 0.6), 60
+"""Before and after the toy is named, and the time constant of the change."""
 
 _FIXATION_MS, _FIXATION_SPREAD = 350, 0.7
 """The median, and the standard deviation of the logarithm."""
@@ -51,6 +54,13 @@ def true_weights(category: str, times_ms: np.ndarray, present: np.ndarray) -> np
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def with_toy(weights: np.ndarray, since_turn_ms: np.ndarray) -> np.ndarray:
+    """Add a last column for a toy, which takes its share from all the others alike."""
+    before, after = _TOY_WEIGHTS
+    toy = before + (after - before) * expit(since_turn_ms / _TURNING_MS)
+    return np.column_stack([weights * (1 - toy[:, None]), toy])
+
+
 def check_shifts(shifts: Mapping[str, float]) -> None:
     if not set(shifts) < set(PAPER) or not np.isfinite(list(shifts.values())).all():
         raise InputError(
@@ -70,16 +80,17 @@ def shifted(weights: np.ndarray, shifts: Mapping[str, float]) -> np.ndarray:
 def sample_gaze(
     clip: Clip, maps: np.ndarray, weights: np.ndarray, observer: Observer, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw one viewing from (frames, `PAPER`, rows, columns).
+    """Draw one viewing from (frames, `PAPER` and any further maps, rows, columns).
 
     Returns (frames, 2) fractions of the picture, with NaN where gaze is lost. A fixation keeps its
     random numbers, so it stays where it is for as long as the maps and the weights do.
     """
-    (frames, _, rows, columns), points = maps.shape, []
-    limits = weights[:, _BY_TASTE].cumsum(axis=1)
+    (frames, count, rows, columns), points = maps.shape, []
+    order = [*_BY_TASTE, *range(len(PAPER), count)]
+    limits = weights[:, order].cumsum(axis=1)
     for during in _fixations(clip.times_ms, rng):
         choice = ndtr(_TASTE * observer.taste + np.sqrt(1 - _TASTE**2) * rng.normal())
-        chosen = np.take(_BY_TASTE, (choice > limits[during, :-1]).sum(axis=1))
+        chosen = np.take(order, (choice > limits[during, :-1]).sum(axis=1))
         # In a race of exponential times, each cell wins in proportion to its density.
         race = rng.standard_exponential(rows * columns, np.float32) + 1e-20
         cells = (maps[during, chosen].reshape(len(during), -1) / race).argmax(axis=1)

@@ -10,6 +10,7 @@ WIDTH, HEIGHT, RATE_HZ = 320, 180, 25
 _PAN_PX_S = 22
 _BALL_RADIUS_PX = 11
 _FACE_SIZE_PX = (30, 38)
+_TOY_SIZE_PX = (28, 26)
 _SKINS = ((224, 182, 150), (198, 150, 112), (160, 116, 86), (236, 200, 172))
 
 
@@ -24,6 +25,8 @@ class Scene:
     faces: np.ndarray
     """(frames, faces, 4): x, y, width and height in the frame."""
     skins: np.ndarray
+    toy: np.ndarray | None = None
+    """Its box: x, y, width and height."""
 
     def frames(self) -> Iterator[np.ndarray]:
         for pan_px, balls, faces in zip(self.pan_px, self.balls, self.faces, strict=True):
@@ -31,6 +34,8 @@ class Scene:
             frame = cv2.getRectSubPix(self.backdrop, (WIDTH, HEIGHT), middle)
             for box, skin in zip(faces, self.skins, strict=True):
                 _draw_face(frame, box, skin)
+            if self.toy is not None:
+                _draw_toy(frame, self.toy)
             for centre in balls:
                 _draw_ball(frame, centre)
             yield frame
@@ -47,6 +52,11 @@ def make_scene(frames: int, faces: int, pans: bool, rng: np.random.Generator) ->
     boxes[..., 2:] = _FACE_SIZE_PX
     backdrop = _landscape(WIDTH + int(pan_px[-1]) + 2, rng)
     return Scene(backdrop, pan_px, balls, boxes, rng.choice(_SKINS, faces, replace=False))
+
+
+def toy_box(rng: np.random.Generator) -> np.ndarray:
+    """It lies on the ground between the faces."""
+    return np.array([round(rng.uniform(0.36, 0.55) * WIDTH), round(0.78 * HEIGHT), *_TOY_SIZE_PX])
 
 
 def _flight(times_s: np.ndarray, stays_high: bool, rng: np.random.Generator) -> np.ndarray:
@@ -91,6 +101,17 @@ def _ellipse(
 def _draw_ball(frame: np.ndarray, centre: np.ndarray) -> None:
     for start, colour in zip(range(0, 360, 90), [(214, 92, 70), (232, 170, 96)] * 2, strict=True):
         _ellipse(frame, centre, (_BALL_RADIUS_PX, _BALL_RADIUS_PX), colour, (start, start + 90))
+
+
+def _draw_toy(frame: np.ndarray, box: np.ndarray) -> None:
+    """A duck, nearly as dark as the grass, so that contrast does not stand in for it."""
+    size = box[2:]
+    for place, radii, colour in (
+        ((0.45, 0.68), (0.45, 0.3), (190, 150, 30)),
+        ((0.68, 0.26), (0.22, 0.24), (190, 150, 30)),
+        ((0.92, 0.3), (0.1, 0.06), (215, 100, 50)),
+    ):
+        _ellipse(frame, box[:2] + size * place, tuple(size * radii), colour)
 
 
 def _draw_face(frame: np.ndarray, box: np.ndarray, skin: np.ndarray) -> None:
