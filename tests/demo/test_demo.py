@@ -22,7 +22,7 @@ def test_every_page_is_written_and_says_that_it_is_synthetic(demo):
     others = ["model.json", "study/study.toml", "figures/recovery.svg", "figures/weights.svg"]
     for name in (*(f"{page}.html" for page in pages), *others):
         assert "synthetic" in (demo / name).read_text(encoding="utf-8"), name
-    assert len(salfuse.read_results(demo).notes) == 1, "no detector, and so no fallback"
+    assert len(salfuse.read_results(demo).notes) == 2, "that, and the clock; nothing is amiss"
 
 
 def test_the_true_weights_are_recovered(demo):

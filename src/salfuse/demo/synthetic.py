@@ -178,6 +178,8 @@ def _write_videos(
             toys.append((_TOY, name, *box))
             named_ms = round(rng.uniform(*_NAMED_AT) * frames) * 1000 // RATE_HZ
             namings.append((name, "named", named_ms, _TOY))
+        elif has_toy:
+            toys.append((_TOY, name, *[np.nan] * 4))
         video = f"videos/{name}.mp4"
         write_movie(folder / video, scene.frames(), rate=RATE_HZ, crf=14)
         rows.append({"clip": name, "category": category, "video": video, "faces": "faces.csv"})

@@ -1,5 +1,9 @@
 """The demo: every report and the viewer, for one synthetic study. The tutorial uses it too."""
 
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +15,7 @@ from salfuse.analysis.weights.results import Results
 from salfuse.api.check import check_study
 from salfuse.api.compare import compare
 from salfuse.api.front_page import stamp_digests
+from salfuse.api.job import logger
 from salfuse.api.measure import measure
 from salfuse.api.run import run
 from salfuse.api.view import view
@@ -25,7 +30,7 @@ STUDY: dict[str, Any] = {
     "seconds": 5,
     "groups": {"control": {}, "patient": {"face": -0.3}},
     "effect_ms": (1000, 2500),
-    "turn_ms": {"control": 300, "patient": 600},
+    "turn_ms": {"control": 300, "patient": 700},
 }
 
 
@@ -35,7 +40,7 @@ def run_demo(
 ) -> Results:
     """Generate a study in `out/study`, and check, run, measure, compare and view it in `out`.
 
-    Its patients look less at faces from 1 to 2.5 s, and turn 300 ms later to a toy that is named.
+    Its patients look less at faces from 1 to 2.5 s, and turn 400 ms later to a toy that is named.
 
     Parameters
     ----------
@@ -55,16 +60,32 @@ def run_demo(
     >>> salfuse.run_demo("demo")  # doctest: +SKIP
     <Results of 8 clips: ...>
     """
-    how: dict[str, Any] = {"cache": cache, "jobs": jobs}
-    with result_folder(Path(out), "demo", FILES) as folder:
-        generated = synthetic_study(Path(out) / "study", **STUDY, cache=cache)
-        study = read_study(generated.path)
-        study = replace(study, notes=(SYNTHETIC, *study.notes))
-        results = run(study, **how)
-        write_run(results, folder, Workers(jobs), generated.true_weights)
-        stamp_digests(folder, study)
-    check_study(study, out, overlays="faces-1", **how)
-    measure(study, out, **how)
-    compare(study, "group", out, category="faces", **how)
-    view(study, out, **how)
+    out, how = Path(out), dict[str, Any](cache=cache, jobs=jobs)
+    with _each_note_once():
+        with result_folder(out, "demo", FILES) as folder:
+            generated = synthetic_study(out / "study", **STUDY, cache=cache)
+            study = read_study(generated.path)
+            study = replace(study, notes=(SYNTHETIC, *study.notes))
+            results = run(study, **how)
+            write_run(results, folder, Workers(jobs), generated.true_weights)
+            stamp_digests(folder, study)
+        check_study(study, out, overlays="faces-1", **how)
+        measure(study, out, **how)
+        compare(study, "group", out, category="faces", **how)
+        view(study, out, **how)
     return results
+
+
+@contextmanager
+def _each_note_once() -> Iterator[None]:
+    told = Counter[str]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        told[record.getMessage()] += 1
+        return told[record.getMessage()] == 1
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

@@ -61,7 +61,7 @@ class FrontPage:
             for headline in digest.headlines:
                 told.setdefault(headline.topic, (headline, digest))
         order = sorted(filter(told.__contains__, _HEADINGS), key=lambda t: not told[t][0].is_asked)
-        cautions = _cautions([*digests, *comparisons.values()])
+        cautions = _cautions(digests, earlier=list(comparisons.values()))
         context = {
             "sections": [(_HEADINGS[topic], *told[topic]) for topic in order],
             "figures": {each.figure: self._figure(each) for each, _ in told.values()},
@@ -93,11 +93,11 @@ def _entries(out: Path) -> Iterator[Entry]:
                 yield Entry(path.stem, digest, path.name not in others)
 
 
-def _cautions(digests: list[Digest]) -> list[Caution]:
-    """Return each caution once, the gravest first."""
+def _cautions(digests: list[Digest], earlier: list[Digest]) -> list[Caution]:
+    """Return each caution once, the gravest first. Those of `earlier` comparisons stay theirs."""
     found = [caution for digest in digests for caution in digest.cautions]
     versions: dict[str, dict[str, None]] = {}
-    for digest in (digest for digest in digests if digest.version):
+    for digest in (digest for digest in (*digests, *earlier) if digest.version):
         versions.setdefault(digest.version, {})[digest.title] = None
     if len(versions) > 1:
         details = [f"From one version: {'; '.join(titles)}." for titles in versions.values()]

@@ -41,7 +41,7 @@ _KIN = {
 _BUILT_IN = {name: (colour, "solid") for name, colour in _COLOURS.items()} | {
     name: (_COLOURS[kin], dashes) for name, (kin, dashes) in _KIN.items()
 }
-_OTHER_COLOURS = ("#332288", "#AA4499", "#000000", "#999933", "#00A6C2", "#EE6677", "#66A61E")
+_OTHER_COLOURS = ("#332288", "#AA4499", "#999933", "#00A6C2", "#EE6677", "#66A61E")
 """No built-in map has one of these."""
 
 
