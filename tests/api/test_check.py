@@ -9,7 +9,7 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from salfuse import InputError, check_study, make_study, read_study
+from salfuse import InputError, check_study, make_study, measure, read_study
 from salfuse._utils.workers import Workers
 from salfuse.cli.study import check
 from salfuse.features.video.decoding import probe, read_frames
@@ -59,6 +59,16 @@ def flagged(tmp_path, gaze, clips):
 
 def test_aligned_gaze_is_not_flagged(tmp_path, film):
     assert flagged(tmp_path, following(), f"clip,video\na,{film}").empty
+
+
+def test_an_observer_s_offset_is_the_one_that_measure_gives(tmp_path):
+    study = load(tmp_path, following(shift_deg=(0.7, -0.3), who=[2]), SETTINGS, NO_VIDEO)
+    checked = check_study(study, tmp_path / "check", jobs=1).alignment
+    tracking = measure(study, measures="synchrony", features="center", jobs=1).tracking
+    offsets = checked[["right_deg", "down_deg"]].to_numpy()
+    assert offsets[2] == pytest.approx([0.7, -0.3], abs=0.15)
+    measured = tracking[["offset_right_deg", "offset_down_deg"]].to_numpy()
+    assert offsets == pytest.approx(measured, abs=0.006)
 
 
 def test_a_shift_of_all_gaze_is_found(tmp_path, film):

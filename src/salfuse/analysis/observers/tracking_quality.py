@@ -9,6 +9,7 @@ import pandas as pd
 from salfuse._utils.wording import natural_order
 from salfuse.analysis.observers.measure import ChunkGaze
 from salfuse.analysis.observers.study_gaze import StudyGaze
+from salfuse.quality.alignment import Alignment
 from salfuse.quality.matching import ErrorCorrection, observer_correction
 from salfuse.quality.spatial_error import squared_dispersions, squared_jitters
 
@@ -59,6 +60,17 @@ class ObserverTracking:
         gaze, cores = self.gaze, self.gaze.cores(self.owners)
         half = np.concatenate(list(map(gaze.half, gaze.clips, cores.ticks_ms)))
         return observer_correction(cores, half)
+
+
+def with_observer_offsets(alignment: Alignment, gaze: StudyGaze) -> Alignment:
+    """Give observers the offsets that `measure` gives them, unless a search flagged a gross one."""
+    table = alignment.table.copy()
+    rows = (table["level"] == "observer") & ~table["shift_flagged"].astype(bool)
+    if rows.any():
+        offsets = gaze.cores(gaze.observers).offsets.round(2)
+        numbers = pd.Index(gaze.viewings["observer"].unique()).get_indexer(table["name"][rows])
+        table.loc[rows, ["right_deg", "down_deg"]] = offsets[numbers]
+    return alignment._replace(table=table)
 
 
 def observer_quality(by_viewing: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
