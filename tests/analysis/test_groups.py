@@ -159,7 +159,7 @@ def test_poor_tracking_is_not_taken_for_a_way_of_looking(options):
 def test_a_finding_that_rests_on_one_clip_or_a_few_people_says_so(options):
     study = study_of(people(60), lambda row: 0.2 + 0.7 * (row.group == "a" and row.clip == "c"))
     found = salfuse.compare(study, "group", measure="dwell", **options)
-    assert toy(found)[["robust", "rests_on_clip"]].tolist() == ["no", "c"]
+    assert toy(found)[["robust", "rests_on_clip", "clearest_clip"]].tolist() == ["no", "c", "c"]
     assert any("no longer significant without the clip c" in line for line in found.findings)
     few = salfuse.compare(
         study_of(people(16), lambda row: 0.3 + 0.08 * (row.group == "a")),

@@ -58,6 +58,17 @@ def support(tests: TermTests, effect: Effect) -> Support:
     return Support(units, name if weakest < np.inf else "", among)
 
 
+def clearest_item(tests: TermTests, effect: Effect) -> str:
+    """Name the item without which the effect's estimate would shrink the most."""
+    refit, left = _Refit(tests, effect), []
+    whole, (within, between, _) = refit.values()[0], refit.contrast
+    for index in range(len(tests.items)):
+        rest = UnitSums(*map(np.subtract, whole, refit.values(index)[0])).responses(within)
+        left.append(effect.sign * estimate(rest, tests.term.model, between).value.item())
+    # Without the only item that has the feature, nothing can be estimated.
+    return tests.items[int(np.nan_to_num(left, nan=-np.inf).argmin())].name
+
+
 class _Refit:
     """The tests of one effect, for its feature and bins alone."""
 

@@ -30,6 +30,8 @@ class Curves(NamedTuple):
     clusters: tuple[dict[str, Any], ...] = ()
     by_viewing: np.ndarray | None = None
     """(viewings of the clip, times)."""
+    clearest: str = ""
+    """Where a significant difference over the whole period is clearest."""
 
 
 def all_curves(replay: Replay) -> Iterator[Curves]:
@@ -38,10 +40,12 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
     clips = replay.study.clips
     if compared:
         whole = compared.overall.groupby(["term", "feature"])["p"].min()
-        yield from sorted(
-            _compared(compared, clips),
-            key=lambda each: (not each.clusters, whole[each.about["term"], each.about["feature"]]),
-        )
+
+        def rank(curves: Curves) -> tuple[float, bool, float]:
+            best_p = min((each["p"] for each in curves.clusters), default=np.inf)
+            return best_p, not curves.clearest, whole[curves.about["term"], curves.about["feature"]]
+
+        yield from sorted(_compared(compared, clips), key=rank)
     if run:
         yield from _weights(run, clips)
     if measured:
@@ -87,7 +91,8 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
     category = compared.question.category
     names = [clip.name for clip in clips if category in (None, clip.category)]
     names = [name for name in names if name in compared.provenance.get("geometry", names)]
-    significant = compared.clusters[compared.clusters["p"] <= ALPHA]
+    significant = _with_clip(compared.clusters[compared.clusters["p"] <= ALPHA], names)
+    overall = _with_clip(compared.overall[compared.overall["p_corrected"] <= ALPHA], names)
     kinds = (
         ("groups", compared.curves, ["term", "feature"], "group", "mean"),
         ("difference", compared.differences, ["term", "feature", "first", "second"], "first", ""),
@@ -95,10 +100,26 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
     for kind, table, keys, line, value in kinds:
         for labels, own in table.groupby(keys, sort=False):
             about = dict(zip(keys, map(str, labels), strict=True))
-            found = significant[(significant[keys] == list(labels)).all(axis=1)]
-            clusters = found[["start_ms", "end_ms", "p", "first", "second"]].to_dict("records")
-            lines = _lines(own, line, value or kind, compared.bin_ms)
-            yield Curves(kind, about | {"measure": compared.measure}, names, *lines, (*clusters,))
+            timed, whole = (
+                each[(each[keys] == list(labels)).all(axis=1)] for each in (significant, overall)
+            )
+            clusters = timed[["start_ms", "end_ms", "p", "first", "second", "clip"]]
+            yield Curves(
+                kind,
+                about | {"measure": compared.measure},
+                names,
+                *_lines(own, line, value or kind, compared.bin_ms),
+                clusters=tuple(clusters.to_dict("records")),
+                clearest=next(iter(whole.sort_values("p")["clip"]), ""),
+            )
+
+
+def _with_clip(findings: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Add the `clip` in which each is clearest, or the first if an older result does not say."""
+    items = findings.get("clearest_clip", [""] * len(findings))
+    # Where trials are compared, an item is one event of a clip.
+    choices = ([item, item.rpartition(", event ")[0], *names] for item in items)
+    return findings.assign(clip=[next(filter(names.__contains__, each), "") for each in choices])
 
 
 def _measured(table: pd.DataFrame, clip: Clip, viewings: pd.DataFrame | None) -> Iterator[Curves]:

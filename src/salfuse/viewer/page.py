@@ -26,7 +26,7 @@ from salfuse.maps.stack import Chunk, Stack
 from salfuse.report.links import VIEWER
 from salfuse.report.measures import QUALITY_NAMES, quantity
 from salfuse.report.page import shown, write_page
-from salfuse.study.dataset import Clip
+from salfuse.study.dataset import ROLES, Clip
 from salfuse.viewer.areas import clip_areas
 from salfuse.viewer.curves import Curves, all_curves
 from salfuse.viewer.movies import GROUP_COLOURS, NO_GROUP
@@ -239,14 +239,34 @@ def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict
         "edgesMs": np.append(clip.times_ms, clip.duration_ms).round(3),
         "clockMs": clock.middles_ms(slice(None)).round(3),
         "cuts": np.flatnonzero(clock.opens_shot),
-        "events": [
-            (np.searchsorted(clip.times_ms, ms, "right") - 1, name) for ms, name in clip.events
-        ],
+        "events": [(_frame_at(clip, ms), name) for ms, name in clip.events],
+        "targets": _targets(replay, clip),
         "blur": [_blur(*each) for each in zip(*replay.grid(clip), strict=True)],
         "mapStarts": [start for chunk in chunks for start in stretch_starts(chunk)],
         "groups": [replay.groups(clip, name) for name in replay.groupings],
         **_observers(replay.quality.loc[replay.own_viewings(clip).index]),
     }
+
+
+def _frame_at(clip: Clip, time_ms: float) -> int:
+    return int(np.searchsorted(clip.times_ms, time_ms, "right") - 1)
+
+
+def _targets(replay: Replay, clip: Clip) -> list[dict[str, Any]]:
+    """Return each event that time counts from, with what it names and who gets it."""
+    if (trials := replay.trials.get(clip.name)) is None:
+        return []
+    viewings, found = replay.own_viewings(clip).index, []
+    everybody = (replay.quality.loc[viewings, "dropped"] == "").sum()
+    for key, own in trials.groupby(["time_ms", "end_ms", "event", *ROLES]):
+        time_ms, end_ms, event, target, distractor = key
+        frames = np.searchsorted(clip.times_ms, end_ms - 1e-6)
+        whose = None if len(own) == everybody else np.sort(viewings.get_indexer(own["viewing_row"]))
+        found.append(
+            {"frames": (_frame_at(clip, time_ms), frames), "event": event, "viewings": whose}
+            | {"target": target, "distractor": distractor}
+        )
+    return found
 
 
 def _blur(cells: int, sigma: float) -> np.ndarray:
@@ -312,5 +332,7 @@ def _write_curves(
         "result": result,
         "about": about,
         "clips": [name for name in curves.clips if name in clips],
+        "pooled": len(curves.clips),
         "clusters": clusters,
+        "clearest": curves.clearest,
     }

@@ -27,6 +27,7 @@ from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import COLUMNS
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Clip, Dataset, Gaze
+from salfuse.study.events.locking import trial_table
 from salfuse.study.pseudonyms import LABELS
 from salfuse.viewer.saved_results import Saved
 
@@ -218,6 +219,17 @@ class Replay:
             return table
         means = tracking.groupby("observer")[["offset_deg", "jitter_deg", "lag_ms"]].mean()
         return table.join(means, on="observer")
+
+    @cached_property
+    def trials(self) -> dict[str, pd.DataFrame]:
+        """By clip, each viewing's events. One lasts until `end_ms`, when the next cuts it short."""
+        if self.study.events is None:
+            return {}
+        trials = trial_table(self.study)
+        following_ms = trials.groupby("viewing_row")["time_ms"].shift(-1)
+        ends_ms = np.fmin(trials["time_ms"] + self.study.settings.analysis.after_ms, following_ms)
+        trials = trials.assign(end_ms=ends_ms, event=trials.get("event", "event"))
+        return {str(clip): own for clip, own in trials.groupby("clip")}
 
     def gaze(self, clip: Clip) -> Gaze:
         """Return a clip's gaze, with viewings numbered as in `own_viewings`."""

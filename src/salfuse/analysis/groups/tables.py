@@ -23,12 +23,13 @@ from salfuse.analysis.observers.tracking_quality import (
 )
 from salfuse.stats.linear_model import Estimates
 from salfuse.stats.permutations import ALPHA, p_values
-from salfuse.stats.robustness import support
+from salfuse.stats.robustness import clearest_item, support
 from salfuse.stats.term_tests import Effect, TermTests, interval
 from salfuse.stats.terms import ItemSums, Term
 from salfuse.stats.unit_sums import Sums
 
 _SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str, "robust_among": float}
+_SUPPORT |= {"clearest_clip": str}
 _CLUSTERS = (
     {"feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str}
     | {"difference": float, "mass": float, "term": str, "low": float, "high": float}
@@ -169,6 +170,7 @@ class _TermTables:
             units, clip, row["robust_among"] = support(self.tests, effect)
             row |= {"robust": "no" if units or clip else "yes", "rests_on": " and ".join(units)}
             row["rests_on_clip"] = clip
+            row["clearest_clip"] = clearest_item(self.tests, effect)
         labels = {"feature": self.features[effect.feature], "term": self.tests.term.name}
         sizes = _with_interval("difference", effect.estimate, effect.rival)
         return row | labels | sizes | {"if_behaviour": effect.rival}

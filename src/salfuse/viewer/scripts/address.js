@@ -10,7 +10,8 @@
   }
 
   /**
-   * A report's link names a `result` and what was found there, and `at` when, on its clock.
+   * A report's link names a `result` and what was found there, and `at` when, on its clock. With no
+   * address at all, the page opens on the main finding.
    * @param {Study} study
    */
   function readAddress(study) {
@@ -26,19 +27,55 @@
     }
     view.at = null;
     say(study.clips.includes(view.clip) ? "" : `This viewer has no clip named ${view.clip}.`);
-    if (!given.has("result")) return;
-    const fits = (/** @type {Chart} */ { result, about }) =>
-      Object.entries({ result, ...about }).every(([key, own]) => (given.get(key) ?? own) === own);
-    const chart = study.charts.find(fits);
+    // An interaction is no grouping, but its parts may be.
+    const isGrouping = (name) => study.groupings.some(([column]) => column === name);
+    if (view.by && !isGrouping(view.by))
+      view.by = view.by.split(":").find(isGrouping) ?? study.opening.by;
+    if (given.has("result")) openResult(study, given);
+    else if (!location.hash) openMainFinding(study);
+  }
+
+  /** @param {Study} study */
+  function openResult(study, given) {
+    const isGiven = ([key, own]) => (given.get(key) ?? own) === own;
+    const chart = study.charts.find(({ result, about }) =>
+      Object.entries({ result, ...about }).every(isGiven),
+    );
     if (!chart) say("This viewer lacks that result. Repeat salfuse view to add it.");
+    const ms = Number(given.get("at") ?? Number.NEGATIVE_INFINITY);
+    const cluster = chart?.clusters.find(
+      ({ start_ms, first, second }) =>
+        Math.abs(start_ms - ms) < 0.01 && Object.entries({ first, second }).every(isGiven),
+    );
+    openChart(chart, ms, cluster?.clip ?? chart?.clearest);
+  }
+
+  /** @param {Study} study */
+  function openMainFinding({ charts, groupings, opening }) {
+    const isOfOtherGroups = (term) => term !== opening.by && groupings.some(([by]) => by === term);
+    const chart = charts.find(
+      ({ clusters, clearest, about }) =>
+        (clusters.length || clearest) && !isOfOtherGroups(about.term),
+    );
+    if (!chart) return;
+    const [cluster] = chart.clusters;
+    openChart(
+      chart,
+      cluster?.start_ms ?? Number.NEGATIVE_INFINITY,
+      cluster?.clip ?? chart.clearest,
+    );
+  }
+
+  /** @param {Chart} chart */
+  function openChart(chart, ms, clearest) {
     const clips = chart?.clips ?? [view.clip];
     view.chart = chart?.title ?? "";
-    view.at = { ms: Number(given.get("at") ?? Number.NEGATIVE_INFINITY), clips };
+    view.at = { ms, clips: clips.includes(clearest) ? [clearest, ...clips] : clips };
   }
 
   function writeAddress(study) {
     const usual = defaults(study);
-    const changed = Object.keys(usual).filter((key) => view[key] !== usual[key]);
+    const changed = Object.keys(usual).filter((key) => key === "clip" || view[key] !== usual[key]);
     const query = new URLSearchParams(changed.map((key) => [key, view[key]]));
     history.replaceState(null, "", `#${query}`);
   }

@@ -3,6 +3,7 @@
   const { view, load, byId, element, label, outline, trace, outlineOf, rowAt, spansOf } = salfuse;
   const { keyframesOf, timeShare } = salfuse;
   const [PARTS, CHOSEN, UNSURE] = [["eyes", "mouth"], "#f0e442", "#ff7a3d"];
+  const TARGET = "#ff66e0";
   const LANE_PX = 17;
   let drawn = {};
 
@@ -41,12 +42,35 @@
     if (words) label(context, words, Math.max(left, 0), Math.max(top - 19 * unit, 0), unit);
   }
 
+  /** Whether an event means this area by a name, an id, or both as in `mouth:2`. */
+  function isMeant(area, text) {
+    const [wanted, id] = [text, area.id].map((each) => each.toLowerCase());
+    const name = wanted.replace(/^whole_face/, "face").replace(/\s*:\s*/, ":");
+    return (
+      [lower(area), `${lower(area)}:${id}`].includes(name) || (id && id === wanted && !isPart(area))
+    );
+  }
+
+  /** What an area is in the present events. If those differ between viewings, for how many. */
+  function rolesOf(area, /** @type {Clip} */ clip, events) {
+    return ["target", "distractor"].flatMap((role) => {
+      const own = events.filter((event) => isMeant(area, event[role]));
+      const isForAll = clip.viewings.includes(view.follow) || own.some(({ viewings }) => !viewings);
+      const count = own.flatMap(({ viewings }) => viewings).length;
+      return own.length ? [isForAll ? role : `${role} for ${count}`] : [];
+    });
+  }
+
   function drawAreas(context, /** @type {Moment} */ { clip, frame, areas }, unit) {
-    const { editor } = salfuse;
+    const { editor, targetsOf } = salfuse;
+    const events = targetsOf(clip).filter(({ frames }) => frame >= frames[0] && frame < frames[1]);
     for (const area of view.areas ? areas : []) {
       const shape = area !== editor?.chosen && rowAt(area, clip, frame);
-      const text = isFace(area) && !editor ? personOf(area) : !isPart(area) && titleOf(area);
-      if (shape) drawShape(context, shape, "#fff", text, unit);
+      if (!shape) continue;
+      const roles = rolesOf(area, clip, events);
+      const title = isFace(area) && !editor ? personOf(area) : !isPart(area) && titleOf(area);
+      const colour = roles[0]?.startsWith("target") ? TARGET : "#fff";
+      drawShape(context, shape, colour, [title, ...roles].filter(Boolean).join(" · "), unit);
     }
     editor?.drawPen(context, CHOSEN, unit);
   }

@@ -46,8 +46,22 @@ interface Chart {
   result: "" | "run" | "compare" | "measure";
   about: { [key in "category" | "measure" | "feature" | "term" | "first" | "second"]?: string };
   clips: string[];
-  /** The significant ones, on the analysis's clock. */
-  clusters: { start_ms: number; end_ms: number; p: string; first: string; second: string }[];
+  /** How many clips it is a mean of, shown or not. */
+  pooled: number;
+  /** The significant ones, the heaviest first. Each is clearest in its `clip`. */
+  clusters: Cluster[];
+  /** The clip in which a significant difference over the whole period is clearest, or "". */
+  clearest: string;
+}
+
+/** On the analysis's clock. */
+interface Cluster {
+  start_ms: number;
+  end_ms: number;
+  p: string;
+  first: string;
+  second: string;
+  clip: string;
 }
 
 interface ChartLines {
@@ -69,6 +83,14 @@ interface ClipData {
   clockMs: number[];
   cuts: number[];
   events: [frame: number, name: string][];
+  /** The events that time counts from. Null `viewings` means all. The roles may be "". */
+  targets: {
+    frames: [first: number, stop: number];
+    event: string;
+    viewings: number[] | null;
+    target: string;
+    distractor: string;
+  }[];
   /** How a point in each cell spreads along one side of the grid. */
   blur: [down: number[][], across: number[][]];
   /** The first frame of each file of maps or outlines. */

@@ -2,7 +2,7 @@
 {
   const { view, load, lastUpTo, range, clamp, byId, setOptions, setLegend, fitCanvas } = salfuse;
   const { say, Footage, grouping, gather, drawMoment, caption, savePicture, editor } = salfuse;
-  const { listLanes, zoomBy, listenToZoom, setPlaces } = salfuse;
+  const { marksOf, listLanes, zoomBy, listenToZoom, setPlaces } = salfuse;
   const { drawTimeline, listenToTimeline, listObservers, readAddress, writeAddress } = salfuse;
   const SWITCHES = ["footage", "gaze", "areas"];
   const CHOICES = ["clip", "by", "overlay", "first", "second", "chart"];
@@ -183,8 +183,7 @@
 
   function jump(direction) {
     const marks = [
-      ...clip.cuts,
-      ...clip.events.map(([frame]) => frame),
+      ...marksOf(clip).map(([frame]) => frame),
       ...clusterStarts,
       ...(editor?.marks() ?? []),
     ];

@@ -23,7 +23,7 @@
 
   /**
    * The runs of frames, as [first, last], in which the analysis's clock is within a cluster.
-   * @param {Clip} clip @param {Chart["clusters"][0]} cluster
+   * @param {Clip} clip @param {Cluster} cluster
    */
   function framesOf(clip, cluster) {
     const runs = [];
@@ -162,10 +162,7 @@
     }
     context.textAlign = "left";
     let free = 0;
-    /** @type {Clip["events"]} */
-    const cuts = clip.cuts.map((frame) => [frame, "cut"]);
-    const marks = [...cuts, ...clip.events];
-    for (const [frame, name] of marks.sort((a, b) => a[0] - b[0])) {
+    for (const [frame, name] of marksOf(clip)) {
       context.fillStyle = "#56617166";
       context.fillRect(Math.round(xOf(frame)), 3, 1, bottom - 3);
       if (xOf(frame) < free) continue;
@@ -184,7 +181,7 @@
     return (place) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * timeShare(clip, place);
   }
 
-  /** @param {Chart["clusters"]} clusters */
+  /** @param {Cluster[]} clusters */
   function listClusters(clusters, clip, go) {
     const buttons = clusters.flatMap((cluster) => {
       const [run] = framesOf(clip, cluster);
@@ -196,6 +193,34 @@
         : [];
     });
     byId("clusters").replaceChildren(...buttons);
+  }
+
+  /** @param {Chart} chart @param {Clip} clip */
+  function pooling(chart, clip) {
+    if (!(chart?.pooled > 1)) return "";
+    const isClearest = [chart.clearest, ...chart.clusters.map((each) => each.clip)].includes(
+      clip.name,
+    );
+    const best = isClearest ? " This clip is among its clearest cases." : "";
+    return `The curve pools ${chart.pooled} clips.${best}`;
+  }
+
+  /** The events that the followed observer gets or, without one, that anybody does. */
+  function targetsOf(/** @type {Clip} */ clip) {
+    const followed = clip.viewings.indexOf(view.follow);
+    return clip.targets.filter(
+      ({ viewings }) => followed < 0 || !viewings || viewings.includes(followed),
+    );
+  }
+
+  /** Every cut and event that all who are shown have, as [frame, name]. */
+  function marksOf(/** @type {Clip} */ clip) {
+    const counted = targetsOf(clip)
+      .filter(({ viewings }) => !viewings || clip.viewings.includes(view.follow))
+      .map(({ frames, event, target }) => [frames[0], target ? `${event} → ${target}` : event]);
+    const isUnmarked = ([frame]) => !counted.some(([own]) => own === frame);
+    const others = [...clip.cuts.map((frame) => [frame, "cut"]), ...clip.events];
+    return [...counted, ...others.filter(isUnmarked)].sort((a, b) => Number(a[0]) - Number(b[0]));
   }
 
   /**
@@ -223,6 +248,7 @@
         lines.map((line) => [line.name, line.colour, line.dashes]),
       );
       listClusters(clusters, clip, go);
+      byId("pooled").textContent = pooling(chart, clip);
     }
     const xOf = timeAxis(clip, width);
     context.drawImage(backdrop, 0, 0, width, height);
@@ -253,5 +279,5 @@
     }
   }
 
-  Object.assign(salfuse, { drawTimeline, listenToTimeline });
+  Object.assign(salfuse, { drawTimeline, listenToTimeline, targetsOf, marksOf });
 }

@@ -1,0 +1,75 @@
+"""The viewer opens where a finding is clearest, and shows what events point at."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import salfuse
+
+AREAS = pd.DataFrame({"name": ["toy", "cup"], "id": ["red", "blue"], "x": [10, 100], "y": 30})
+AREAS = AREAS.assign(width=40, height=40)
+PINK = (255, 102, 224)
+
+
+def make_study(**more):
+    """From 1 s on, patients look at the cup in a third of clip b, and in all of clip c."""
+    clips = pd.DataFrame({"clip": [*"abcd"], "width": 160, "height": 100, "fps": 10, "frames": 30})
+    people = pd.DataFrame({"observer": range(24), "group": ["control", "patient"] * 12})
+    frames = pd.Series(range(30), name="frame")
+    gaze = people.merge(clips["clip"], how="cross").merge(frames, how="cross")
+    random = np.random.default_rng(0)
+    chance = gaze["clip"].map({"b": 0.4, "c": 1}).where(gaze.pop("group") == "patient").fillna(0.1)
+    on_cup = random.random(len(gaze)) < chance.where(gaze["frame"] >= 10, 0.1)
+    gaze["x"] = np.where(on_cup, 120, 30) + random.normal(0, 2, len(gaze))
+    gaze["y"] = random.normal(50, 2, len(gaze))
+    return salfuse.make_study(
+        clips, gaze, observers=people, video_width_deg=16, areas=AREAS, **more
+    )
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    study, out = make_study(), tmp_path_factory.mktemp("compared")
+    how = {"measure": "dwell", "features": "cup", "permutations": 99, "jobs": 1}
+    found = salfuse.compare(study, "group", out, **how)
+    return salfuse.view(study, out, jobs=1), found.clusters.iloc[0]
+
+
+def test_a_finding_opens_in_the_clip_where_it_is_clearest(compared, open_viewer):
+    page, cluster = compared
+    link = f"result=compare&feature={cluster['feature']}"
+    first = cluster["start_ms"] / 100
+    for address, frame in (("", first), (f"{link}&at={cluster['start_ms']}", first), (link, 0)):
+        viewer = open_viewer(page, address)
+        assert (viewer.page.input_value("#clip"), viewer.frame) == ("c", frame)
+        assert viewer.page.input_value("#chart") == f"Dwell on {cluster['feature']} by group"
+    assert "4 clips. This clip is among its clearest" in viewer.page.inner_text("#pooled")
+    viewer.choose("clip", "a")
+    assert viewer.page.inner_text("#pooled") == "The curve pools 4 clips."
+    viewer.page.wait_for_function("() => location.hash.startsWith('#clip=a')")
+    viewer.choose("chart", "Viewings with gaze")
+    assert viewer.page.inner_text("#pooled") == ""
+
+
+def test_an_events_target_is_marked_for_those_who_get_it(open_viewer, tmp_path):
+    def marked():
+        pixels = viewer.picture()[0]
+        columns = np.nonzero(np.abs(pixels - PINK).max(axis=2) < 40)[1] * 160 / pixels.shape[1]
+        return [
+            name for name, left in AREAS[["name", "x"]].values if (abs(columns - left) < 2).any()
+        ]
+
+    events = pd.DataFrame({"clip": "a", "event": "word", "observer": range(24), "time_ms": 1000})
+    events["target"] = ["toy", "Blue"] * 12
+    study = make_study(events=events, analysis={"clock": "event", "after_ms": 500})
+    viewer = open_viewer(salfuse.view(study, tmp_path, jobs=1), "frame=9&gaze=false")
+    assert marked() == []
+    viewer.press("ArrowRight")
+    assert marked() == ["toy", "cup"]
+    viewer.click("tbody tr:nth-child(2)")
+    viewer.go(14)
+    assert marked() == ["cup"]
+    viewer.press("ArrowRight")
+    assert marked() == []
+    viewer.press("[")
+    assert viewer.frame == 10
