@@ -244,12 +244,14 @@ def test_areas_of_every_kind_come_back_as_they_were(small_folder, connect, rando
 
 
 def test_a_persons_faces_stay_apart_under_one_id(small_folder, connect, two_faces):
-    path = small_folder(video=True)
+    speaking = {"speaking.csv": "clip,id,start_ms,end_ms\na,1,0,500\na,2,500,900\n"}
+    path = small_folder('speaking = "speaking.csv"', speaking, video=True)
     client = connect(path)
     first, _, _, second = faces = client.areas()
     assert [face["detected"] for face in faces] == [True] * 4
     early = first | {"rows": [first["rows"][0] | {"end_ms": 500}]}
-    client.save([first, second], [early | {"id": "Ann"}, second | {"id": "ann"}])
+    reply = client.save([first, second], [early | {"id": "Ann"}, second | {"id": "ann"}])
+    assert "are gone: '1 in a'." in reply["notes"][1]
     table = salfuse.read_study(path).areas
     assert (set(table["id"]), set(table["clip"])) == ({"Ann", "2", "3"}, {"a"})
     lefts = [[polygon[0][0] for polygon in frame] for frame in outlines(path)["face", "a"]]

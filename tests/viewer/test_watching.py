@@ -1,4 +1,4 @@
-"""The viewer opens where a finding is clearest, and shows what events point at."""
+"""The viewer opens where a finding is clearest, and shows events' targets and who speaks."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,12 @@ import salfuse
 
 AREAS = pd.DataFrame({"name": ["toy", "cup"], "id": ["red", "blue"], "x": [10, 100], "y": 30})
 AREAS = AREAS.assign(width=40, height=40)
-PINK = (255, 102, 224)
+PINK, GREEN = (255, 102, 224), (61, 240, 140)
+
+
+def columns_of(viewer, colour):
+    pixels = viewer.picture()[0]
+    return np.nonzero(np.abs(pixels - colour).max(axis=2) < 40)[1] * 160 / pixels.shape[1]
 
 
 def make_study(**more):
@@ -53,8 +58,7 @@ def test_a_finding_opens_in_the_clip_where_it_is_clearest(compared, open_viewer)
 
 def test_an_events_target_is_marked_for_those_who_get_it(open_viewer, tmp_path):
     def marked():
-        pixels = viewer.picture()[0]
-        columns = np.nonzero(np.abs(pixels - PINK).max(axis=2) < 40)[1] * 160 / pixels.shape[1]
+        columns = columns_of(viewer, PINK)
         return [
             name for name, left in AREAS[["name", "x"]].values if (abs(columns - left) < 2).any()
         ]
@@ -73,3 +77,21 @@ def test_an_events_target_is_marked_for_those_who_get_it(open_viewer, tmp_path):
     assert marked() == []
     viewer.press("[")
     assert viewer.frame == 10
+
+
+@pytest.mark.parametrize("faces", ["detected", "boxes"])
+def test_the_face_that_speaks_is_marked(small_folder, two_faces, open_viewer, faces):
+    files = {"speaking.csv": "clip,id,start_ms,end_ms\na,2,300,600\n=b,,,\n"}
+    files["boxes.csv"] = "x,y,width,height\n20,25,40,50\n100,25,40,50\n"
+    path = small_folder('speaking = "speaking.csv"', files, video=True)
+    if faces == "boxes":
+        clips = path.with_name("clips.csv")
+        pd.read_csv(clips).assign(faces="boxes.csv").to_csv(clips, index=False)
+    page = salfuse.view(path, path.parent / "out", features="speaker,listener", jobs=1)
+    viewer = open_viewer(page, "gaze=false")
+    for frame, speaks in ((2, False), (3, True), (5, True), (6, False)):
+        viewer.go(frame)
+        columns = columns_of(viewer, GREEN)
+        assert len(columns) > 0 if speaks else len(columns) == 0
+        assert (abs(columns - 120) < 22).all()
+    assert viewer.page.locator("#bars .speaks").count() == 1

@@ -11,7 +11,8 @@ import pandas as pd
 
 from salfuse._utils.arguments import checked
 from salfuse.api.follow import follow
-from salfuse.api.job import open_study, using_maps
+from salfuse.api.job import open_study, using_maps, with_speakers
+from salfuse.maps.catalogue import roles
 from salfuse.maps.plan import plan_study
 from salfuse.viewer.area_files import AreaFiles
 from salfuse.viewer.page import write_viewer
@@ -70,7 +71,6 @@ def draw(
     # The cuts come with any map.
     features = "center" if features == "none" else features
     plan = plan_study(replace(dataset, clips=tuple(shown)), features, None, cache, device)
-    replay = Replay(dataset, Saved(None, None, None, [], set()), plan, False, None)
 
     def follow_seeds(seeds: pd.DataFrame, progress: Callable[[int, int], None]) -> pd.DataFrame:
         return follow(dataset, seeds, device=device, progress=progress)
@@ -80,6 +80,9 @@ def draw(
         # Areas are better drawn without seeing where people looked.
         layers = Layers(gaze=False, areas=True, heat="", map="")
         with using_maps(plan):
+            if roles(plan.features):
+                plan = with_speakers(dataset, plan, workers)
+            replay = Replay(dataset, Saved(None, None, None, [], set()), plan, False, None)
             found = write_viewer(
                 replay, shown, replay.grouping(), layers, folder, workers, drawing=True
             )

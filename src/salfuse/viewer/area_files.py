@@ -31,10 +31,11 @@ from salfuse.maps.plan import map_name
 from salfuse.study.areas.read import COLUMNS, LINE, SOURCE, area_files, placed_rows, read_file
 from salfuse.study.clip_names import ClipNames
 from salfuse.study.config import read_study_file
-from salfuse.study.dataset import Dataset
+from salfuse.study.dataset import ROLES, Dataset
 from salfuse.viewer.areas import WORKING_COLUMNS, Area, areas_table, clip_areas, revised
 
 BACKUPS = "backups"
+_PASSED_OVER = "passed over"
 _SAME_TIME_MS = 0.06
 _FOREVER_MS = 1e9
 _ELSEWHERE = "move the study to another folder"
@@ -88,6 +89,7 @@ class AreaFiles:
         table, changed = self._revised(removed, added)
         if not changed:
             return []
+        stale = self._stale_ids(table, list(removed))
         # A file that cannot be written as it is stays untouched, and a new table takes its place.
         foreign = {file for file in changed if file and file not in self._headings}
         retired = {
@@ -109,7 +111,28 @@ class AreaFiles:
                 f"{new.name} takes the place of {some(retired)} in {self._path.name}, and has all "
                 "the same areas. Your own files are as they were."
             )
+        if stale:
+            notes.append(
+                "Your events or labels of who speaks name faces by ids that are gone: "
+                f"{some(stale, 20)}. Write the people's names there."
+            )
         return notes
+
+    def _stale_ids(self, table: pd.DataFrame, clips: Collection[str]) -> list[str]:
+        """Name the ids that the study's other files use, and that these rows no longer have."""
+        used = set()
+        for rows, columns in ((self._study.events, ROLES), (self._study.speaking, ["id", "tier"])):
+            if rows is not None:
+                for column in columns:
+                    used |= set(zip(rows["clip"], rows[column].str.split(":").str[-1], strict=True))
+        gone = used - set(zip(table["clip"], table["id"], strict=True))
+        faces = (a for clip in clips for a in self.areas(clip) if a.name.casefold() == "face")
+        listed = set(table.loc[table["name"].str.casefold() == "face", "clip"])
+        return [
+            f"{a.id} in {a.clip}"
+            for a in faces
+            if a.id and (a.clip, a.id) in gone and a.clip in listed
+        ]
 
     def _revised(
         self, removed: Mapping[str, Collection[str]], added: Sequence[Area]
@@ -128,6 +151,7 @@ class AreaFiles:
             sources += [area.source for area in (*gone, *written)]
             parts.append(areas_table([*kept, *written]))
         table = pd.concat([*parts, *self._passed_over()], ignore_index=True)
+        table = table.reindex(columns=table.columns.union([_PASSED_OVER, "frame"], sort=False))
         table = table.assign(**{SOURCE: table[SOURCE].astype(float).fillna(-1).astype(int)})
         files = (None if source is None else self._read[source][0] for source in sources)
         return table.sort_values(LINE, kind="stable"), list(dict.fromkeys(files))
@@ -149,7 +173,7 @@ class AreaFiles:
             if rows.pixels == "video" and not rows.turns_about_corner and "clip" in rows.table:
                 unused = rows.table[~rows.table.index.isin(used)]
                 unused = unused.assign(end_ms=unused["end_ms"].clip(upper=_FOREVER_MS))
-                yield unused.assign(**{SOURCE: number, LINE: unused.index})
+                yield unused.assign(**{SOURCE: number, LINE: unused.index, _PASSED_OVER: True})
 
     @cached_property
     def _headings(self) -> dict[Path, dict[str, str]]:
@@ -175,18 +199,15 @@ class AreaFiles:
         headings = self._headings.get(path, {})
         table = table.drop(columns=WORKING_COLUMNS, errors="ignore")
         table = table.astype({name: float for name in NUMBERS if name in table})
-        if "frame" in headings:
-            for name, own in table.groupby("clip").groups.items():
-                if clip := self._clips.get(str(name)):
-                    ms = table.loc[own, "time_ms"]
-                    frames = np.searchsorted(clip.times_ms, ms - _SAME_TIME_MS).clip(
-                        max=clip.frames - 1
-                    )
-                    is_at_start = abs(clip.times_ms[frames] - ms) <= _SAME_TIME_MS
-                    table.loc[own, "frame"] = np.where(is_at_start, frames, np.nan)
-        if "frame" in table:  # elsewhere it may have counted in the video's file
-            is_used = table["clip"].isin(self._clips) & ("frame" in headings)
-            table["frame"] = table["frame"].where(is_used | table["time_ms"].isna())
+        # A frame that was read may have counted in the video's file, or belong to another keyframe.
+        is_placed = table.pop(_PASSED_OVER).isna()
+        table.loc[is_placed, "frame"] = np.nan
+        clips = {each.clip.name: each.clip for each in self._study.stimuli}
+        for name, ms in table[is_placed].groupby("clip")["time_ms"] if "frame" in headings else ():
+            starts_ms = clips[str(name)].times_ms
+            frames = np.searchsorted(starts_ms, ms - _SAME_TIME_MS).clip(max=len(starts_ms) - 1)
+            is_at_start = abs(starts_ms[frames] - ms) <= _SAME_TIME_MS
+            table.loc[ms.index, "frame"] = np.where(is_at_start, frames, np.nan)
         filled = table.columns[(table.notna() & (table != "")).any()]
         # A column `type` that gave the shapes is `shape` by now.
         own = [name for name in headings if name in table]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from salfuse.io.areas.columns import UNDERSTOOD
 from salfuse.io.areas.rows import ABSENT, Rows, checked
 from salfuse.maps.catalogue import FACIAL
 from salfuse.study.areas.read import COLUMNS, LINE, SOURCE
@@ -45,6 +46,11 @@ class Area(BaseModel):
     @property
     def moves(self) -> bool:
         return "time_ms" in self.rows[0]
+
+    @property
+    def notes(self) -> Row:
+        """The cells of the user's own columns, which new rows of the area take over."""
+        return {k: cell for k, cell in self.rows[0].items() if k not in UNDERSTOOD}
 
     @property
     def is_absence(self) -> bool:
@@ -140,12 +146,12 @@ def revised(
     if any(area.name.casefold() in FACIAL for area in (*gone, *fresh)):
         fresh = [*(area for area in kept if area.detected), *fresh]
     kept = [area for area in kept if not area.detected]
-    touched = {area.track for area in (*gone, *fresh) if area.moves}
-    fresh = [*(area for area in kept if area.moves and area.track in touched), *fresh]
-    kept = [area for area in kept if not (area.moves and area.track in touched)]
     ids = {area.id.casefold() for area in (*before, *fresh)}
     free_ids = (str(number) for number in count(1) if str(number) not in ids)
     fresh = [a if a.id or a.key else a.model_copy(update={"id": next(free_ids)}) for a in fresh]
+    touched = {area.track for area in (*gone, *fresh) if area.moves}
+    fresh = [*(area for area in kept if area.moves and area.track in touched), *fresh]
+    kept = [area for area in kept if not (area.moves and area.track in touched)]
     left = {area.name.casefold() for area in (*kept, *fresh)}
     emptied = {area.name.casefold(): area for area in gone if area.name.casefold() in FACIAL}
     absences = [
@@ -177,7 +183,7 @@ def _joined(areas: list[Area], clip: Clip, free_ids: Iterator[str]) -> Iterator[
         nexts = [first for first, *_ in chain[1:]]
         for (first, stop, area), following in zip(chain, [*nexts, 0], strict=True):
             rows = _between_keyframes(area.rows, clip.times_ms[first], clip.times_ms[stop - 1])
-            hidden = [{"time_ms": clip.times_ms[stop]}] if following > stop else []
+            hidden = [area.notes | {"time_ms": clip.times_ms[stop]}] if following > stop else []
             yield area.model_copy(update={"rows": rows + hidden, "id": chain[0][2].id})
 
 

@@ -241,6 +241,7 @@ def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict
         "cuts": np.flatnonzero(clock.opens_shot),
         "events": [(_frame_at(clip, ms), name) for ms, name in clip.events],
         "targets": _targets(replay, clip),
+        "speaking": replay.speaking(clip),
         "blur": [_blur(*each) for each in zip(*replay.grid(clip), strict=True)],
         "mapStarts": [start for chunk in chunks for start in stretch_starts(chunk)],
         "groups": [replay.groups(clip, name) for name in replay.groupings],

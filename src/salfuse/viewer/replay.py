@@ -17,7 +17,7 @@ from salfuse.analysis.weights.found_faces import faces_table
 from salfuse.analysis.weights.results import Results
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.source import cut_frames
-from salfuse.maps.catalogue import CATALOGUE, WHOLE_FACE, divides_face, factors
+from salfuse.maps.catalogue import CATALOGUE, ROLE_AREAS, ROLES, WHOLE_FACE, divides_face, factors
 from salfuse.maps.components import ComponentMaps
 from salfuse.maps.face_tracks import study_tracks
 from salfuse.maps.own import OwnMap
@@ -137,6 +137,7 @@ def stretches(
     """
     chunk, source = stack.chunk, ComponentMaps(stack)
     twice = [WHOLE_FACE] if "face" in (*chunk.areas, *drawn) else []
+    twice += {*ROLES, *ROLE_AREAS} - chunk.own
     outlined = [name for name in chunk.areas if name not in (*drawn, *twice)]
     for start in stretch_starts(chunk):
         stop = min(start + STRETCH_FRAMES, chunk.stop)
@@ -254,9 +255,19 @@ class Replay:
         """Return the detector's faces and their parts as a table of areas."""
         if self.plan is None:
             return pd.DataFrame(columns=COLUMNS)
-        return faces_table(self.plan, study_tracks(self.plan, workers), workers).astype(
-            {"id": "str"}
-        )
+        tracks = study_tracks(self.plan, workers)
+        # A table of boxes has no ids, which speech and targets need.
+        boxed = [clip.name for clip in self.study.clips if clip.faces and clip.name in tracks]
+        named = [name for name in boxed if name in self.plan.speech or name in self.trials]
+        return faces_table(self.plan, tracks, workers, named).astype({"id": "str"})
+
+    def speaking(self, clip: Clip) -> list[tuple[str, int, int]]:
+        """Return each stretch of speech: the face's id, and its first frame and stop."""
+        if not (self.plan and (speech := self.plan.speech.get(clip.name))):
+            return []
+        whole_ms = clip.times_ms.round()  # as the intervals are
+        frames = np.searchsorted(whole_ms, speech.intervals[["start_ms", "end_ms"]].round())
+        return list(zip(speech.intervals["id"], *frames.T, strict=True))
 
     def prediction(self, clip: Clip) -> Prediction | None:
         """Return what the Lasso learned from the clip's category."""

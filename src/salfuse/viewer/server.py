@@ -154,7 +154,7 @@ class _Session:
         clips, no_cuts = {clip.name: clip for clip in study.clips}, np.zeros(0, int)
         return [
             [
-                row
+                seed.notes | row
                 for area in split_areas(table[table["id"] == seed.id], clips[seed.clip], no_cuts)
                 for row in area.rows
             ]

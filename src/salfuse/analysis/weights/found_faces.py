@@ -1,6 +1,6 @@
 """A study's faces as a table of areas with few enough keyframes to correct, and their origin."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Literal
@@ -58,8 +58,13 @@ def origin(plan: Plan, clip: str, name: str) -> Origin:
     return "detected" if is_unchanged.all() else "corrected" if is_copied.any() else "given"
 
 
-def faces_table(plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers) -> pd.DataFrame:
-    """Return the detector's faces, and their parts among the maps, in clips that are given none."""
+def faces_table(
+    plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers, also: Collection[str] = ()
+) -> pd.DataFrame:
+    """Return the detector's faces, and their parts among the maps, in clips that are given none.
+
+    The clips in `also` get their faces wherever those come from.
+    """
     tasks = [
         Task(
             chunks[0].about,
@@ -67,7 +72,7 @@ def faces_table(plan: Plan, tracks: Mapping[str, FaceTracks], workers: Workers) 
             chunks[-1].stop,
         )
         for clip, chunks in plan.chunks.items()
-        if "face" in (names := found_names(plan, clip))
+        if "face" in (names := ["face"] if clip in also else found_names(plan, clip))
     ]
     rows = [row for clip_rows in workers.run("Faces", tasks) for row in clip_rows]
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -3,7 +3,7 @@
   const { view, load, byId, element, label, outline, trace, outlineOf, rowAt, spansOf } = salfuse;
   const { keyframesOf, timeShare } = salfuse;
   const [PARTS, CHOSEN, UNSURE] = [["eyes", "mouth"], "#f0e442", "#ff7a3d"];
-  const TARGET = "#ff66e0";
+  const [TARGET, SPEAKER] = ["#ff66e0", "#3df08c"];
   const LANE_PX = 17;
   let drawn = {};
 
@@ -61,15 +61,32 @@
     });
   }
 
+  const speechCache = new WeakMap();
+  /** The runs of frames, as [first, stop], in which an area is a face that speaks. */
+  function speechOf(area, /** @type {Clip} */ clip) {
+    if (!speechCache.has(area)) {
+      const own = clip.speaking.filter(([id]) => isFace(area) && id === area.id);
+      const shared = (own.length ? spansOf(area, clip) : []).flatMap(([start, end]) =>
+        own.map(([, first, stop]) => [Math.max(first, start), Math.min(stop, end)]),
+      );
+      speechCache.set(
+        area,
+        shared.filter(([first, stop]) => stop > first),
+      );
+    }
+    return speechCache.get(area);
+  }
+
   function drawAreas(context, /** @type {Moment} */ { clip, frame, areas }, unit) {
     const { editor, targetsOf } = salfuse;
     const events = targetsOf(clip).filter(({ frames }) => frame >= frames[0] && frame < frames[1]);
     for (const area of view.areas ? areas : []) {
       const shape = area !== editor?.chosen && rowAt(area, clip, frame);
       if (!shape) continue;
-      const roles = rolesOf(area, clip, events);
+      const speaks = speechOf(area, clip).some(([first, stop]) => frame >= first && frame < stop);
+      const roles = [...rolesOf(area, clip, events), speaks && "speaking"].filter(Boolean);
       const title = isFace(area) && !editor ? personOf(area) : !isPart(area) && titleOf(area);
-      const colour = roles[0]?.startsWith("target") ? TARGET : "#fff";
+      const colour = roles[0]?.startsWith("target") ? TARGET : speaks ? SPEAKER : "#fff";
       drawShape(context, shape, colour, [title, ...roles].filter(Boolean).join(" · "), unit);
     }
     editor?.drawPen(context, CHOSEN, unit);
@@ -118,6 +135,7 @@
         );
         return [
           ...spans.map((span) => bar(n, kind, span, { title, onpointerdown }, title)),
+          ...speechOf(area, clip).map((span) => bar(n, "speaks", span)),
           ...spansOf(area, clip, (row) => row.unsure).map((span) => bar(n, "unsure", span)),
           ...ownKeys.map((key) => bar(n, "key", [key, key + 1])),
         ];

@@ -91,6 +91,7 @@ interface ClipData {
     target: string;
     distractor: string;
   }[];
+  speaking: [id: string, first: number, stop: number][];
   /** How a point in each cell spreads along one side of the grid. */
   blur: [down: number[][], across: number[][]];
   /** The first frame of each file of maps or outlines. */

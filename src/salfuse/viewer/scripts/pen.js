@@ -93,7 +93,7 @@
     if (!draft.shape) {
       if (!editor.tool) editor.choose(areaAt(draft.point));
     } else if (draft.isEdit) {
-      editor.reshape(() => draft.shape);
+      editor.reshape(({ points, angle_deg, ...cells }) => ({ ...cells, ...draft.shape }));
       editor.setTool("");
     } else editor.add(draft.shape);
   }
