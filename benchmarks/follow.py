@@ -78,7 +78,7 @@ def length(video: Path, out: Path) -> None:
     frames = list(read_frames(source, range(len(source.times_ms))))
     loop = [*frames, *frames[-2:0:-1]]
     header("Seconds of video", "Peak GB")
-    for loops in (2, 12):
+    for loops in (2, 12, 24):
         with av.open(out / "looped.mp4", "w") as container:
             stream = container.add_stream(
                 "libx264", 24, {"preset": "ultrafast"}, width=source.width, height=source.height
