@@ -119,9 +119,7 @@ def test_measure_and_the_viewer_write_only_the_listed_columns(named, tmp_path, c
     how = {"features": "center,face,ball", "jobs": 1}
     plain = salfuse.measure(named, tmp_path, **how)
     salfuse.view(named, tmp_path, movie=True, clips="faces-1", jobs=1)
-    assert {"measure_data.zip", "observations.csv", "areas-table.js", "clip.js"} <= set(
-        leaks(tmp_path)
-    )
+    assert {"measure_data.zip", "observations.csv", "areas.js", "clip.js"} <= set(leaks(tmp_path))
     caplog.clear()
     hidden = salfuse.measure(
         named, tmp_path, reference="Site=north", keep="Age", anonymous=True, **how

@@ -166,6 +166,7 @@ def test_bids(read):
 
 
 def test_hevc_is_the_same_from_its_matlab_file(shared, tmp_path):
+    pytest.importorskip("h5py")
     folder = shared / "data/hevc"
     info = load_matlab(folder / "video_database.mat")["video_database"]["videos_info"]
     facts = np.column_stack([info["size"], info["frames"], info["framerate_fps"]])

@@ -33,6 +33,7 @@ def test_every_format_gives_the_same_curves(writer, tmp_path, videos, plain_curv
 
 
 def test_hevc_gives_the_same_weights_from_its_matlab_file(shared, tmp_path):
+    pytest.importorskip("h5py")
     folder = shared / "data/hevc"
     clips = f"clip,video\nRaceHorsesD,{folder}/videos/RaceHorsesD.avi"
     settings = DEGREES + "[recording]\nignore = '*'"
