@@ -30,6 +30,7 @@ from salfuse._utils.workers import Workers, one_thread
 from salfuse.analysis.groups.design import Question, make_design
 from salfuse.analysis.groups.matching import matched_scores, recorded_scores
 from salfuse.analysis.groups.power import Goal, power_table
+from salfuse.analysis.groups.timing import lags
 from salfuse.analysis.observers import dwell, weight
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.observations import Observations
@@ -38,7 +39,6 @@ from salfuse.analysis.observers.tracking_quality import ObserverTracking
 from salfuse.maps.components import ComponentMaps
 from salfuse.maps.plan import plan_study
 from salfuse.maps.stack import Stack
-from salfuse.quality.matching import match_lags
 from salfuse.stats.permutations import ALPHA
 from salfuse.stats.term_tests import TermTests
 from salfuse.stats.terms import TermFit
@@ -164,7 +164,7 @@ class Trial:
         """Run the tests behind `salfuse.compare`. A lag is a finding, so it is taken out."""
         gaze, measure, balance, lags_ms = self.gaze, MEASURES[name], self.design.balance, None
         if self.change.lag_ms:
-            lags_ms = match_lags(gaze.lag_profiles, balance, gaze.most_lag_ms)
+            lags_ms = lags(gaze, self.design)[1]
         matched = matched_scores(gaze, measure, balance, DRAWS, lags_ms)
         features, term = len(measure.features(gaze.plan)), self.design.terms[0]
         return TermTests(term, matched.clips, features, PERMUTATIONS, self.seed, 0, matched.rival)

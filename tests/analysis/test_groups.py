@@ -151,7 +151,7 @@ def test_poor_tracking_is_not_taken_for_a_way_of_looking(options):
     assert abs(toy(found)["difference"]) < abs(toy(found)["recorded_difference"]) / 3
     assert toy(found)["p_corrected"] > 0.05
     assert "cannot separate that from tracking quality" in " ".join(found.findings)
-    assert found.findings[-1].endswith("but not with tracking made equal.")
+    assert found.findings[-2].endswith("but not with tracking made equal.")
     added = found.quality.query("measure == 'added_error_deg'")["value"]
     assert added.tolist() == pytest.approx([0, 1.5], abs=0.3)
 

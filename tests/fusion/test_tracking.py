@@ -3,14 +3,12 @@
 import numpy as np
 import pytest
 
-from salfuse.quality import lag, matching
+from salfuse.quality import lag
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 
 PEOPLE, FRAMES = 30, 1500
 POOR = np.arange(PEOPLE) < 10
-BALANCE = matching.Balance(
-    POOR[:, None] - POOR.mean(), np.zeros(PEOPLE, int), np.arange(PEOPLE), np.ones(PEOPLE)
-)
+EVERYONE = np.arange(PEOPLE)
 
 
 def watched(error_deg=0.0, lag_frames=0):
@@ -36,9 +34,7 @@ def watched(error_deg=0.0, lag_frames=0):
 @pytest.mark.parametrize("frames", [0, 5, -8])
 def test_a_planted_lag_is_found_despite_poor_tracking(frames):
     profiles = lag.lag_profiles([watched(1, frames)], PEOPLE, np.random.default_rng(0))
-    lags_ms = matching.match_lags(profiles, BALANCE, 1000)
-    assert lags_ms[0] - lags_ms[-1] == pytest.approx(40 * frames, abs=30)
-    own = lag.observer_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1000)
+    own = lag.observer_lags(profiles, np.ones(PEOPLE), EVERYONE, 1000)
     assert np.median(own[POOR]) - np.median(own[~POOR]) == pytest.approx(40 * frames, abs=80)
 
 
@@ -50,5 +46,4 @@ def test_people_who_share_no_moments_get_no_lag():
         apart = Positions(x[frames, track.viewings], y[frames, track.viewings], size_deg)
         short = track._replace(edges_ms=track.edges_ms[:251], positions=apart)
         profiles = lag.lag_profiles([short], PEOPLE, np.random.default_rng(seed))
-        assert not lag.observer_lags(profiles, np.ones(PEOPLE), BALANCE.owners, 1400).any()
-        assert matching.match_lags(profiles, BALANCE, 1400).max() < 200
+        assert not lag.observer_lags(profiles, np.ones(PEOPLE), EVERYONE, 1400).any()

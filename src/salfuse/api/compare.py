@@ -14,6 +14,7 @@ from salfuse.analysis.groups.matching import DRAWS
 from salfuse.analysis.groups.power import HALVES, Goal, Power, in_halves, power_table
 from salfuse.analysis.groups.tables import compare_gaze
 from salfuse.analysis.observers.catalogue import measure_named
+from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
@@ -30,9 +31,11 @@ from salfuse.maps.plan import plan_study
 from salfuse.report import comparison as comparison_report
 from salfuse.report import measures as measures_report
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import on_event_clock
 
 logger = logging.getLogger("salfuse")
 _LEAST_PERMUTATIONS, _MOST_PERMUTATIONS = 19, 20_000
+_LEAST_WINDOW_MS = 100
 
 
 @checked
@@ -48,6 +51,7 @@ def compare(
     reference: str | None = None,
     permutations: int = 1000,
     resamples: int = DRAWS,
+    window_ms: str | Sequence[float] | None = None,
     features: str | Sequence[str] = "paper",
     maps: Mapping[str, OwnMap] | None = None,
     anonymous: bool = False,
@@ -63,12 +67,13 @@ def compare(
     study : Dataset, str or Path
         A study file, or what `read_study` or `make_study` returned.
     by : str
-        A column of the observers or of the gaze, `category`, or a formula of these such as
-        `"group * age + site"` or `"age**2"`.
+        A column of the observers, the gaze or the events, `category`, or a formula of these such
+        as `"group * age + site"` or `"age**2"`.
     out : str or Path, optional
         The folder for the tables, figures and report.
     measure : str
-        `weight`, `dwell` or `synchrony`. Differences are in its units, which are shares.
+        `weight`, `dwell`, `synchrony`, `preference` or `switching`, which are shares; `latency` or
+        `visit_ms`, in ms; or `visits`.
     groups : str or list of str, optional
         Which values of the first column to compare, and in what order.
     strata : str, optional
@@ -82,6 +87,8 @@ def compare(
         From 19 to 20,000.
     resamples : int
         How often, at most, the error that makes tracking equal is drawn.
+    window_ms : two numbers, optional
+        The start and the end of the period that is tested as a whole, on the study's clock.
     features, maps, anonymous, cache, device, jobs, scheduler
         As in `run`.
 
@@ -109,11 +116,14 @@ def compare(
     study, workers = open_study(study, anonymous, jobs, scheduler)
     study = with_built_in_events(study, workers, features, maps, cache, device)
     groups = groups and comma_separated(groups)
-    question = Question(by, groups, strata, category, measure, reference, permutations, resamples)
+    study, window = _in_time(study, measure_named(measure), window_ms)
+    question = Question(
+        by, groups, strata, category, measure, reference, permutations, resamples, window
+    )
     design = make_design(study, question)
     study, whole_study = design.narrowed(study), study
     plan = plan_study(study, features, maps, cache, device)
-    gaze = StudyGaze(study, plan, workers, reference, whole_study)
+    gaze = StudyGaze(study, plan, workers, reference, whole_study, window)
     gaze.require([measure_named(measure)])
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["comparison"] = question._asdict()
@@ -122,7 +132,10 @@ def compare(
         comparison = compare_gaze(gaze, design, question, record)
         notes = (*design.notes, *alignment_notes(study, gaze.plan, workers))
         comparison = comparison_report.in_words(comparison, study, gaze.plan, notes)
-        for note in comparison_report.tracking_notes(comparison):
+        for note in (
+            *comparison_report.tracking_notes(comparison),
+            *comparison_report.trial_notes(comparison),
+        ):
             logger.warning(note)
         if folder:
             comparison_report.write_report(comparison, folder, workers)
@@ -169,6 +182,7 @@ def power(
     power: float = 0.8,
     groups: str | Sequence[str] | None = None,
     category: str | None = None,
+    window_ms: str | Sequence[float] | None = None,
     features: str | Sequence[str] = "paper",
     maps: Mapping[str, OwnMap] | None = None,
     cache: str | Path | None = None,
@@ -186,14 +200,14 @@ def power(
     out : str or Path, optional
         The folder for `power.csv`.
     measure : str
-        `weight`, `dwell` or `synchrony`.
+        As in `compare`.
     difference : float, optional
         A difference, in the measure's units, for which to give the number of observers.
     duration_ms : float
         How long a brief difference lasts. A lasting one is always considered too.
     power : float
         How often it must be found, from 0.5 to 0.95.
-    groups, category, features, maps, cache, device, jobs
+    groups, category, window_ms, features, maps, cache, device, jobs
         As in `compare`.
 
     Returns
@@ -215,6 +229,7 @@ def power(
             raise InputError(f"{name} cannot be {value:g}. Give a number above 0.")
     study, workers = open_study(study, False, jobs, None)
     study = with_built_in_events(study, workers, features, maps, cache, device)
+    study, window = _in_time(study, measure_named(measure), window_ms)
     study = study if by else in_halves(study)
     design = make_design(
         study, Question(by or HALVES, groups and comma_separated(groups), None, category)
@@ -223,7 +238,9 @@ def power(
         design.narrowed(study),
         Goal(measure_named(measure), power, duration_ms, difference),
     )
-    gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers)
+    gaze = StudyGaze(
+        study, plan_study(study, features, maps, cache, device), workers, window_ms=window
+    )
     gaze.require([goal.measure])
     with running("power", out, ["power.csv"], study, gaze.plan, design.notes) as folder:
         gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
@@ -231,3 +248,34 @@ def power(
         if folder:
             write_table(found.table, folder / "power.csv")
     return found
+
+
+def _in_time(
+    study: Dataset, measure: Measure, window_ms: str | Sequence[float] | None
+) -> tuple[Dataset, tuple[float, float] | None]:
+    """Return the study on the clock that a measure follows, and the window once it is checked."""
+    if measure.needs_events and study.settings.analysis.clock != "event":
+        study = on_event_clock(study)
+    if window_ms is None:
+        return study, None
+    analysis = study.settings.analysis
+    first_ms, last_ms = 0.0, max(clip.duration_ms for clip in study.clips)
+    if analysis.clock == "event":
+        first_ms, last_ms = 0 if measure.by_trial else 0 - analysis.before_ms, analysis.after_ms
+    elif analysis.clock == "shot" and measure.by_trial:
+        raise InputError(
+            f'For {measure.name} in a window after cuts, set clock = "event" and event = "cut".'
+        )
+    try:
+        start_ms, end_ms = map(
+            float, window_ms.split(",") if isinstance(window_ms, str) else window_ms
+        )
+    except ValueError:
+        start_ms = end_ms = float("nan")
+    if not first_ms <= start_ms <= end_ms - _LEAST_WINDOW_MS <= last_ms + 1 - _LEAST_WINDOW_MS:
+        raise InputError(
+            f"window_ms cannot be {window_ms!r}. Give a start and an end, as in 300,1800: at least "
+            f"{_LEAST_WINDOW_MS} ms apart, and from {first_ms:g} to {last_ms:.0f} ms since "
+            f"{analysis.origin}."
+        )
+    return study, (start_ms, end_ms)

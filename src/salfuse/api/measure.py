@@ -23,6 +23,7 @@ from salfuse.maps.own import OwnMap
 from salfuse.maps.plan import plan_study
 from salfuse.report import measures as measures_report
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import KEYS
 from salfuse.study.pseudonyms import LABELS, pseudonymised
 from salfuse.study.variables import known_column
 
@@ -52,7 +53,8 @@ def measure(
     out : str or Path, optional
         The folder for the tables and the report.
     measures : str or list of str, optional
-        Some of `weight`, `dwell` and `synchrony`. By default, all that the features allow.
+        Some of `weight`, `dwell`, `synchrony`, `preference`, `latency`, `switching`, `visits` and
+        `visit_ms`. By default, all that the features and the events allow.
     reference : str, optional
         Whom synchrony is measured against, as in `"group=control"`. By default, everyone else.
     anonymous : bool
@@ -66,24 +68,25 @@ def measure(
     Returns
     -------
     Measures
-        Values are shares, but for `first_look_ms`, the time to the first look at an area.
+        Values are shares, but for `visits`, and for the times, which are in ms.
 
     Examples
     --------
     >>> import salfuse
     >>> made = salfuse.synthetic_study("study", clips=1, observers=6, seconds=1)
     >>> salfuse.measure(made.path, jobs=1).observations["measure"].unique().tolist()
-    ['weight', 'dwell', 'first_look_ms', 'synchrony']
+    ['weight', 'dwell', 'first_look_ms', 'synchrony', 'visits', 'visit_ms']
     """
     study, workers = open_study(study, False, jobs, scheduler)
     study = with_built_in_events(study, workers, features, maps, cache, device)
     columns = list(study.viewings.columns.drop(LABELS))
+    columns += [] if study.events is None else list(study.events.columns.drop(KEYS))
     kept = [known_column(name, columns, "keep") for name in comma_separated(keep) if name]
     kept += ["group", column_key((reference or "").partition("=")[0])]
     study = pseudonymised(study, kept) if anonymous else study
     gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
     names = (
-        [name for name, known in MEASURES.items() if known.features(gaze.plan)]
+        [name for name, known in MEASURES.items() if gaze.features(known)]
         if measures is None
         else comma_separated(measures)
     )

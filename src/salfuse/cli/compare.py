@@ -19,10 +19,13 @@ from salfuse.cli.options import (
 from salfuse.cli.start import started
 
 _WORK = "analysis.observers.chunk_sums"
-_BY = 'A column of the observers or of the gaze, category, or a formula: "group * age + site".'
+_BY = 'A column of the observers, gaze or events, category, or a formula: "group * age + site".'
+_MEASURES = "weight, dwell, synchrony, preference, latency, switching, visits, visit_ms"
+_WINDOW = "The start and the end of the period that is tested as a whole. [default: all]"
 _GROUPS = "The first column's values to compare, with commas. [default: all]"
 _REFERENCE = "Whom synchrony is measured against. [default: everyone else]"
-Measure = Annotated[str, Option(metavar="NAME", help="weight, dwell or synchrony.")]
+Measure = Annotated[str, Option(metavar="NAME", help=f"One of {_MEASURES}.")]
+Window = Annotated[str | None, Option(metavar="A,B", help=_WINDOW)]
 Groups = Annotated[str | None, Option(metavar="NAMES", help=_GROUPS)]
 Category = Annotated[str | None, Option(metavar="NAME", help="Use only this category's clips.")]
 Reference = Annotated[str | None, Option(metavar="COLUMN=VALUE", help=_REFERENCE)]
@@ -39,6 +42,7 @@ def compare(
         str | None, Option(metavar="COLUMN", help="Permute only within this column's values.")
     ] = None,
     category: Category = None,
+    window_ms: Window = None,
     reference: Reference = None,
     permutations: Annotated[int, Option(metavar="N", help="For the tests.")] = 1000,
     features: Features = "paper",
@@ -58,7 +62,7 @@ def measure(
     study: Study,
     out: Out,
     measures: Annotated[
-        str | None, Option(metavar="NAMES", help="Some of weight, dwell, synchrony. [default: all]")
+        str | None, Option(metavar="NAMES", help=f"Some of {_MEASURES}. [default: all]")
     ] = None,
     reference: Reference = None,
     features: Features = "paper",
@@ -71,7 +75,7 @@ def measure(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Write each observer's weights, dwell and synchrony, with their reliability."""
+    """Write each observer's weights, dwell, latencies and more, with their reliability."""
     found = started("measure", _WORK, jobs, scheduler)(**context.params | {"keep": keep or ()})
     typer.echo("\n".join([*found.findings, f"Report: {out / 'measures.html'}"]))
 
@@ -91,6 +95,7 @@ def power(
     power: Annotated[float, Option(metavar="SHARE", help="How often it must be found.")] = 0.8,
     groups: Groups = None,
     category: Category = None,
+    window_ms: Window = None,
     features: Features = "paper",
     cache: CacheFolder = None,
     device: Device = "auto",

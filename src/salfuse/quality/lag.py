@@ -1,8 +1,7 @@
-"""How late a viewing is, from its cross-correlation with the other observers' gaze.
+"""How late gaze is, from its cross-correlation with other observers' gaze.
 
-Two estimators read the same profiles, and differ in their numbers. `observer_lags` takes each
-observer's peak. `lateness` is linear around the common peak, so it can be averaged over a group.
-`salfuse check` has a third in `displacement`, which judges gaze against maps.
+A viewing has a profile of its agreement at each lag. The peak of a mean of profiles is the lag of
+an observer, or of a group.
 """
 
 from collections.abc import Sequence
@@ -10,26 +9,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from salfuse.quality.clip_gaze import ClipGaze, Partners, batches
-from salfuse.stats.means import group_means, interpolate_rows, ratio
+from salfuse.stats.means import group_means, ratio
 
-LAGS_MS = np.arange(-14, 15) * 100.0
-_FINE_LAGS_MS = np.arange(-48, 49) * 25.0
+MOST_LAG_MS = 1400.0
+LAGS_MS = np.arange(-17, 18) * 100.0
+_FINE_LAGS_MS = np.arange(-56, 57) * 25.0
 _PARTNERS, _KERNEL_DEG2, _SMOOTHING_MS = 12, 3.0, 120.0
 _MOST_NOISE = 2.0
 """People's timing must have this much in common for one's lag to show. Videos give 0.1 to 0.4."""
 
 
 def lag_profiles(
-    clips: Sequence[ClipGaze], viewings: int, random: np.random.Generator
+    clips: Sequence[ClipGaze],
+    viewings: int,
+    random: np.random.Generator,
+    is_reference: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return (viewings, `LAGS_MS`): the agreement with where the others were so much earlier."""
+    """Return (viewings, `LAGS_MS`): the agreement with where the others were so much earlier.
+
+    Only the viewings in `is_reference` count as others, if that is given.
+    """
     totals, counts = np.zeros((2, viewings, len(LAGS_MS)))
     margin = len(LAGS_MS) // 2
     for clip in clips:
         points = clip.at(clip.ticks_ms).degrees()
         padded = np.pad(points, ((margin, margin), (0, 0)), constant_values=np.nan)
+        others = (
+            points
+            if is_reference is None
+            else np.where(is_reference[clip.viewings], points, np.nan)
+        )
         for ticks in batches(len(points), len(LAGS_MS) * len(clip.viewings)):
-            partners = Partners.drawn(points[ticks], clip.observers, _PARTNERS, random)
+            partners = Partners.drawn(others[ticks], clip.observers, _PARTNERS, random)
             later = padded[np.arange(len(LAGS_MS))[:, None] + ticks]
             agreement = partners.agreement(later, _KERNEL_DEG2)
             totals[clip.viewings] += np.nansum(agreement, axis=1).T
@@ -39,11 +50,20 @@ def lag_profiles(
     return np.where(counts > 0, ratio(totals, counts), overall[:, None])
 
 
-def profile_slopes(profiles: np.ndarray) -> np.ndarray:
-    """Return the profiles' smoothed derivatives on a finer grid: positive before their peaks."""
-    apart = (LAGS_MS[:, None] - _FINE_LAGS_MS) / _SMOOTHING_MS
-    kernel = apart * np.exp(-0.5 * apart**2)
-    return profiles @ (kernel - kernel.mean(axis=0))
+def peak_lags(profiles: np.ndarray, most_ms: float) -> np.ndarray:
+    """Return (profiles,): where each peaks, in ms, within `most_ms` either way."""
+    smoothed, rows = _smoothed(profiles), np.arange(len(profiles))
+    # Of two peaks that are nearly as high, the nearer is the likelier.
+    heights = np.ptp(smoothed, axis=1, keepdims=True)
+    penalised = smoothed - 0.3 * heights * np.abs(_FINE_LAGS_MS) / 1000
+    allowed = np.abs(_FINE_LAGS_MS) <= most_ms
+    likely = _FINE_LAGS_MS[np.where(allowed, penalised, -np.inf).argmax(axis=1)]
+    near = np.abs(_FINE_LAGS_MS - likely[:, None]) <= min(_SMOOTHING_MS, most_ms / 2)
+    peaks = np.where(near & allowed, smoothed, -np.inf).argmax(axis=1)
+    padded = np.pad(smoothed, ((0, 0), (1, 1)), "reflect")
+    before, top, after = (padded[rows, peaks + step] for step in range(3))
+    vertex = (after - before) / np.maximum(2 * (2 * top - before - after), 1e-12)
+    return _FINE_LAGS_MS[peaks] + np.diff(_FINE_LAGS_MS[:2]) * vertex.clip(-0.5, 0.5)
 
 
 def observer_lags(
@@ -53,34 +73,15 @@ def observer_lags(
 
     Viewings with one number in `owners` are pooled, weighted by their counts of `points`.
     """
-    slopes = profile_slopes(group_means(profiles, points, owners))
-    shared = slopes.mean(axis=0)
+    pooled = group_means(profiles, points, owners)
+    slopes = np.diff(_smoothed(pooled))
+    shared, known = slopes.mean(axis=0), np.ptp(pooled, axis=1) > 1e-9
     if np.square(slopes - shared).mean() > _MOST_NOISE * np.square(shared).mean():
         return np.zeros(len(owners))
-    smoothed = np.cumsum(slopes, axis=1)
-    heights = np.ptp(smoothed, axis=1, keepdims=True)
-    if not (known := heights[:, 0] > 1e-9).any():
-        return np.zeros(len(owners))
-    # Of two peaks that are nearly as high, the nearer is the likelier.
-    penalised = smoothed - 0.3 * heights * np.abs(_FINE_LAGS_MS) / 1000
-    likely = _FINE_LAGS_MS[np.where(np.abs(_FINE_LAGS_MS) > most_ms, -np.inf, penalised).argmax(1)]
-    near = np.abs(_FINE_LAGS_MS - likely[:, None]) <= min(_SMOOTHING_MS, most_ms / 2)
-    lags_ms = _FINE_LAGS_MS[np.where(near, smoothed, -np.inf).argmax(axis=1)]
-    return np.where(known, lags_ms - np.median(lags_ms[known]), 0)
+    lags_ms = peak_lags(pooled, most_ms).round()
+    return np.where(known, lags_ms - np.median(lags_ms[known] if known.any() else 0), 0)
 
 
-def lateness(
-    slopes: np.ndarray, shares: np.ndarray, advanced_ms: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Return each viewing's slope at the common peak, and its change per ms of further advance.
-
-    It is 0 for a viewing that is on time, however flat its profile. `slopes` are `profile_slopes`,
-    and `shares`, (viewings,), are weights that sum to 1.
-    """
-    shifts_ms = np.arange(-6, 7)[:, None] * 50.0
-    around = interpolate_rows(slopes, _FINE_LAGS_MS, advanced_ms - shares @ advanced_ms + shifts_ms)
-    pooled = around @ shares
-    peak = min(max(int(np.argmax(np.cumsum(pooled))), 1), len(pooled) - 2)
-    per_ms = (pooled[peak + 1] - pooled[peak]) / 50
-    past = np.clip(pooled[peak] / max(-50 * per_ms, 1e-12), 0, 1)
-    return (1 - past) * around[peak] + past * around[peak + 1], per_ms
+def _smoothed(profiles: np.ndarray) -> np.ndarray:
+    kernel = np.exp(-0.5 * np.square((LAGS_MS[:, None] - _FINE_LAGS_MS) / _SMOOTHING_MS))
+    return profiles @ (kernel / kernel.sum(axis=0))

@@ -7,7 +7,6 @@ as in SIMEX (Cook and Stefanski, 1994). Pairs are (across, down), and variances 
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ from salfuse.quality.gaze_core import (
     GazeCores,
     bluntness,
 )
-from salfuse.quality.lag import LAGS_MS, lateness, profile_slopes
 from salfuse.stats.means import group_means
 
 FIXATION_MS = 300
@@ -36,8 +34,6 @@ _EDGE_Z = 0.5
 _SKEWED_Z = 1.5
 """From here to one more, a group's gaze goes from being taken as symmetrical to being lopsided."""
 _LEAST_IN_CELL, _DRAWS = 3, (2, 3, 4)
-_PRIOR_LAG_MS = 200.0
-_NEWTON_STEPS = 16
 
 
 class Balance(NamedTuple):
@@ -51,39 +47,6 @@ class Balance(NamedTuple):
     weights: np.ndarray
     cells: tuple[np.ndarray, ...] = ()
     """Ways to divide the viewings: by all factors together, and into thirds by each number."""
-
-    def solve(
-        self, quality: Callable[[np.ndarray], tuple[np.ndarray, float]], most: float
-    ) -> np.ndarray:
-        """Return the amounts, linear in the design and from 0, that leave `quality` free of it.
-
-        `quality` takes an amount for each viewing. It returns their values, and the derivative
-        that Newton's method needs.
-        """
-        regression, amounts = self._regression(), np.zeros(len(self.weights))
-        for _ in range(_NEWTON_STEPS):
-            values, slope = quality(amounts)
-            if slope > -1e-9:  # the gaze is too scattered to tell
-                break
-            step = self.design @ (regression @ values) / -slope
-            amounts = amounts + step * min(1, most / 6 / max(np.ptp(step), 1e-12))
-            amounts -= amounts.min()
-            amounts *= min(1, most / max(amounts.max(), 1e-12))
-        return amounts
-
-    def se_of_range(self, values: np.ndarray) -> float:
-        """Return the standard error, clustered by owner, of the values' range over the design."""
-        residuals = values - group_means(values, self.weights, self.clips)
-        scores = np.array([np.bincount(self.owners, row * residuals) for row in self._regression()])
-        centred = self.design - np.average(self.design, 0, self.weights)
-        variances = np.vecdot(centred @ (scores @ scores.T), centred)
-        return 2 * float(np.sqrt(np.average(variances, weights=self.weights)))
-
-    def _regression(self) -> np.ndarray:
-        """Return (regressors, viewings), which takes values to their coefficients within clips."""
-        root = np.sqrt(self.weights)
-        within_clips = self.design - group_means(self.design, self.weights, self.clips)
-        return np.linalg.pinv(within_clips * root[:, None]) * root
 
 
 class ErrorCorrection(NamedTuple):
@@ -110,18 +73,6 @@ class ErrorCorrection(NamedTuple):
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
         return self._make(each[viewings] for each in self)
-
-
-def match_lags(profiles: np.ndarray, balance: Balance, most_ms: float) -> np.ndarray:
-    """Return (viewings,): the ms to advance each by, so that lateness is free of the design.
-
-    Where people share few moments of looking, a lag is mostly noise, and is shrunk accordingly.
-    """
-    quality = partial(lateness, profile_slopes(profiles), balance.weights / balance.weights.sum())
-    lags_ms = balance.solve(quality, most=min(most_ms, LAGS_MS[-1]))
-    values, slope = quality(lags_ms)
-    se_ms = balance.se_of_range(values) / max(-slope, 1e-12)
-    return lags_ms / (1 + (se_ms / _PRIOR_LAG_MS) ** 2)
 
 
 def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[ErrorCorrection]:

@@ -17,6 +17,7 @@ from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.maps.plan import Plan
 from salfuse.quality.matching import FIXATION_MS
+from salfuse.report import timing
 from salfuse.report.links import difference_link
 from salfuse.report.measures import QUALITY_NAMES, measure_sentences, quantity
 from salfuse.report.methods import Methods
@@ -29,7 +30,7 @@ PAGE = "comparison.html"
 FILES = (*analysis.FILES, PAGE)
 TRUSTED_ERROR_DEG = 2.0
 """Up to this difference in error, the matching is known to keep false findings to chance."""
-_NOTABLE = {"offset_deg": 0.3, "jitter_deg": 0.3, "error_deg": 0.3, "lag_ms": 50, "data_loss": 0.05}
+_NOTABLE = {"offset_deg": 0.3, "jitter_deg": 0.3, "error_deg": 0.3, "data_loss": 0.05}
 _MOST_FINDINGS, _MOST_RECORDED, _MOST_FIGURES = 6, 2, 4
 Row = Mapping[Any, Any]
 
@@ -41,12 +42,19 @@ def in_words(
         [
             *measure_sentences(study, plan, [comparison.measure], comparison.provenance),
             *_tests(comparison),
+            *timing.method_sentences(comparison),
         ]
     )
     return replace(
         comparison,
         findings=findings(comparison),
-        notes=(*tracking_notes(comparison), *notes, *study.notes, *plan.notes),
+        notes=(
+            *tracking_notes(comparison),
+            *trial_notes(comparison),
+            *notes,
+            *study.notes,
+            *plan.notes,
+        ),
         methods=methods.text,
         references=methods.references,
     )
@@ -62,7 +70,11 @@ def _linked_findings(comparison: Comparison) -> list[tuple[str, str]]:
     terms, lines = comparison.terms.drop_duplicates("term"), []
     for term in terms.to_dict("records"):
         lead_in = f"{term['term']}: " if len(terms) > 1 else ""
-        lines += [(lead_in + line, link) for line, link in _term_findings(comparison, term)]
+        lags, onsets = (
+            of(comparison, term["term"]) for of in (timing.lag_findings, timing.onset_findings)
+        )
+        own = [*_term_findings(comparison, term), *((line, "") for line in (*onsets, *lags))]
+        lines += [(lead_in + line, link) for line, link in own]
     return lines
 
 
@@ -74,10 +86,9 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     if unknown.all():
         lack = f"Too few {term['unit']}s bear on it, so it is not known whether anything differs."
         return [(f"This term cannot be estimated. {lack}", "")]
-    timed, whole, since, throughout = [], [], "", "over the whole period"
+    timed, whole, since, throughout = [], [], "", timing.whole_period(comparison)
     if comparison.analysis.clock == "event":
         since = f" since {comparison.analysis.origin}"
-        throughout = "over the whole window, baseline included"
     for row in clusters[clusters["p"] <= ALPHA].to_dict("records"):
         when = f"from about {row['start_ms']:,.0f} to {row['end_ms']:,.0f} ms{since}"
         timed.append((_finding(comparison, term, row, when, row["p"]), difference_link(row)))
@@ -87,9 +98,14 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
             recorded = _recorded(comparison, term, row)
             text += f" This is with tracking made equal; as recorded it is {recorded}."
         whole.append((text, difference_link(row)))
-    lines = timed[:_MOST_FINDINGS] or [("No stretch of time shows a significant difference.", "")]
+    lines, measure = timed[:_MOST_FINDINGS], MEASURES[comparison.measure]
+    if not lines and measure.over_time:
+        lines.append(("No stretch of time shows a significant difference.", ""))
     lines += whole[:_MOST_FINDINGS] or [
-        (f"No {comparison.measure} differs significantly {throughout}.", "")
+        (
+            f"No {measure.noun or measure.name} differs significantly {throughout}.",
+            "",
+        )
     ]
     if more := len(timed[_MOST_FINDINGS:] + whole[_MOST_FINDINGS:]):
         lines.append((f"Further significant differences, in the tables: {more}.", ""))
@@ -155,8 +171,9 @@ def _finding(comparison: Comparison, term: Row, row: Row, when: str, p: float) -
     what, rises = quantity(comparison.measure, row["feature"]), row["difference"] > 0
     size = _size(comparison, abs(row["difference"]))
     higher, lower = (row["first"], row["second"])[:: 1 if rises else -1]
+    more = MEASURES[comparison.measure].unit.more
     claim = {
-        "groups": f"{what} is {size} higher in {higher} than in {lower}",
+        "groups": f"{what} is {size} {more} in {higher} than in {lower}",
         "slope": f"{what} {'rises' if rises else 'falls'} by {size} per unit of {term['term']}",
         "interaction": f"for {what}, {higher} exceeds {lower} by {size}",
     }[term["kind"]]
@@ -165,6 +182,9 @@ def _finding(comparison: Comparison, term: Row, row: Row, when: str, p: float) -
     if _largest(comparison, "added_error_deg") > TRUSTED_ERROR_DEG and term["unit"] == "observer":
         text += " Tracking differs too much to be sure that this is not its doing."
     text += _if_behaviour(comparison, row)
+    text += timing.lag_remark(
+        row, _size(comparison, row.get("without_lag", np.nan) * np.sign(row["difference"]))
+    )
     return text + _robustness(row, term["unit"], len(comparison.provenance.get("geometry", ())))
 
 
@@ -194,9 +214,10 @@ def _robustness(row: Row, unit: str, clips: int) -> str:
 def _recorded(comparison: Comparison, term: Row, row: Row) -> str:
     if term["kind"] != "groups":
         return _size(comparison, abs(row["recorded_difference"]))
-    spec = MEASURES[comparison.measure].unit.spec
+    spec, scale, suffix, _ = MEASURES[comparison.measure].unit
     return " against ".join(
-        f"{shown(row[f'recorded_{s}'], spec)} in {row[s]}" for s in ("first", "second")
+        f"{shown(row[f'recorded_{s}'], spec)}{suffix * (scale == 1)} in {row[s]}"
+        for s in ("first", "second")
     )
 
 
@@ -225,6 +246,10 @@ def _unequal(comparison: Comparison) -> pd.DataFrame:
 
 def _largest(comparison: Comparison, measure: str) -> float:
     return comparison.quality["value"][comparison.quality["measure"] == measure].max()
+
+
+def trial_notes(comparison: Comparison) -> list[str]:
+    return [] if comparison.trials is None else timing.outcome_notes(comparison.trials)
 
 
 def tracking_notes(comparison: Comparison) -> list[str]:
@@ -270,21 +295,26 @@ def _tests(comparison: Comparison) -> list[str]:
         )
         if error_method := MEASURES[asked.measure].error_method:
             sentences.append(error_method)
+    clusters = (
+        f"Bins of {comparison.bin_ms:.4g} ms, each joined with its neighbours, formed clusters "
+        f"where |z| exceeded {THRESHOLD_Z:g}. Their excess was compared with each permutation's "
+        "largest over features, contrasts and time (Maris & Oostenveld, 2007)."
+    )
     return [
         *sentences,
         f"Each term was tested by {asked.permutations:,} permutations of residuals{strata} "
         "(Freedman & Lane, 1983), or by flipping their signs for effects within a unit, with a "
         "score statistic that allows unequal variances.",
-        f"Bins of {comparison.bin_ms:g} ms, each joined with its neighbours, formed clusters where "
-        f"|z| exceeded {THRESHOLD_Z:g}. Their excess was compared with each permutation's largest "
-        "over features, contrasts and time (Maris & Oostenveld, 2007), and the whole period with "
-        "each permutation's largest z. A difference was significant only if its estimate's 95% "
-        "interval (MacKinnon & White, 1985) also excluded 0.",
+        *([clusters] if MEASURES[asked.measure].over_time else []),
+        "The whole period was compared with each permutation's largest z. A difference was "
+        "significant only if its estimate's 95% interval (MacKinnon & White, 1985) also excluded "
+        "0.",
     ]
 
 
 def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None:
     from salfuse.viz import comparison as viz  # matplotlib is slow to import
+    from salfuse.viz.timing import draw_timing
 
     figures, drawn = (
         folder.absolute() / "figures",
@@ -310,6 +340,8 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
         stem: partial(viz.draw_difference, comparison, None, key, None)
         for stem, key in differences.items()
     }
+    if is_timed := any(t is not None and len(t) for t in (comparison.timing, comparison.onsets)):
+        drawings["comparison_timing"] = partial(draw_timing, comparison)
     tasks = [
         Task(f"Figure {stem!r}", partial(viz.save_drawn, draw, figures / stem))
         for stem, draw in drawings.items()
@@ -328,6 +360,10 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
             if group or len(comparison.terms) == 1
         ],
         "figures": figures,
+        "spec": ",.0f" if MEASURES[comparison.measure].unit.suffix == " ms" else ".3f",
+        "is_timed": is_timed,
+        "over_time": MEASURES[comparison.measure].over_time,
+        "whole_period": timing.whole_period(comparison),
         "groups": groups,
         "differences": {
             stem: viz.difference_label(comparison, key) for stem, key in differences.items()

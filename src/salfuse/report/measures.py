@@ -14,9 +14,11 @@ from salfuse.analysis.observers import results as analysis
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.results import Measures
 from salfuse.analysis.observers.study_gaze import BLOCK_MS, LEAST_SCENES
+from salfuse.analysis.observers.trial_measures import visit_method
 from salfuse.maps.plan import Plan
 from salfuse.report.methods import Methods, data_sentences, mixture_sentences, window_sentences
 from salfuse.report.page import shown, write_page
+from salfuse.report.timing import outcome_notes
 from salfuse.study.dataset import Dataset
 
 PAGE = "measures.html"
@@ -32,6 +34,8 @@ QUALITY_NAMES = {
     "error_deg": ("Relative error", "°", 1, ".2f"),
     "lag_ms": ("Lag", "ms", 1, ".0f"),
     "added_error_deg": ("Error added", "°", 1, ".2f"),
+    "added_jitter_deg": ("Jitter added", "°", 1, ".2f"),
+    "added_loss": ("Gaze taken away", "%", 100, ".1f"),
     "advanced_ms": ("Gaze advanced by", "ms", 1, ".0f"),
 }
 """Each measure's name, unit, the factor to that unit, and format."""
@@ -51,7 +55,9 @@ def measure_sentences(
     study: Dataset, plan: Plan, measures: Sequence[str], provenance: Mapping[str, Any]
 ) -> list[str]:
     settings = study.settings.analysis
-    definitions = [MEASURES[name].method(settings.sigma_deg) for name in measures]
+    definitions = [MEASURES[name].method(settings) for name in measures]
+    if any(MEASURES[name].by_trial for name in measures):
+        definitions.insert(0, visit_method(settings))
     if "scatter_deg" in provenance:
         definitions[:0] = mixture_sentences(plan, settings, provenance["scatter_deg"])
     return [*data_sentences(study, plan), *window_sentences(settings), *definitions]
@@ -76,10 +82,17 @@ def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str
     return replace(
         measures,
         findings=_reliabilities(measures.reliability),
-        notes=(*notes, *study.notes, *plan.notes),
+        notes=(*trial_notes(measures), *notes, *study.notes, *plan.notes),
         methods=methods.text,
         references=methods.references,
     )
+
+
+def trial_notes(measures: Measures) -> list[str]:
+    if (trials := measures.trials) is None:
+        return []
+    counts = trials[trials["outcome"] != ""].value_counts(["feature", "outcome"], sort=False)
+    return outcome_notes(counts.reset_index(name="trials"))
 
 
 def _reliabilities(table: pd.DataFrame) -> list[str]:
@@ -114,7 +127,17 @@ def write_report(measures: Measures, folder: Path) -> None:
         for name, (title, unit, scale, spec) in QUALITY_NAMES.items()
         if name in measures.tracking
     }
+    figure = None
+    if measures.transitions is not None and len(measures.transitions):
+        from salfuse.viz.style import save_figure  # matplotlib is slow to import
+        from salfuse.viz.timing import draw_transitions
+
+        figure = folder.absolute() / "figures" / "measure_transitions.svg"
+        save_figure(
+            draw_transitions(measures.transitions, len(measures.tracking)), figure.with_suffix("")
+        )
     context = {
+        "transitions_figure": figure,
         "measures": measures,
         "size": [
             counted(whole["clip"].nunique(), "clip"),
@@ -128,7 +151,7 @@ def write_report(measures: Measures, folder: Path) -> None:
 
 
 def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:
-    lines = []
+    lines, suffix = [], goal.measure.unit.suffix if goal.measure.unit.scale == 1 else ""
     for (term, first, second), contrast in table.groupby(["term", "first", "second"], sort=False):
         about = "two equal groups" if term == HALVES else f"{first} and {second}"
         size = counted(contrast["units"].iloc[0], contrast["unit"].iloc[0])
@@ -145,7 +168,7 @@ def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:
                 "if it lasts" if np.isnan(ms) else f"for {ms:,.0f} ms" for ms in rows["duration_ms"]
             ]
             sizes = [
-                f"{shown(size, '.2g')} {when}"
+                f"{shown(size, ',.0f' if size >= 10 else '.2g')}{suffix} {when}"
                 for size, when in zip(rows["smallest"], whens, strict=True)
             ]
             line = f"  {quantity(goal.measure.name, str(feature))}: {', or '.join(sizes)}."

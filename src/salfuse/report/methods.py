@@ -287,6 +287,8 @@ REFERENCES = {
     "Conference on Computer Vision and Pattern Recognition, 6461-6470.",
     "Coutrot & Guyader, 2017": "Coutrot, A., & Guyader, N. (2017). Learning a time-dependent "
     "master saliency map from eye-tracking data in videos. arXiv:1702.00714.",
+    "Miller et al., 1998": "Miller, J., Patterson, T., & Ulrich, R. (1998). Jackknife-based method "
+    "for measuring LRP onset latency differences. Psychophysiology, 35(1), 99-115.",
     "Dempster et al., 1977": "Dempster, A. P., Laird, N. M., & Rubin, D. B. (1977). Maximum "
     "likelihood from incomplete data via the EM algorithm. Journal of the Royal Statistical "
     "Society B, 39(1), 1-38.",

@@ -70,6 +70,13 @@ class ItemSums(NamedTuple):
     """Of the occasions' mean scores, as a single row and draw."""
     exposure: Exposure | None = None
 
+    def during(self, bins: slice) -> "ItemSums":
+        sums, means = (
+            Sums(*(each[:, :, bins] for each in pair)) for pair in (self.sums, self.means)
+        )
+        exposure = self.exposure and Exposure(*(each[:, :, bins] for each in self.exposure))
+        return ItemSums(self.name, self.rows, sums, means, exposure)
+
     @property
     def n_scores(self) -> np.ndarray:
         """(rows, bins, 1 or features): what to divide the totals of `sums` by."""

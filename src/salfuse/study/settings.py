@@ -41,6 +41,8 @@ class AnalysisSettings(Section):
     after_ms: float = Field(default=2000, ge=200, le=_LONGEST_WINDOW_MS)
     smoothing: Literal["auto", "off"] = "auto"
     bin_ms: float = Field(default=40, ge=1, le=LARGEST)
+    bridge_ms: float = Field(default=150, ge=0, le=2000)
+    min_visit_ms: float = Field(default=100, ge=0, le=2000)
     early_ms: float = Field(default=600, gt=0, le=LARGEST)
     seed: int = Field(default=0, ge=0)
 

@@ -10,12 +10,14 @@ from matplotlib.figure import Figure
 
 from salfuse._utils.errors import InputError
 from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.stats.permutations import ALPHA
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
 from salfuse.viz.curves import chosen
 from salfuse.viz.drawings import LEAST_CLIPS, Chart, Curve, Panel, rebinned
 from salfuse.viz.style import save_figure
+from salfuse.viz.timing import Forest, draw_forests
 
 _MAX_POINTS = 64
 _MAX_FEATURES = 12
@@ -30,6 +32,11 @@ def draw_groups(
 ) -> Figure:
     curves = comparison.curves
     curves = curves[curves["term"] == chosen(term, curves["term"].unique().tolist(), "term")[0]]
+    if not (measure := MEASURES[comparison.measure]).over_time:
+        rows = curves[curves["feature"].isin(_shown_features(comparison, features))]
+        rows = rows.iloc[rows["feature"].factorize()[0].argsort(kind="stable")]
+        rows = rows.assign(label=rows["feature"] + ": " + rows["group"], value=rows["mean"])
+        return draw_forests([Forest("", measure.title, rows)], axes)
     panels = []
     for feature in _shown_features(comparison, features):
         groups = curves[curves["feature"] == feature].groupby("group", sort=False)
@@ -46,6 +53,15 @@ def draw_groups(
 def draw_difference(
     comparison: Comparison, axes: AxesLike, difference: ContrastKey, features: FeatureNames
 ) -> Figure:
+    if not (measure := MEASURES[comparison.measure]).over_time:
+        rows = comparison.overall[
+            comparison.overall["feature"].isin(_shown_features(comparison, features))
+        ]
+        rows = rows[(rows[["term", "first", "second"]] == list(difference)).all(axis=1)]
+        rows = rows.assign(label=rows["feature"], value=rows["difference"])
+        return draw_forests(
+            [Forest(difference_label(comparison, difference), measure.title, rows, True)], axes
+        )
     recorded = comparison.clusters_recorded
     recorded = comparison.clusters[:0] if recorded is None else recorded
     differences, clusters, recorded = (

@@ -22,6 +22,9 @@ _TABLES = {
     "clusters.csv": "clusters",
     "clusters_recorded.csv": "clusters_recorded",
     "overall.csv": "overall",
+    "timing.csv": "timing",
+    "onsets.csv": "onsets",
+    "trial_counts.csv": "trials",
     "group_quality.csv": "quality",
     "observer_quality.csv": "observer_quality",
     "observer_weights.csv": "observer_weights",
@@ -46,6 +49,13 @@ class Comparison:
         The same for the gaze as it was recorded, before tracking was made equal.
     overall : DataFrame
         The tests of the whole period.
+    timing : DataFrame or None
+        `term, kind, feature, first, second, difference_ms, low, high, p`: how much later `first`
+        is, in its whole gaze (`lag`) or in the `onset` of an effect.
+    onsets : DataFrame or None
+        When each effect, or each group's response to the event, is halfway to its plateau.
+    trials : DataFrame or None
+        For `latency`, how many trials had each outcome.
     quality, observer_quality : DataFrame
         Tracking by group, and by observer.
     observer_weights : DataFrame or None
@@ -74,6 +84,9 @@ class Comparison:
     observer_quality: pd.DataFrame | None = None
     observer_weights: pd.DataFrame | None = None
     clusters_recorded: pd.DataFrame | None = None
+    timing: pd.DataFrame | None = None
+    onsets: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
     clusters_matched: pd.DataFrame | None = None
     overall_matched: pd.DataFrame | None = None
     findings: list[str] = field(default_factory=list)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,19 @@ Steps = Mapping[str, tuple[float, float]]
 """For each column of a term, the first and the second value that are compared."""
 
 
+class Course(NamedTuple):
+    """Curves whose onsets can be compared: one effect, or none, in each of some groups."""
+
+    effect: str
+    """A difference, in words. Without one, the curves are the groups' own."""
+    contrasts: dict[str, Contrast]
+    is_alone: bool = True
+    """Whether its term has no other effect, so that a group's name says enough."""
+
+    def label(self, group: str) -> str:
+        return group if self.is_alone else f"{self.effect} in {group}"
+
+
 @dataclass(eq=False)
 class TermBuilder:
     """Builds the terms that share their rows, and collects what the user should know of them."""
@@ -33,6 +47,8 @@ class TermBuilder:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """One for each term that cannot be estimated."""
+    courses: dict[str, list[Course]] = field(default_factory=dict)
+    """By term."""
 
     def build(self, names: Names, is_first: bool) -> Term | None:
         """Return how to test one of the terms, or None if it is only allowed for."""
@@ -49,17 +65,20 @@ class TermBuilder:
             blocks = model.between.shape[1] - len(between)
             return Contrast(rows.marginal_row(inner, values), np.pad(between, (0, blocks)))
 
-        sizes = {name: self._group_sizes(name, name in within) for name in names}
-        scale = prod(1 / float(rows.values[name].std()) for name in names if not sizes[name])
-        differences = {}
-        for pairs in product(*[self._pairs(name, sizes[name], is_first) for name in names]):
-            steps = dict(zip(names, pairs, strict=True))
-            inside, outside = _corners(steps, within), _corners(steps, set(names) - within)
-            differences[_labels(rows, steps)] = Contrast(
-                np.sum([sign * marginal_mean(values).within for sign, values in inside], axis=0),
-                np.sum([sign * marginal_mean(values).between for sign, values in outside], axis=0),
-                scale,
+        def contrast(steps: Steps, fixed: Mapping[str, float]) -> Contrast:
+            inside, outside = (
+                [(sign, marginal_mean({**fixed, **at})) for sign, at in _corners(steps, columns)]
+                for columns in (within, set(names) - within)
             )
+            return Contrast(
+                np.sum([sign * mean.within for sign, mean in inside], axis=0),
+                np.sum([sign * mean.between for sign, mean in outside], axis=0),
+                prod(1 / float(rows.values[name].std()) for name in steps if not sizes[name]),
+            )
+
+        sizes = {name: self._group_sizes(name, name in within) for name in names}
+        pairs = {name: self._pairs(name, sizes[name], is_first) for name in names}
+        differences = {_labels(rows, steps): contrast(steps, {}) for steps in _combined(pairs)}
         if not differences:
             self.notes.append(
                 f"{':'.join(names)} is only allowed for: its groups are too many or too small."
@@ -77,6 +96,22 @@ class TermBuilder:
             levels={label: marginal_mean(values) for label, values in levels.items()},
             sizes=sizes[names[0]] if kind == "groups" else {},
         )
+        # Onsets are compared between people if they can be, and else along the last column.
+        across = max(reversed(names), key=lambda name: name not in within)
+        effects = list(_combined({name: pairs[name] for name in names if name != across}))
+        self.courses[term.name] = [
+            Course(
+                _effect(rows, steps),
+                {label: contrast(steps, at) for label, at in _levels(rows, across).items()},
+                len(effects) == 1,
+            )
+            for steps in effects
+        ]
+        if kind == "groups":
+            self.courses[term.name] += [
+                Course(" \N{MINUS SIGN} ".join(pair), {"": each})
+                for pair, each in differences.items()
+            ]
         used = np.all([np.ones(len(model.between)), *map(rows.varies, within & set(names))], axis=0)
         faults, notes = check_influence(term, used)
         self.faults += faults
@@ -167,6 +202,10 @@ def _restricted(terms: Sequence[Names], kept: Collection[str]) -> list[Names]:
     return [part for part in parts if part]
 
 
+def _combined(pairs: Mapping[str, Sequence[tuple[float, float]]]) -> Iterator[Steps]:
+    return (dict(zip(pairs, each, strict=True)) for each in product(*pairs.values()))
+
+
 def _corners(steps: Steps, kept: Collection[str]) -> Iterator[tuple[int, dict[str, float]]]:
     """Yield the signs and values whose sum is the difference in every one of the `kept` columns."""
     names = [name for name in steps if name in kept]
@@ -187,16 +226,22 @@ def _levels(rows: Coding, name: str) -> dict[str, dict[str, float]]:
 
 def _labels(rows: Coding, steps: Steps) -> Pair:
     """Name both sides of a difference, or of a difference between differences."""
-
-    def sides(name: str) -> list[str]:
-        levels = rows.levels[name]
-        return [levels[int(step)] for step in steps[name]] if levels else [f"{name} + 1", name]
-
     # Slopes differ between groups more naturally than differences change along a covariate.
     *inner, outer = sorted(steps, key=lambda name: bool(rows.levels[name]))
-    words = ", ".join(
-        " \N{MINUS SIGN} ".join(sides(name)) if rows.levels[name] else f"slope of {name}"
-        for name in inner
-    )
-    first, second = (f"{words} in {side}" if words else side for side in sides(outer))
+    words = _effect(rows, {name: steps[name] for name in inner})
+    first, second = (f"{words} in {s}" if words else s for s in _sides(rows, outer, steps))
     return first, second
+
+
+def _effect(rows: Coding, steps: Steps) -> str:
+    return ", ".join(
+        " \N{MINUS SIGN} ".join(_sides(rows, name, steps))
+        if rows.levels[name]
+        else f"slope of {name}"
+        for name in steps
+    )
+
+
+def _sides(rows: Coding, name: str, steps: Steps) -> list[str]:
+    levels = rows.levels[name]
+    return [levels[int(step)] for step in steps[name]] if levels else [f"{name} + 1", name]

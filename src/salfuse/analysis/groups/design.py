@@ -10,15 +10,20 @@ import pandas as pd
 from salfuse._utils.errors import InputError
 from salfuse._utils.wording import some
 from salfuse.analysis.groups.coding import Coding
-from salfuse.analysis.groups.contrasts import TermBuilder
+from salfuse.analysis.groups.contrasts import Course, TermBuilder
 from salfuse.analysis.groups.estimability import check_collinearity
-from salfuse.analysis.groups.formula import Names, Regressor, read_formula, read_predictor
+from salfuse.analysis.groups.formula import Formula, Names, Regressor, read_formula, read_predictor
 from salfuse.analysis.groups.matching import DRAWS
+from salfuse.analysis.observers.study_trials import event_numbers
 from salfuse.quality.matching import Balance
 from salfuse.stats.linear_model import crossed_effects
 from salfuse.stats.terms import Crossing, Term
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import KEYS, trial_table
 from salfuse.study.variables import among, known_column
+
+_LEAST_EVENTS = 4
+"""With fewer of a kind, no test over events can reach a p of .05."""
 
 
 class Question(NamedTuple):
@@ -32,6 +37,7 @@ class Question(NamedTuple):
     reference: str | None = None
     permutations: int = 1000
     resamples: int = DRAWS
+    window_ms: Sequence[float] | None = None
 
     @classmethod
     def recorded_in(cls, provenance: Mapping[str, Any]) -> "Question":
@@ -44,8 +50,18 @@ class Design:
     viewings: pd.DataFrame
     """Those compared, by their row in the study: `observer, clip, category, group`."""
     terms: list[Term]
+    """Those that describe whole viewings, which are their rows."""
     balance: Balance
     notes: list[str]
+    columns: dict[str, np.ndarray]
+    """The viewings' values, or levels' indices, of each column in `terms`."""
+    tested: list[Term]
+    """All the terms. They are `terms`, unless a condition changes from one event to the next."""
+    courses: dict[str, list[Course]]
+    trials: pd.DataFrame | None = None
+    """The rows of `tested` in that case: `viewing_row, time_ms, item, clip`."""
+    uncentred: frozenset[str] = frozenset()
+    """The terms that compare events within observers, and so need each event's own mean."""
 
     def narrowed(self, study: Dataset) -> Dataset:
         """Return the study with only the clips and the gaze that are compared."""
@@ -60,55 +76,158 @@ class Design:
 def make_design(study: Dataset, question: Question) -> Design:
     """Refuse, with the reason, a question that the study cannot answer."""
     table = study.viewings[study.quality["dropped"] == ""]
-    categories = table["clip"].map({clip.name: clip.category for clip in study.clips})
+    of_events = [] if study.events is None else list(study.events.columns.drop(KEYS))
     columns = [
-        name for name in dict.fromkeys([*table, "category"]) if name not in ("observer", "clip")
+        name
+        for name in dict.fromkeys([*table, "category", *of_events])
+        if name not in ("observer", "clip")
     ]
     formula = read_formula(question.by, columns)
     strata = question.strata and known_column(question.strata, columns, "strata")
+    asked = [name for name in of_events if name in (*formula.kinds, strata) and name not in table]
+    table = _trials(study, table, asked)
+    categories = table["clip"].map({clip.name: clip.category for clip in study.clips})
     table = _with_category(table, categories, "category" in (*formula.kinds, strata))
     if question.category is not None:
-        table = table[categories == among([question.category], categories, "category")[0]]
+        known = pd.Series([clip.category for clip in study.clips])
+        table = table[categories == among([question.category], known, "category")[0]]
+    if table.empty:
+        raise InputError(
+            f"None of the clips in use has gaze around {study.settings.analysis.origin}. Choose "
+            "other clips."
+        )
     for square, name in formula.squares.items():
         if not table[name].str.contains(r"\d").any():
             raise InputError(f"{square} needs numbers, but {name} holds {some(table[name], 3)}.")
     table, predictors, notes = _complete(table, formula.kinds, question.groups)
     for square, name in formula.squares.items():
         table, predictors[square] = table.assign(**{square: table[name]}), predictors[name]
-    of_clips = frozenset(name for name in predictors if not _varies(table, name, "clip"))
-    notes += _check_audiences(table, of_clips, categories)
 
-    # A term is tested over observers, or over scenes if it only describes the clips.
-    points = np.zeros(len(study.viewings))
-    for gaze in study.gaze.values():
-        points += np.bincount(gaze.viewing, minlength=len(points))
-    weights, clips = np.maximum(points[table.index], 1), table["clip"].factorize()[0]
-    shared = predictors, formula.squares
-    by_viewing = Coding(table, *shared, "observer", table["observer"], clips, weights, of_clips)
-    firsts = table.drop_duplicates("clip")
-    scene_names = firsts["clip"].map({clip.name: clip.scene for clip in study.clips})
-    ones = np.ones(len(firsts))
-    by_clip = Coding(firsts, *shared, "scene", scene_names, np.zeros_like(ones, int), ones)
-    clip_terms = [term for term in formula.terms if set(term) <= of_clips]
-    viewing_terms = [term for term in formula.terms if term not in clip_terms]
-    least = study.settings.analysis.min_observers
-    observers = TermBuilder(by_viewing, viewing_terms, strata, max(least, 2))
-    scenes = TermBuilder(by_clip, clip_terms, strata, 2)
-    for builder in (observers, scenes):
-        builder.notes += check_collinearity(builder.rows, builder.terms)
-    terms = []
-    for names in formula.terms:
-        builder = scenes if names in clip_terms else observers
-        if term := builder.build(names, is_first=names == formula.terms[0]):
-            if builder is scenes:
-                term = replace(term, between_items=True, crossing=_crossing(by_viewing))
-            terms.append(term)
-    if len(faults := [*observers.faults, *scenes.faults]) == len(terms):
-        raise InputError(faults[0])
-    first = predictors[formula.terms[0][0]].name
-    listed = table[["observer", "clip"]].assign(category=categories, group=table[first])
-    notes += dict.fromkeys([*faults, *observers.notes, *scenes.notes])
-    return Design(listed, terms, _balance(by_viewing, viewing_terms, least), notes)
+    changing = {name for name in [*predictors, *asked] if _varies(table, name, "viewing_row")}
+    viewings = table.drop_duplicates("viewing_row")
+    steady = {name: each for name, each in predictors.items() if name not in changing}
+    of_viewings = formula._replace(
+        terms=[term for term in formula.terms if changing.isdisjoint(term)],
+        squares={square: name for square, name in formula.squares.items() if name in steady},
+    )
+    by_viewing = _Terms(
+        study, viewings, steady, of_viewings, None if strata in changing else strata
+    )
+    notes += _check_audiences(viewings, by_viewing.rows.of_clips, categories)
+    by_trial, trials = by_viewing, None
+    if changing:
+        table = table.assign(item=table["clip"] + ", event " + table["event_number"].astype(str))
+        by_trial = _Terms(study, table, predictors, formula, strata, "item")
+        trials = table[["viewing_row", "time_ms", "item", "clip"]]
+    tested = by_trial.build(formula.terms[0])
+    if len(by_trial.faults) == len(tested):
+        raise InputError(by_trial.faults[0])
+    first = next((term[0] for term in of_viewings.terms), None)
+    listed = viewings[["observer", "clip"]].assign(
+        category=categories, group=viewings[steady[first].name] if first else "all"
+    )
+    rows, least = by_viewing.rows, study.settings.analysis.min_observers
+    return Design(
+        viewings=listed.set_axis(viewings["viewing_row"].to_numpy()),
+        terms=by_viewing.build(formula.terms[0]) if changing else tested,
+        balance=_balance(rows, by_viewing.observers.terms, least),
+        notes=[*notes, *dict.fromkeys([*by_trial.faults, *by_trial.notes])],
+        columns=rows.values,
+        tested=tested,
+        courses=by_trial.courses,
+        trials=trials,
+        uncentred=frozenset(map(":".join, by_trial.few)),
+    )
+
+
+class _Terms:
+    """A term is tested over observers, or over scenes or events if it only describes those."""
+
+    def __init__(
+        self,
+        study: Dataset,
+        table: pd.DataFrame,
+        predictors: Mapping[str, Regressor],
+        formula: Formula,
+        strata: str | None,
+        item: str = "clip",
+    ) -> None:
+        """The rows of `table` are viewings, or trials with a column for their `item`."""
+        points = np.zeros(len(study.viewings))
+        for gaze in study.gaze.values():
+            points += np.bincount(gaze.viewing, minlength=len(points))
+        viewing = table["viewing_row"].to_numpy()
+        weights = np.maximum(points[viewing], 1) / np.bincount(viewing)[viewing]
+        of_items = frozenset(name for name in predictors if not _varies(table, name, item))
+        of_events = {name for name in of_items if _varies(table, name, "clip")}
+        shared, items = (predictors, formula.squares), table[item].factorize()[0]
+        self.rows = Coding(table, *shared, "observer", table["observer"], items, weights, of_items)
+        firsts = table.drop_duplicates(item)
+        scarce = {
+            name
+            for name in of_events
+            if (firsts[name].value_counts().min() if predictors[name].levels else len(firsts) / 2)
+            < _LEAST_EVENTS
+        }
+        item_terms = [term for term in formula.terms if set(term) <= of_items]
+        self.few = [term for term in item_terms if not scarce.isdisjoint(term)]
+        item_terms = [term for term in item_terms if term not in self.few]
+        others = [term for term in formula.terms if term not in item_terms]
+        least, ones = study.settings.analysis.min_observers, np.ones(len(firsts))
+        self.observers = TermBuilder(self.rows, others, strata, max(least, 2))
+        scene_names = firsts["clip"].map({clip.name: clip.scene for clip in study.clips})
+        scenes, events = (
+            TermBuilder(
+                Coding(firsts, *shared, *unit, 0 * items[: len(ones)], ones), item_terms, strata, 2
+            )
+            for unit in (("scene", scene_names), ("event", firsts[item]))
+        )
+        self._builders = {
+            term: self.observers if term in others else events if set(term) <= of_events else scenes
+            for term in formula.terms
+        }
+        self.notes, self.faults, self.courses = list[str](), list[str](), dict[str, list[Course]]()
+
+    def build(self, first: Names) -> list[Term]:
+        builders, terms = dict.fromkeys(self._builders.values()), []
+        for builder in builders:
+            builder.notes += check_collinearity(builder.rows, builder.terms)
+        for names, builder in self._builders.items():
+            if term := builder.build(names, is_first=names == first):
+                if builder is not self.observers:
+                    term = replace(term, between_items=True, crossing=_crossing(self.rows))
+                terms.append(term)
+        for builder in builders:
+            self.notes += builder.notes
+            self.faults += builder.faults
+            self.courses |= builder.courses
+        self.notes += [
+            f"There are too few events to test {':'.join(term)} over them. It is tested over "
+            "observers, and so may be a difference between these moments only."
+            for term in self.few
+        ]
+        return terms
+
+
+def _trials(study: Dataset, viewings: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
+    """Return the viewings that have events, with a row for each event if it has `conditions`."""
+    viewings = viewings.assign(viewing_row=viewings.index)
+    if study.settings.analysis.clock != "event":
+        if conditions:
+            raise InputError(
+                f'{conditions[0]} describes events. To compare them, set clock = "event" under '
+                "[analysis]."
+            )
+        return viewings
+    trials = trial_table(study)
+    if not conditions:
+        return viewings[viewings.index.isin(trials["viewing_row"])]
+    trials = trials[["viewing_row", "time_ms", *conditions]].assign(
+        event_number=event_numbers(trials) + 1
+    )
+    return trials.merge(
+        viewings.drop(columns=["time_ms", "event_number"], errors="ignore"), on="viewing_row"
+    )
 
 
 def _with_category(table: pd.DataFrame, categories: pd.Series, is_asked: bool) -> pd.DataFrame:

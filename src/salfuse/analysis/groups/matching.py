@@ -5,10 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from salfuse.analysis.observers.chunk_sums import compare_chunk, joined
-from salfuse.analysis.observers.measure import Measure
+from salfuse.analysis.observers.measure import ChunkGaze, Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
+from salfuse.analysis.observers.trial_sums import each_alone
 from salfuse.quality.matching import Balance, ErrorCorrection
 from salfuse.stats.terms import ItemSums
 
@@ -39,10 +41,14 @@ def matched_scores(
     """Make tracking equal, and score the gaze. `lags_ms`, by viewing, advance it first."""
     lags_ms = np.zeros(len(gaze.viewings)) if lags_ms is None else lags_ms
     corrections = gaze.corrections(balance)
-    points = sum(len(clip.ticks_ms) * len(clip.viewings) for clip in gaze.clips.values())
-    draws = min(draws, max(_DRAWN_POINTS // points, _LEAST_DRAWS))
+    draws = affordable_draws(gaze, draws)
     (clips, *rivals), gains = _scores(gaze, measure, corrections, draws, lags_ms)
     return Matched(clips, rivals[0] if rivals else None, gains, lags_ms, corrections[0])
+
+
+def affordable_draws(gaze: StudyGaze, draws: int) -> int:
+    points = sum(len(clip.ticks_ms) * len(clip.viewings) for clip in gaze.clips.values())
+    return min(draws, max(_DRAWN_POINTS // points, _LEAST_DRAWS))
 
 
 def recorded_scores(gaze: StudyGaze, measure: Measure) -> list[ItemSums]:
@@ -59,16 +65,19 @@ def _scores(
     lags_ms: np.ndarray,
 ) -> tuple[list[list[ItemSums]], np.ndarray]:
     """Return each correction's clips, and the gains."""
-    times_ms = {
-        name: clip.ticks_ms[np.isfinite(gaze.clocks[name].at(clip.ticks_ms))]
-        for name, clip in gaze.clips.items()
-    }
+    times_ms = gaze.times_ms(measure)
+
+    def pooling(chunk: ChunkGaze) -> csr_array:
+        if not gaze.is_by_trial:
+            return gaze.bins(chunk.clip, chunk.times_ms)
+        return each_alone(times_ms[chunk.clip], chunk.times_ms)
+
     work = {
         chunk: partial(
             compare_chunk,
             measure,
             chunk,
-            pooling=gaze.bins(chunk.clip, chunk.times_ms),
+            pooling=pooling(chunk),
             corrections=[each.take(chunk.viewings) for each in corrections],
             common_deg2=float(np.round(corrections[0].added_deg2.mean(), 1)),
             draws=draws,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from salfuse._utils.wording import natural_order
 from salfuse.analysis.groups.design import Design
-from salfuse.analysis.groups.matching import matched_scores
+from salfuse.analysis.groups.scores import Scores
 from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.stats.linear_model import Contrast
@@ -66,18 +66,24 @@ def in_halves(study: Dataset) -> Dataset:
 
 
 def power_table(gaze: StudyGaze, design: Design, goal: Goal) -> pd.DataFrame:
-    features, analysis = goal.measure.features(gaze.plan), gaze.analysis
-    matched, tables = matched_scores(gaze, goal.measure, design.balance, _DRAWS), []
-    for term in design.terms:
-        tests = TermTests(term, matched.clips, len(features), _PERMUTATIONS, analysis.seed)
-        bins = min(max(round(goal.duration_ms / gaze.bin_ms), 1), tests.n_bins)
+    scores, analysis, tables = Scores(gaze, goal.measure, design, _DRAWS), gaze.analysis, []
+    features = scores.features
+    for term in design.tested:
+        whole, timed = (
+            TermTests(term, items.matched, len(features), _PERMUTATIONS, analysis.seed)
+            for items in (scores.whole(term), scores.over_time(term))
+        )
+        bins = min(max(round(goal.duration_ms / gaze.bin_ms), 1), timed.n_bins)
+        durations_ms = [np.nan, bins * gaze.bin_ms][: 1 + goal.measure.over_time]
         for (first, second), contrast in term.differences.items():
-            smallest = np.full((2, len(features)), np.nan)
-            if tests.least_p[first, second] <= ALPHA:
-                effect = DetectableEffect(tests, contrast, matched.gains, goal.power)
-                smallest[:] = effect.lasting(), effect.brief(bins)
+            smallest = np.full((len(durations_ms), len(features)), np.nan)
+            if whole.least_p[first, second] <= ALPHA:
+                smallest[0] = DetectableEffect(whole, contrast, scores.gains, goal.power).lasting()
+                if goal.measure.over_time:
+                    effect = DetectableEffect(timed, contrast, scores.gains, goal.power)
+                    smallest[1] = effect.brief(bins)
             least = _least_units(term, contrast, analysis.min_observers)
-            for duration_ms, size in zip((np.nan, bins * gaze.bin_ms), smallest, strict=True):
+            for duration_ms, size in zip(durations_ms, smallest, strict=True):
                 labels = {"term": term.name, "first": first, "second": second, "feature": features}
                 sizes = {
                     "duration_ms": duration_ms,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import long_table
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.design import Design, Question
-from salfuse.analysis.groups.matching import Matched, matched_scores, recorded_scores
+from salfuse.analysis.groups.scores import Scores
+from salfuse.analysis.groups.timing import as_scores, lag_range_ms, lags, onsets
 from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.observers.measure import Measure
 from salfuse.analysis.observers.observations import Observations
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.observers.tracking_quality import (
@@ -21,20 +24,23 @@ from salfuse.analysis.observers.tracking_quality import (
     observer_quality,
     unsquared,
 )
+from salfuse.analysis.observers.trial_outcomes import OUTCOMES, trial_outcomes
 from salfuse.stats.linear_model import Estimates
 from salfuse.stats.permutations import ALPHA, p_values
 from salfuse.stats.robustness import clearest_item, support
 from salfuse.stats.term_tests import Effect, TermTests, interval
-from salfuse.stats.terms import ItemSums, Term
-from salfuse.stats.unit_sums import Sums
+from salfuse.stats.terms import Term
+from salfuse.study.variables import MOST_GROUPS
 
 _SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str, "robust_among": float}
 _SUPPORT |= {"clearest_clip": str}
+_WITHOUT_LAG = ["without_lag", "p_without_lag"]
 _CLUSTERS = (
     {"feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str}
     | {"difference": float, "mass": float, "term": str, "low": float, "high": float}
     | {"if_behaviour": float}
     | _SUPPORT
+    | dict.fromkeys(_WITHOUT_LAG, float)
 )
 _OVERALL = ["first", "second", "feature", "difference", "low", "high", "p", "p_corrected", "term"]
 _MOST_SUPPORTED = 20
@@ -45,36 +51,29 @@ def compare_gaze(
     gaze: StudyGaze, design: Design, question: Question, provenance: dict[str, Any]
 ) -> Comparison:
     """Test every term. The `provenance` is passed on to the result, with what was fitted."""
-    measure, analysis, permutations = (
-        MEASURES[question.measure],
-        gaze.analysis,
-        question.permutations,
+    measure, analysis = MEASURES[question.measure], gaze.analysis
+    tracking = ObserverTracking(gaze, design.balance.owners)
+    labels = design.viewings[["observer", "group"]]
+    # A covariate such as age makes no groups, whose dispersion could be taken.
+    is_grouped = all(term.kind == "groups" for term in design.terms[:1])
+    quality = tracking.by_viewing(labels["group"].factorize()[0] if is_grouped else None)
+    scores = Scores(gaze, measure, design, question.resamples)
+    (lag_rows, advances_ms), (onset_rows, onset_times) = lags(gaze, design), onsets(scores)
+    in_step = (
+        Scores(gaze, measure, design, question.resamples, advances_ms)
+        if advances_ms.any()
+        else None
     )
-    features, baseline = measure.features(gaze.plan), round(-gaze.first_bin_ms / gaze.bin_ms)
-    matched, by_term = matched_scores(gaze, measure, design.balance, question.resamples), []
-    as_recorded = recorded_scores(gaze, measure)
-    for term in design.terms:
-        tests, recorded = (
-            TermTests(term, clips, len(features), permutations, analysis.seed, baseline, rival)
-            for clips, rival in ((matched.clips, matched.rival), (as_recorded, None))
-        )
-        edges_ms = analysis.bin_starts_ms(tests.n_bins + 1, gaze.bin_ms)
-        tables, plain = (_TermTables(each, features, edges_ms) for each in (tests, recorded))
-        by_term.append(
-            (
-                tables.curves(recorded),
-                tables.differences(recorded),
-                tables.clusters(_MOST_SUPPORTED),
-                plain.clusters(0).drop(columns=[*_SUPPORT, "if_behaviour"]),
-                tables.overall(recorded),
-            )
-        )
+    by_term = [_term_tables(term, scores, in_step, question) for term in design.tested]
     curves, differences, clusters, clusters_recorded, overall = (
         pd.concat([table for table in kind if table is not None], ignore_index=True).assign(
             method=measure.estimator
         )
         for kind in zip(*by_term, strict=True)
     )
+    if design.trials is not None:
+        clips = dict(zip(design.trials["item"], design.trials["clip"], strict=True))
+        clusters, overall = (t.replace({"clearest_clip": clips}) for t in (clusters, overall))
     # Only noise takes a group's estimate out of bounds. Differences stay as they are, unbiased.
     for table, columns in (
         (curves, ["mean", "low", "high", "recorded"]),
@@ -87,14 +86,9 @@ def compare_gaze(
             f"{analysis.min_observers} observers. Name groups that saw the same clips, or lower "
             "min_observers under [analysis]."
         )
-    tracking = ObserverTracking(gaze, design.balance.owners)
-    labels = design.viewings[["observer", "group"]]
-    # A covariate such as age makes no groups, whose dispersion could be taken.
-    is_grouped = design.terms[0].kind == "groups"
-    quality = tracking.by_viewing(labels["group"].factorize()[0] if is_grouped else None)
     sizes = [
         (term.name, term.kind, term.unit, group, size)
-        for term in design.terms
+        for term in design.tested
         for group, size in (term.sizes or {"": len(term.unit_names)}).items()
     ]
     return Comparison(
@@ -103,11 +97,14 @@ def compare_gaze(
         clusters=clusters,
         clusters_recorded=clusters_recorded,
         overall=overall,
-        quality=_group_quality(gaze, quality, matched, design.terms, permutations),
+        quality=_group_quality(scores, quality.drop(columns="lag_ms"), question.permutations),
         terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
         bin_ms=gaze.bin_ms,
         question=question,
-        provenance=provenance | gaze.fitted([measure]),
+        provenance=provenance | gaze.fitted([measure]) | {"lag_range_ms": lag_range_ms(gaze)},
+        timing=pd.concat([onset_rows, lag_rows], ignore_index=True),
+        onsets=onset_times,
+        trials=_outcome_counts(gaze, measure, design) if measure.has_outcomes else None,
         observer_quality=observer_quality(quality, labels),
         observer_weights=_observer_values(Observations(measure, tracking), design)
         if measure.corrects_observers
@@ -115,11 +112,74 @@ def compare_gaze(
     )
 
 
+def _term_tables(
+    term: Term, scores: Scores, in_step: Scores | None, question: Question
+) -> tuple[pd.DataFrame | None, ...]:
+    """Return the curves, differences, clusters, clusters as recorded, and whole period."""
+    gaze, features = scores.gaze, scores.features
+    options = len(features), question.permutations, gaze.analysis.seed
+
+    @cache
+    def tested(scored: Scores, is_whole: bool, as_recorded: bool = False) -> _TermTables:
+        items = scored.whole(term) if is_whole else scored.over_time(term)
+        if is_whole and items is scored.over_time(term):
+            return tested(scored, False, as_recorded)
+        baseline = int((items.edges_ms[1:] <= 1e-6).sum())
+        if as_recorded:
+            tests = TermTests(term, items.recorded(), *options, baseline)
+        else:
+            tests = TermTests(term, items.matched, *options, baseline, items.rival)
+        return _TermTables(tests, features, items.edges_ms, scores.measure.over_time)
+
+    tables, plain = tested(scores, False, False), tested(scores, False, True)
+    clusters = tables.clusters(_MOST_SUPPORTED)
+    overall = tested(scores, True, False).overall(tested(scores, True, True).tests)
+    if in_step and term.unit == "observer":
+        timed, whole = (tested(in_step, is_whole, False).tests for is_whole in (False, True))
+        if len(clusters):
+            reach = int(np.ceil(in_step.lags_ms.max() / gaze.bin_ms))
+            clusters[_WITHOUT_LAG] = [_again(e, timed, reach) for e in tables.tests.clusters]
+        overall[_WITHOUT_LAG] = [(float(e.estimate.value), e.p_corrected) for e in whole.overall]
+    return (
+        tables.curves(plain.tests),
+        tables.differences(plain.tests),
+        clusters,
+        plain.clusters(0).drop(columns=[*_SUPPORT, "if_behaviour", *_WITHOUT_LAG]),
+        overall,
+    )
+
+
+def _again(effect: Effect, tests: TermTests, reach: int) -> tuple[float, float]:
+    """Return a cluster's difference in other tests, and the p of their best one within `reach`."""
+    bins = effect.bins or slice(0)
+    again = tests.curve(tests.term.differences[effect.pair], tests.values.during(bins))
+    alike = [
+        other.p_corrected
+        for other in tests.clusters
+        if other[:2] == effect[:2] and other.sign == effect.sign and other.bins
+        if other.bins.start < bins.stop and other.bins.stop > bins.start - reach
+    ]
+    return again.value[0, effect.feature], min(alike, default=1.0)
+
+
+def _outcome_counts(gaze: StudyGaze, measure: Measure, design: Design) -> pd.DataFrame:
+    table = trial_outcomes(gaze, measure)
+    viewings = gaze.trials.table["viewing"].to_numpy()[table["trial"]]
+    table["group"] = design.viewings["group"].to_numpy()[viewings]
+    if len(groups := table["group"].unique()) > MOST_GROUPS:
+        table["group"], groups = "all", np.array(["all"])
+    cells = {"group": groups, "feature": gaze.features(measure), "outcome": OUTCOMES}
+    counts = table.value_counts(list(cells))
+    index = pd.MultiIndex.from_product(list(cells.values()), names=list(cells))
+    return counts.reindex(index, fill_value=0).reset_index(name="trials")
+
+
 @dataclass(frozen=True, eq=False)
 class _TermTables:
     tests: TermTests
     features: Sequence[str]
     edges_ms: np.ndarray
+    has_clusters: bool
 
     def curves(self, recorded: TermTests) -> pd.DataFrame | None:
         tables = []
@@ -142,7 +202,7 @@ class _TermTables:
 
     def clusters(self, most_supported: int) -> pd.DataFrame:
         rows, significant = [], 0
-        for effect in self.tests.clusters:
+        for effect in self.tests.clusters if self.has_clusters else ():
             significant += effect.p_corrected <= ALPHA
             bins = effect.bins or slice(0)
             row = self._row(effect, with_support=significant <= most_supported)
@@ -173,14 +233,20 @@ class _TermTables:
             row["clearest_clip"] = clearest_item(self.tests, effect)
         labels = {"feature": self.features[effect.feature], "term": self.tests.term.name}
         sizes = _with_interval("difference", effect.estimate, effect.rival)
-        return row | labels | sizes | {"if_behaviour": effect.rival}
+        return (
+            row
+            | labels
+            | sizes
+            | {"if_behaviour": effect.rival}
+            | dict.fromkeys(_WITHOUT_LAG, np.nan)
+        )
 
     def _over_time(
         self, labels: dict[str, list[str]], columns: dict[str, np.ndarray]
     ) -> pd.DataFrame:
         shape = self.tests.n_bins, len(self.features)
         values = {name: np.broadcast_to(column, shape).T for name, column in columns.items()}
-        axes = labels | {"feature": self.features, "time_ms": self.edges_ms[:-1]}
+        axes = labels | {"feature": self.features, "time_ms": self.edges_ms[: shape[0]]}
         return long_table(axes, **values).assign(term=self.tests.term.name)
 
 
@@ -201,18 +267,22 @@ def _observer_values(observations: Observations, design: Design) -> pd.DataFrame
 
 
 def _group_quality(
-    gaze: StudyGaze,
+    scores: Scores,
     by_viewing: pd.DataFrame,
-    matched: Matched,
-    terms: Sequence[Term],
     permutations: int,
 ) -> pd.DataFrame:
     """Return `measure, group, value, p, term`, adjusted for the design as the scores are."""
-    added_deg2 = matched.correction.added_deg2.mean(axis=1)
-    applied = {"added_error_deg": added_deg2, "advanced_ms": matched.lags_ms}
+    gaze, terms = scores.gaze, scores.design.terms
+    applied = {"added_error_deg": scores.correction.added_deg2.mean(axis=1)}
+    if scores.measure.by_trial:
+        added = scores.interruptions
+        applied |= {"added_jitter_deg": added.jitter_deg2, "added_loss": added.lost}
     rows = []
     for column, values in by_viewing.assign(**applied).items():
-        clips = [_as_scores(name, c.viewings, values.to_numpy()) for name, c in gaze.clips.items()]
+        clips = [
+            as_scores(name, c.viewings, values.to_numpy()[:, None])
+            for name, c in gaze.clips.items()
+        ]
         for term in (term for term in terms if term.levels):
             tests, p = TermTests(term, clips, 1, permutations, gaze.analysis.seed), np.nan
             if column not in applied and values.notna().any():
@@ -221,11 +291,3 @@ def _group_quality(
                 value = unsquared(str(column), tests.level(contrast, whole=True).value[0, 0])
                 rows.append((column, group, value, p, term.name))
     return pd.DataFrame(rows, columns=["measure", "group", "value", "p", "term"])
-
-
-def _as_scores(clip: str, viewings: np.ndarray, values: np.ndarray) -> ItemSums:
-    scores = values[viewings].reshape(-1, 1, 1, 1)
-    counts = np.isfinite(scores[..., 0]).astype(np.float32)
-    means = Sums(counts.sum(axis=0, keepdims=True), np.nansum(scores, axis=0, keepdims=True))
-    centred = np.nan_to_num(scores - means.totals / np.maximum(means.counts, 1))
-    return ItemSums(clip, viewings, Sums(counts, centred), means)

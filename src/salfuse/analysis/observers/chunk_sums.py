@@ -123,8 +123,8 @@ def _summed(scores: Scores, pooling: csr_array, scorer: Scorer, centre: bool) ->
     points = scores.exists[..., None].astype(np.float32)
     frames, exposure = points.max(axis=(0, 2), keepdims=True), None
     if showing is not None:
-        counts = points.mean(axis=0, keepdims=True), frames
-        exposure = Exposure(*(by_bin(count * showing[:, None]) for count in counts))
+        shown = points.mean(axis=0, keepdims=True) * showing, frames * showing.max(1)[:, None]
+        exposure = Exposure(*map(by_bin, shown))
     return ChunkSums(
         bins,
         Sums(by_bin(points)[..., 0], by_bin(scores.values)),

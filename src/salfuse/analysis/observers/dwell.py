@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
+from salfuse.analysis.observers.regions import inside, showing
 from salfuse.features.margins import Layer, with_margins
 from salfuse.maps.dwell_areas import Area, dwell_areas
 from salfuse.maps.plan import Plan
@@ -14,22 +15,11 @@ from salfuse.quality.clip_gaze import Positions
 from salfuse.stats.means import finite_mean, ratio
 from salfuse.study.areas.read import study_areas
 from salfuse.study.dataset import Dataset, Gaze
+from salfuse.study.settings import AnalysisSettings
 
 SHARES = ["dwell", "showing", "cover"]
 """The share of all gaze inside, of frames with an outline, and of the picture inside."""
 _COVER_CELLS = (12, 16)
-
-
-def inside(area: Area, frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return whether points, in fractions of the picture, lie in an area. All are broadcast."""
-    whole, *holes = (outlines.inside(sets[frames], x, y) for outlines, sets in area)
-    return whole & ~np.any(holes, axis=0)
-
-
-def showing(area: Area) -> np.ndarray:
-    """Return (frames,): whether the area has any outline."""
-    outlines, sets = area[0]
-    return outlines.showing[sets]
 
 
 class Dwell(Measure):
@@ -41,27 +31,31 @@ class Dwell(Measure):
     )
     unit = MeasureUnit(".0%", 100, " percentage points")
     needs = "dwell needs outlines: give the study areas, or include face in the features."
-    every_frame = True
+    every_frame = uses_targets = True
     first_time = "first_look_ms"
 
-    def features(self, plan: Plan) -> tuple[str, ...]:
-        return plan.areas
+    def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*roles, *plan.areas]))
 
     def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
         return replace(chunk, extractors={name: chunk.extractors[name] for name in plan.areas})
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
-        areas = list(dwell_areas(Stack(gaze.chunk)).values())
+        known, targets = dwell_areas(Stack(gaze.chunk)), gaze.targets
+        roles = [targets.by_time(role, gaze.times_ms) for role in targets.chosen]
+        areas = [known[name] for name in gaze.features[len(roles) :]]
 
         def score(positions: Positions) -> np.ndarray:
-            hits = [inside(area, gaze.frames[:, None], positions.x, positions.y) for area in areas]
+            hits = [targets.inside(chosen, positions) for chosen in roles]
+            hits += [inside(area, gaze.frames[:, None], positions.x, positions.y) for area in areas]
             on_grid = gaze.cells(positions)[..., None] >= 0
             return np.where(on_grid, np.stack(hits, axis=-1), np.float32(np.nan))
 
-        shows = np.column_stack([showing(area)[gaze.frames] for area in areas])
-        return Scorer(score, np.ones(shows.shape), shows.astype(np.float32))
+        shows = [*map(targets.showing, roles), *(showing(a)[gaze.frames, None] for a in areas)]
+        stacked = np.stack(np.broadcast_arrays(*shows), axis=-1).astype(np.float32)
+        return Scorer(score, np.ones((len(stacked), len(shows))), stacked)
 
-    def method(self, sigma_deg: float) -> str:
+    def method(self, analysis: AnalysisSettings) -> str:
         return (
             "Dwell was the share of valid gaze positions inside an area, in the frames that had "
             "the area."

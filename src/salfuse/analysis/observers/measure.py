@@ -1,4 +1,4 @@
-"""What a measure is: a score for every gaze point, whose mean over any points is their value.
+"""What a measure is: a score for every gaze point or trial, whose mean over any is their value.
 
 Means are not biased by the number of points, so each observer has one, and groups, covariates and
 interactions are an ordinary linear model.
@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from salfuse.analysis.observers.looks import Targets
 from salfuse.maps.stack import Chunk
 from salfuse.quality.clip_gaze import Positions
 
 if TYPE_CHECKING:  # workers start sooner without pandas and pydantic
     from salfuse.maps.plan import Plan
+    from salfuse.study.settings import AnalysisSettings
 
 
 class Reference(NamedTuple):
@@ -45,6 +47,9 @@ class ChunkGaze:
     scatter_deg: float
     """NaN unless the measure `uses_scatter`."""
     seed: int
+    features: tuple[str, ...]
+    targets: Targets
+    """Without areas, unless the measure `uses_targets`."""
 
     @property
     def clip(self) -> str:
@@ -67,7 +72,7 @@ class Scorer(NamedTuple):
     gains: np.ndarray
     """(times, features): how far the evidence moves when the value moves by 1."""
     showing: np.ndarray | None = None
-    """(times, features): 1 where a feature is there to be looked at, if it is not always."""
+    """(times, 1 or viewings, features): 1 where a feature is there, if it is not always."""
     means: np.ndarray | None = None
     """(times, features): the value of all gaze, if a fit knows it better than the scores' mean."""
 
@@ -80,6 +85,7 @@ class MeasureUnit(NamedTuple):
     scale: float = 1
     """Differences are multiplied by this, and followed by the `suffix`."""
     suffix: str = ""
+    more: str = "higher"
 
 
 class Measure(ABC):
@@ -88,6 +94,8 @@ class Measure(ABC):
     """What a report says that it is."""
     phrase: str
     """Its name within a sentence, in which `{feature}` is filled in."""
+    noun = ""
+    """What follows "No" in a sentence, if its name cannot."""
     estimator: str
     """What the tables' column `method` says."""
     unit = MeasureUnit()
@@ -101,21 +109,36 @@ class Measure(ABC):
     corrects_observers = False
     """Whether `measure` corrects it for each observer's tracking. `compare` then lists these."""
     takes_reference = False
+    needs_events = False
+    """Whether it counts from the study's events, whatever the study's clock."""
+    uses_targets = False
+    by_trial = False
+    """Whether it follows gaze through whole trials, as in `trial_measures.py`."""
+    has_outcomes = False
+    """Whether trials without a value are counted, by their `Outcome`."""
+    over_time = True
+    after_event = False
+    """Whether its whole period leaves out the time before an event."""
     first_time = ""
     """The name under which `measure` also gives the time of the first score above 0."""
     error_method = ""
     """If the scorer allows for `error_deg2`, the methods' sentence on how."""
 
+    @property
+    def title(self) -> str:
+        """For an axis, on which values are not scaled."""
+        return (self.noun or self.name).capitalize() + " (ms)" * (self.unit.suffix == " ms")
+
     @abstractmethod
-    def features(self, plan: Plan) -> tuple[str, ...]:
-        """Return what it is taken for."""
+    def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """Return what it is taken for. `roles` are those of `ROLES` that the events name."""
 
     @abstractmethod
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
         """Prepare to score gaze at these times, to all of which matching gives `error_deg2`."""
 
     @abstractmethod
-    def method(self, sigma_deg: float) -> str:
+    def method(self, analysis: AnalysisSettings) -> str:
         """Define it for a paper's methods."""
 
     def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:

@@ -17,16 +17,21 @@ from salfuse.analysis.observers.tracking_quality import (
     by_observer,
     observer_quality,
 )
+from salfuse.analysis.observers.transitions import transition_counts
+from salfuse.analysis.observers.trial_outcomes import trial_outcomes
 from salfuse.analysis.older import upgrade
 from salfuse.analysis.provenance import write_methods, write_provenance
+from salfuse.analysis.weights.by_id import hidden_ids
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
-from salfuse.study.pseudonyms import LABELS
+from salfuse.study.dataset import ROLES
+from salfuse.study.pseudonyms import LABELS, AnonymousDataset
 from salfuse.study.variables import free_names
 
 FORMAT_VERSION = 1
-_TABLES = ("observations", "observer_curves", "reliability", "tracking")
+_TABLES = ("observations", "observer_curves", "reliability", "tracking", "transitions", "trials")
 _COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "method", "category")
+_COLUMNS += ("event_ms", "start", "outcome", "from", "from_id", "to", "to_id", "count")
 _METHODS, _PROVENANCE = "measure_methods.txt", "measure_provenance.json"
 FILES = (*(f"{name}.csv" for name in _TABLES), _METHODS, _PROVENANCE, data_file("measure"))
 
@@ -47,6 +52,11 @@ class Measures:
         Each measure's split-half reliability over observers, with its 95% interval.
     tracking : DataFrame
         Each observer's data loss, offset, jitter, error and lag.
+    transitions : DataFrame or None
+        `observer, clip, viewing, from, from_id, to, to_id, count`, if there are faces or areas.
+    trials : DataFrame or None
+        Each value from each event on, with the event's columns. For `latency`, `start` says where
+        gaze was at the event, and `outcome` why a trial has the value that it has.
     findings, notes : list and tuple of str
         Which measures are reliable, and what a reader should know.
     methods : str
@@ -58,13 +68,15 @@ class Measures:
     reliability: pd.DataFrame
     tracking: pd.DataFrame
     provenance: dict[str, Any]
+    transitions: pd.DataFrame | None = None
+    trials: pd.DataFrame | None = None
     findings: list[str] = field(default_factory=list)
     notes: tuple[str, ...] = ()
     methods: str = ""
     references: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return f"<Measures of {len(self.tracking)} observers: {', '.join(_TABLES)}>"
+        return f"<Measures of {len(self.tracking)} observers: {', '.join(_TABLES[:4])}>"
 
     @checked
     def save(self: Any, folder: str | Path) -> None:
@@ -115,6 +127,12 @@ def measure_gaze(
         observer_curves=labelled(curves, about.astype(dict.fromkeys(texts, "category"))),
         reliability=pd.concat([m.reliability() for m in measured], ignore_index=True),
         tracking=observer_quality(tracking.by_viewing(), gaze.viewings[["observer"]]),
+        transitions=labelled([_without_names(transition_counts(gaze), gaze)], about)
+        if gaze.plan.areas
+        else None,
+        trials=labelled(trials, about)
+        if (trials := _trial_tables(gaze, measured, about))
+        else None,
         provenance=provenance | gaze.fitted(measures),
         notes=tuple(
             f"Your column {old!r} is {new!r} in the tables, which have their own {old!r}."
@@ -123,9 +141,48 @@ def measure_gaze(
     )
 
 
+def _trial_tables(
+    gaze: StudyGaze, measured: Sequence[Observations], about: pd.DataFrame
+) -> list[pd.DataFrame]:
+    tables = []
+    for each in measured:
+        if (table := each.by_trial()) is None:
+            continue
+        locked = gaze.suiting(each.measure)
+        if each.measure.has_outcomes:
+            table = table.merge(trial_outcomes(locked, each.measure), on=["trial", "feature"])
+        table = table.reindex(
+            columns=list(dict.fromkeys([*table, "start", "outcome"])), fill_value=""
+        )
+        events = locked.trials.table.drop(columns=["clip", "viewing_row", "occasion"])
+        events = events.rename(
+            columns={n: f"event_{n}" for n in (*_COLUMNS, *about) if n != "viewing"}
+        )
+        events = events.rename(columns={"event_time_ms": "event_ms"}).take(table.pop("trial"))
+        tables.append(_without_names(events, gaze).reset_index(drop=True).join(table))
+    return tables
+
+
+def _without_names(table: pd.DataFrame, gaze: StudyGaze) -> pd.DataFrame:
+    """In an anonymous study, keep only the ids and areas that its other results have too."""
+    if not isinstance(study := gaze.study, AnonymousDataset):
+        return table
+    known = {name.casefold(): name for name in ("", *gaze.plan.areas)}
+    known |= {each: each for each in (() if study.areas is None else study.areas["id"])}
+    known |= {old.casefold(): new for old, new in hidden_ids(study, gaze.plan).items()}
+
+    def hidden(text: str) -> str:
+        parts = text.casefold().split(":")
+        return ":".join(known.get(part, part if part.isdigit() else "…") for part in parts)
+
+    columns = table.columns.intersection([*ROLES, "from_id", "to_id"])
+    return table.assign(**{name: table[name].map(hidden) for name in columns})
+
+
 def write_measures(measures: Measures, folder: Path) -> None:
     for name in _TABLES:
-        write_table(getattr(measures, name), folder / f"{name}.csv")
+        if (table := getattr(measures, name)) is not None:
+            write_table(table, folder / f"{name}.csv")
     write_methods(measures.methods, measures.references, folder / _METHODS)
     write_provenance(measures.provenance, folder / _PROVENANCE)
     values = {each.name: getattr(measures, each.name) for each in fields(measures)}

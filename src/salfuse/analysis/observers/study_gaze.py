@@ -13,22 +13,26 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import joined, some
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.observers.looks import Targets
 from salfuse.analysis.observers.measure import ChunkGaze, Measure, Reference
+from salfuse.analysis.observers.study_trials import StudyTrials
 from salfuse.analysis.weights.scatter import profile_scatter
 from salfuse.maps.by_chunk import by_chunk, find_cuts
 from salfuse.maps.plan import Plan
-from salfuse.quality.clip_gaze import ClipGaze, Positions
+from salfuse.quality.clip_gaze import TICK_MS, ClipGaze, Positions
 from salfuse.quality.gaze_core import GazeCores
 from salfuse.quality.lag import lag_profiles, observer_lags
 from salfuse.quality.matching import Balance, ErrorCorrection, match_errors
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Dataset
-from salfuse.study.events.locking import require_windows
+from salfuse.study.events.locking import on_event_clock, require_windows
 from salfuse.study.settings import AnalysisSettings
 from salfuse.study.variables import among, known_column
 
-LEAST_BIN_MS = 200.0
-"""One observer has a fixation or less in a bin, so finer ones would show nothing more."""
+_USUAL_BIN_MS = 200.0
+"""One observer has a fixation or less in such a bin, so finer ones are made only if asked for."""
+_EVENT_TICK_MS = 40
+"""Around events, a measure that costs little is taken about as often as frames come."""
 BLOCK_MS = 2500
 """With few scenes, halves take turns this often: seldom enough to share hardly a fixation."""
 LEAST_SCENES = 6
@@ -46,6 +50,8 @@ class StudyGaze:
     """`column=value`: the viewings that others are measured against."""
     whole_study: Dataset | None = None
     """Where to find these, if `study` has been narrowed to those compared."""
+    window_ms: tuple[float, float] | None = None
+    """The period that is tested as a whole, on the study's clock."""
 
     @property
     def analysis(self) -> AnalysisSettings:
@@ -69,11 +75,29 @@ class StudyGaze:
             for clip in self.study.clips
         }
 
+    @cached_property
+    def trials(self) -> StudyTrials:
+        return StudyTrials(self.study, self.plan, self.workers, self.clips)
+
+    def suiting(self, measure: Measure) -> "StudyGaze":
+        """Return the gaze on the clock that a measure follows."""
+        is_locked = self.analysis.clock == "event" or self.study.events is None
+        return self._on_event_clock if measure.needs_events and not is_locked else self
+
+    def features(self, measure: Measure) -> tuple[str, ...]:
+        if measure.needs_events and self.study.events is None:
+            return ()
+        return measure.features(self.plan, self.suiting(measure).trials.roles)
+
+    @cached_property
+    def _on_event_clock(self) -> "StudyGaze":
+        return replace(self, study=on_event_clock(self.study))
+
     def require(self, measures: Sequence[Measure]) -> None:
         """Stop, before any map is made, if these measures cannot be taken."""
-        needs = [measure.needs for measure in measures if not measure.features(self.plan)]
+        needs = [measure.needs for measure in measures if not self.features(measure)]
         if needs or not measures:
-            raise InputError(" ".join([f"Choose measures from {some(MEASURES)}.", *needs]))
+            raise InputError(" ".join([f"Choose measures from {some(MEASURES, 12)}.", *needs]))
         if self.analysis.clock == "event":
             require_windows(self.study)
         if self.reference is None:
@@ -98,9 +122,42 @@ class StudyGaze:
             for clip in self.study.clips
         }
 
-    @property
+    @cached_property
     def bin_ms(self) -> float:
-        return max(self.analysis.bin_ms, LEAST_BIN_MS)
+        if "bin_ms" not in self.analysis.model_fields_set:
+            return _USUAL_BIN_MS
+        return max(self.analysis.bin_ms, min(c.duration_ms / c.frames for c in self.study.clips))
+
+    @property
+    def is_by_trial(self) -> bool:
+        """Whether scores are kept tick by tick, to be dealt to trials and periods afterwards."""
+        return self.analysis.clock == "event" or self.window_ms is not None
+
+    def tick_ms(self, measure: Measure) -> float:
+        """How often a measure is scored. By trial, a bin is a whole number of ticks."""
+        if not self.is_by_trial:
+            return min(self.bin_ms, TICK_MS)
+        is_fine = measure.every_frame and self.analysis.clock == "event"
+        return self.bin_ms / np.ceil(self.bin_ms / (_EVENT_TICK_MS if is_fine else TICK_MS) - 1e-3)
+
+    def edges_ms(self, step_ms: float) -> np.ndarray:
+        """Divide the clock's whole bins into steps."""
+        end_ms = self.analysis.after_ms
+        if self.analysis.clock != "event":
+            end_ms = max(clip.duration_ms for clip in self.study.clips)
+        bins = np.ceil(end_ms / self.bin_ms - 1e-6) - round(self.first_bin_ms / self.bin_ms)
+        return self.first_bin_ms + step_ms * np.arange(round(bins * self.bin_ms / step_ms) + 1)
+
+    def times_ms(self, measure: Measure, every_frame: bool = False) -> dict[str, np.ndarray]:
+        """Return, by clip, the middle of every frame, or else the ticks that are in any trial."""
+        if every_frame:
+            return {name: clip.frame_middles_ms for name, clip in self.clips.items()}
+        tick_ms, found = self.tick_ms(measure), {}
+        for name, clip in self.clips.items():
+            found[name] = np.arange(min(tick_ms, clip.edges_ms[-1]) / 2, clip.edges_ms[-1], tick_ms)
+            if self.analysis.clock == "event":
+                found[name] = found[name][self.trials.by_clip[name].holds(found[name])]
+        return found
 
     @property
     def first_bin_ms(self) -> float:
@@ -192,9 +249,11 @@ class StudyGaze:
         moves_deg: np.ndarray | None = None,
     ) -> Iterator[ChunkGaze]:
         """Yield the gaze at each clip's times, with each viewing advanced by its lag, and moved."""
+        features = self.features(measure)
         for name, clip in self.clips.items():
             frames = clip.frames_at(times_ms[name])
-            for chunk in self.plan.chunks[name]:
+            chunks = self.plan.chunks[name]
+            for chunk in [replace(chunks[0], stop=chunks[-1].stop)] if measure.by_trial else chunks:
                 inside = slice(*np.searchsorted(frames, [chunk.start, chunk.stop]))
                 if not len(times := times_ms[name][inside]):
                     continue
@@ -214,6 +273,8 @@ class StudyGaze:
                     sigma_deg=self.analysis.sigma_deg,
                     scatter_deg=self.scatter_deg if measure.uses_scatter else np.nan,
                     seed=self.analysis.seed,
+                    features=features,
+                    targets=self._targets(measure, name, features, frames[inside]),
                 )
 
     def run(
@@ -226,6 +287,19 @@ class StudyGaze:
         for gaze, result in zip(work, results, strict=True):
             by_clip.setdefault(gaze.clip, []).append(result)
         return by_clip
+
+    def _targets(
+        self, measure: Measure, clip: str, features: Sequence[str], frames: np.ndarray
+    ) -> Targets:
+        roles = self.trials.roles if measure.uses_targets else ()
+        if not measure.by_trial:
+            return self.trials.targets(clip, roles, (), frames)
+        if not measure.over_time:
+            return self.trials.targets(clip, roles, features, frames, self.window_ms or (0, np.inf))
+        edges_ms = self.edges_ms(self.tick_ms(measure))
+        return self.trials.targets(
+            clip, roles, (), frames, bins_ms=(edges_ms[1:] + edges_ms[:-1]) / 2
+        )
 
     def _reference_gaze(self, name: str, times_ms: np.ndarray, compared: Positions) -> Reference:
         """Those who are not compared are as recorded."""

@@ -11,6 +11,7 @@ from salfuse.quality.clip_gaze import Partners, Positions
 
 if TYPE_CHECKING:
     from salfuse.maps.plan import Plan
+    from salfuse.study.settings import AnalysisSettings
 
 _PARTNERS = 48
 
@@ -21,7 +22,7 @@ class Synchrony(Measure):
     meaning = "Synchrony is the share of the other observers who are looking at the same place."
     takes_reference = True
 
-    def features(self, plan: Plan) -> tuple[str, ...]:
+    def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
         return ("gaze",)
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
@@ -36,8 +37,8 @@ class Synchrony(Measure):
 
         return Scorer(score, np.ones((len(gaze.frames), 1)))
 
-    def method(self, sigma_deg: float) -> str:
+    def method(self, analysis: AnalysisSettings) -> str:
         return (
             "Synchrony was the mean, over other observers, of a Gaussian of the distance to their "
-            f"gaze, with a peak of 1 and a sigma of {np.sqrt(2) * sigma_deg:.1f}°."
+            f"gaze, with a peak of 1 and a sigma of {np.sqrt(2) * analysis.sigma_deg:.1f}°."
         )

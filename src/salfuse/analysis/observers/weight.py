@@ -18,6 +18,7 @@ from salfuse.quality.clip_gaze import TICK_MS
 
 if TYPE_CHECKING:
     from salfuse.maps.plan import Plan
+    from salfuse.study.settings import AnalysisSettings
 
 
 class Weight(Measure):
@@ -30,7 +31,7 @@ class Weight(Measure):
     corrects_observers = uses_scatter = True
     error_method = "The maps were blurred further by the error that was added."
 
-    def features(self, plan: Plan) -> tuple[str, ...]:
+    def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
         return plan.features
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
@@ -60,7 +61,7 @@ class Weight(Measure):
             lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
         )
 
-    def method(self, sigma_deg: float) -> str:
+    def method(self, analysis: AnalysisSettings) -> str:
         return (
             f"Every {TICK_MS} ms, the weights of all gaze were fitted by expectation-maximisation "
             "(EM; Dempster et al., 1977), and each gaze position was scored by one Newton step "

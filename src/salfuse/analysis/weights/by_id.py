@@ -91,22 +91,11 @@ def by_id_table(
     tables = []
     hidden = hidden_ids(study, plan) if anonymous else {}
     for clip in study.clips:
-        rows, extractors = members[clip.name], plan.chunks[clip.name][0].extractors
+        rows = members[clip.name]
         for index in np.unique(rows.feature):
             name = plan.features[index]
             frame, _, bounds, weight, dwell = (array[rows.feature == index] for array in rows)
-            areas, followed = drawn_areas(extractors[name]), None
-            if is_facial(name) and name not in plan.own:
-                # Eyes and mouths have the id of their face: the table's, or else the tracker's.
-                faces = drawn_areas(extractors.get(WHOLE_FACE) or extractors.get("face"))
-                areas, followed = (
-                    (faces, None) if faces and faces.has_ids else (areas, tracks.get(clip.name))
-                )
-            ids = (
-                _track_ids(frame, bounds, followed) if followed else area_ids(frame, bounds, areas)
-            )
-            if hidden and not followed:
-                ids = np.array([hidden.get(each, each) for each in ids], object)
+            ids = shape_ids(plan, clip.name, name, frame, bounds, tracks.get(clip.name), hidden)
             numbers, labels = pd.factorize(ids)
             keys, group = np.unique(numbers * clip.frames + frame, return_inverse=True)
             columns = {"clip": clip.name, "feature": name, "id": labels[keys // clip.frames]}
@@ -118,6 +107,28 @@ def by_id_table(
             tables.append(pd.DataFrame(columns | sums | {"method": "lasso"}))
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
     return table.astype(dict.fromkeys(COLUMNS, "str") | dict.fromkeys(COLUMNS[3:6], float))
+
+
+def shape_ids(
+    plan: Plan,
+    clip: str,
+    name: str,
+    frame: np.ndarray,
+    bounds: np.ndarray,
+    tracks: FaceTracks | None,
+    hidden: Mapping[str, str],
+) -> np.ndarray:
+    """Return the id of each of a map's shapes, or "". Those in `hidden` are replaced."""
+    extractors = plan.chunks[clip][0].extractors
+    areas = drawn_areas(extractors[name])
+    if is_facial(name) and name not in plan.own:
+        # Eyes and mouths have the id of their face: the table's, or else the tracker's.
+        faces = drawn_areas(extractors.get(WHOLE_FACE) or extractors.get("face"))
+        if faces and faces.has_ids:
+            areas = faces
+        elif tracks:
+            return _track_ids(frame, bounds, tracks)
+    return np.array([hidden.get(each, each) for each in area_ids(frame, bounds, areas)], object)
 
 
 def hidden_ids(study: Dataset, plan: Plan) -> dict[str, str]:

@@ -17,6 +17,7 @@ BUILT_IN = {"cut": "does a new shot begin", "turn": "does another face begin to 
 """The events that `maps/events.py` finds, each with what ends "in none of these clips …"."""
 KEYS = ["clip", "time_ms", "viewing_row"]
 """The columns of `Dataset.events` that say where an event is. The others can be conditions."""
+_OTHER_CLOCK = 'Curves do not count from events without clock = "event" under [analysis].'
 
 
 def with_events(study: Dataset, source: EventFiles | pd.DataFrame | None) -> Dataset:
@@ -50,7 +51,7 @@ def with_events(study: Dataset, source: EventFiles | pd.DataFrame | None) -> Dat
             raise
         return replace(study, notes=(*study.notes, *notes, f"The events are not used. {error}"))
     if analysis.clock != "event":
-        notes.append('Curves do not count from events without clock = "event" under [analysis].')
+        notes.append(_OTHER_CLOCK)
     if len(others := events["event"].drop(chosen.index)):  # one may be a slip of the pen
         notes.append(f"Events of other kinds are not used: {some(others, 12)}.")
     return replace(study, notes=(*study.notes, *notes))
@@ -87,7 +88,8 @@ def on_event_clock(study: Dataset) -> Dataset:
         settings=study.settings.model_copy(update={"analysis": analysis}),
     )
     require_windows(study)
-    return replace(study, notes=(*study.notes, *_notes(study, trials)))
+    notes = (note for note in study.notes if note != _OTHER_CLOCK)
+    return replace(study, notes=(*notes, *_notes(study, trials)))
 
 
 def trial_table(study: Dataset) -> pd.DataFrame:

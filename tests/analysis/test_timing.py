@@ -1,0 +1,292 @@
+"""Lags, onsets and the measures of trials find what is planted, and equal plain counts."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import salfuse
+from salfuse import InputError
+from salfuse.analysis.observers.interruptions import Interruptions
+from salfuse.analysis.observers.visits import VisitRule, find_visits
+from salfuse.quality.clip_gaze import ClipGaze, Positions
+from salfuse.quality.matching import Balance
+from salfuse.stats.onsets import half_rise_ms
+
+PEOPLE, FRAMES, CLIPS = 24, 150, list("abcd")
+PLACES = {"left": 30, "right": 130, "": 80}
+BOXES = pd.DataFrame(
+    {"name": ["left", "right"], "x": [10, 110], "y": 30, "width": 40, "height": 40}
+)
+OPTIONS = {"features": "center", "jobs": 1}
+TESTS = OPTIONS | {"permutations": 199, "resamples": 2}
+
+
+def study_of(places, events, areas=BOXES, **analysis):
+    """`places` has each clip's x, as (frames, people), at 25 frames a second."""
+    frame, observer = np.indices(next(iter(places.values())).shape)
+    gaze = pd.concat(
+        pd.DataFrame({"frame": frame.ravel(), "observer": observer.ravel(), "x": x.ravel()}).assign(
+            clip=clip, y=50
+        )
+        for clip, x in places.items()
+    )
+    people = pd.DataFrame({"observer": observer[0], "group": np.where(observer[0] % 2, "b", "a")})
+    return salfuse.make_study(
+        pd.DataFrame(
+            {"clip": list(places), "frames": len(frame), "fps": 25, "width": 160, "height": 100}
+        ),
+        gaze,
+        video_width_deg=32,
+        observers=people,
+        areas=areas,
+        events=events,
+        analysis={"grid_cells": 16, "clock": "event", "before_ms": 600, "after_ms": 1600}
+        | analysis,
+    )
+
+
+def listening(delay_ms=lambda observer, event: 0, own_times=False, **analysis):
+    """People look about. About 500 ms after a word, they turn to its picture for a second."""
+    random, places, events = np.random.default_rng(0), {}, []
+    for number, clip in enumerate(CLIPS):
+        x = random.choice(list(PLACES.values()), (FRAMES // 10, PEOPLE)).repeat(10, axis=0)
+        for observer in range(PEOPLE):
+            x[:, observer] = np.roll(x[:, observer], random.integers(10))
+            for order, event in enumerate(["easy", "hard"][:: 1 - 2 * (number % 2)]):
+                time_ms = 800 + 2600 * order + own_times * 40 * random.integers(10)
+                roles = ["left", "right"][:: 1 - 2 * ((number // 2 + order) % 2)]
+                start = round((time_ms + random.normal(500, 80) + delay_ms(observer, event)) / 40)
+                x[start : start + 25, observer] = PLACES[roles[0]]
+                events.append((clip, observer, event, time_ms, *roles))
+        places[clip] = x + random.normal(0, 1, x.shape)
+    table = pd.DataFrame(
+        events, columns=["clip", "observer", "event", "time_ms", "target", "distractor"]
+    )
+    table = table if own_times else table.drop(columns="observer").drop_duplicates()
+    return study_of(places, table, **analysis)
+
+
+@pytest.fixture(scope="module")
+def late():
+    return listening(lambda observer, _: 240 * (observer % 2), own_times=True)
+
+
+@pytest.mark.parametrize("measure", ["dwell", "preference", "switching"])
+def test_a_delay_after_events_is_an_onset(late, measure, tmp_path):
+    out = tmp_path if measure == "dwell" else None
+    found = salfuse.compare(late, "group", out, measure=measure, **TESTS)
+    onset = found.timing.query("kind == 'onset'").iloc[0]
+    assert onset[["first", "second"]].tolist() == ["a", "b"]
+    assert onset["low"] < -240 < onset["high"] < 0
+    assert any("ms later in b than in a" in line and "onset" in line for line in found.findings)
+    if out:
+        pd.testing.assert_frame_equal(salfuse.read_comparison(out).timing, found.timing)
+        header = "term,kind,feature,first,second,difference_ms,low,high,p"
+        assert (out / "timing.csv").read_text().splitlines()[0] == header
+        curve = found.curves.query("feature == 'target' and group == 'a'").set_index("time_ms")
+        assert curve["mean"][800] > 0.95 > 0.5 > curve["mean"][0]
+
+
+def test_latency_is_compared_and_every_trial_is_counted(late, tmp_path):
+    found = salfuse.compare(late, "group", tmp_path, measure="latency", **TESTS)
+    assert found.overall["difference"].item() < -40
+    assert found.clusters.empty
+    assert found.trials["trials"].sum() == PEOPLE * len(CLIPS) * 2
+    assert "of 192 trials" in " ".join(found.notes)
+    needed = salfuse.power(late, "group", measure="latency", difference=100, **OPTIONS).table
+    assert len(needed) == 1
+    assert 30 < needed["smallest"].item() < 300
+
+
+@pytest.mark.parametrize("own_times", [False, True])
+def test_events_interact_with_groups(own_times):
+    study = listening(lambda who, event: 400 * (who % 2) * (event == "hard"), own_times)
+    found = salfuse.compare(
+        study, "event * group", measure="preference", window_ms=(500, 900), **TESTS
+    )
+    overall = found.overall.set_index("term")
+    assert overall["p_corrected"]["event:group"] < 0.05
+    assert overall["difference"]["event:group"] == pytest.approx(-0.4, abs=0.2)
+    assert overall["difference"]["event"] == pytest.approx(0.2, abs=0.12)
+    assert found.terms.groupby("term")["unit"].first().to_dict() == {
+        "event": "event",
+        "event:group": "observer",
+        "group": "observer",
+    }
+    assert "from 500 to 900 ms since the event" in " ".join(found.findings)
+
+
+def test_too_few_events_are_tested_over_observers_and_say_so():
+    places = {"a": np.where(np.arange(FRAMES)[:, None] > 75, 30, 130) + np.arange(PEOPLE) / 9}
+    places["a"][:30, :3] = 30
+    events = pd.DataFrame({"clip": "a", "event": ["x", "y"], "time_ms": [800, 4000]})
+    found = salfuse.compare(study_of(places, events), "event", measure="dwell", **TESTS)
+    assert found.overall["difference"].tolist() == pytest.approx([-0.94, 0.94], abs=0.02)
+    assert any("too few events" in note for note in found.notes)
+
+
+def test_bins_are_as_fine_as_asked_and_a_window_is_checked():
+    study = listening(bin_ms=40)
+    found = salfuse.compare(study, "group", measure="dwell", **TESTS)
+    assert found.curves["time_ms"].unique().tolist() == list(range(-600, 1600, 40))
+    for window in ("300", "900,300", "0,2000", "a,b", (0, np.nan)):
+        with pytest.raises(InputError, match="window_ms"):
+            salfuse.compare(study, "group", window_ms=window, **TESTS)
+
+
+@pytest.mark.parametrize("frames", [4, 28])
+def test_a_lag_is_found_and_explains_the_other_findings(frames):
+    random = np.random.default_rng(1)
+    path = random.choice([30, 130, 60, 100], 40).repeat(random.integers(12, 30, 40))[:450]
+    lags = frames * (np.arange(PEOPLE) % 2) + np.tile([0, 0, 1, 1, -1, -1], PEOPLE // 6)
+    x = np.column_stack([np.roll(path, lag) for lag in lags]) + random.normal(0, 2, (450, PEOPLE))
+    x = np.where(random.random((45, PEOPLE)).repeat(10, axis=0) < 0.1, 80, x)
+    found = salfuse.compare(
+        study_of({"a": x}, None, clock="clip"), "group", measure="dwell", **TESTS
+    )
+    assert found.timing["difference_ms"].item() == pytest.approx(-40 * frames, abs=25)
+    assert found.timing["p"].item() < 0.05
+    significant = found.clusters.query("p <= 0.05")
+    assert len(significant) or frames < 10
+    assert (significant["p_without_lag"] > 0.05).all()
+    assert all("only the lag" in line for line in found.findings if "from about" in line)
+
+
+def test_an_onset_depends_neither_on_size_nor_on_noise():
+    times_ms = np.arange(20, 2000, 40)
+    rise = np.clip((times_ms - 600) / 400, 0, 1)
+    noise = np.random.default_rng(0).normal(0, 0.15, (400, 50))
+    assert half_rise_ms(np.outer([1, 0.1], rise), 40) == pytest.approx(800, abs=1)
+    assert np.median(half_rise_ms(rise + noise, 40)) == pytest.approx(800, abs=20)
+
+
+def plain_visits(inside, frame_ms, bridge_ms=150, least_ms=100):
+    visits = []
+    for frame in np.flatnonzero(inside):
+        if visits and (frame - visits[-1][-1] - 1) * frame_ms <= bridge_ms:
+            visits[-1].append(frame)
+        else:
+            visits.append([frame])
+    return [(v[0], v[-1] + 1) for v in visits if len(v) * frame_ms >= least_ms - 0.01]
+
+
+@given(st.lists(st.lists(st.booleans(), min_size=30, max_size=30), min_size=1, max_size=3))
+def test_visits_equal_a_plain_count(inside):
+    found = find_visits(np.array(inside), np.arange(31) * 1000 / 30, VisitRule(150, 100))
+    expected = [(i, *v) for i, row in enumerate(inside) for v in plain_visits(row, 1000 / 30)]
+    assert list(zip(*found, strict=True)) == expected
+
+
+def test_each_trial_has_its_stated_outcome():
+    x = np.full((FRAMES, 6), 130.0)  # the event is at frame 25, and the target on the left
+    x[35:, 0] = x[20:, 2] = x[45:, 3] = x[40:, 4] = 30
+    x[28, 4] = x[30:32, 1] = 30  # too brief for a visit
+    x[30:40, 3] = x[32:34, 4] = x[20:30, 5] = np.nan
+    events = pd.DataFrame(
+        [("a", "word", 1000, "near", "right")],
+        columns=["clip", "event", "time_ms", "target", "distractor"],
+    )
+    study = study_of({"a": x}, events, BOXES.assign(id=["near", ""]))
+    found = salfuse.measure(study, measures="latency,preference,visits", **OPTIONS)
+    trials = found.trials.query("measure == 'latency'")
+    assert trials["outcome"].tolist() == [
+        "looked",
+        "no look",
+        "already there",
+        "lost",
+        "looked",
+        "lost",
+    ]
+    assert trials["start"].tolist()[1:] == [
+        "distractor",
+        "target",
+        "distractor",
+        "distractor",
+        "lost",
+    ]
+    np.testing.assert_allclose(trials["value"], [400, 1600, np.nan, np.nan, 600, np.nan])
+    assert found.trials.query("measure == 'preference'")["value"].iloc[0] == 30 / 40
+    moves = found.transitions[["observer", "from", "to", "to_id", "count"]].to_numpy().tolist()
+    assert moves == [[who, "right", "left", "near", 1] for who in "0234"]
+    with pytest.raises(InputError, match="no area and no id"):
+        salfuse.compare(
+            study_of({"a": x}, events.assign(target="far"), min_observers=2),
+            "group",
+            measure="latency",
+            **TESTS,
+        )
+
+
+@pytest.mark.parametrize("takes_fixations", [False, True])
+def test_the_better_gaze_gets_gaps_like_the_worse(takes_fixations):
+    random, is_worse = np.random.default_rng(0), np.arange(20) < 10
+    fixation = np.cumsum(random.random((2400, 20)) < 1 / 8, axis=0)
+    block = fixation if takes_fixations else np.arange(2400)[:, None] // 5
+    x = np.take_along_axis(random.random((2400, 20), np.float32), fixation, axis=0)
+    x[np.take_along_axis(random.random((2400, 20)) < 0.3, block, axis=0) & is_worse] = np.nan
+    everyone = np.arange(20)
+    clip = ClipGaze(40.0 * np.arange(2401), Positions(x, x, (30, 30)), everyone, everyone)
+    balance = Balance(is_worse[:, None] - 0.5, 0 * everyone, everyone, np.ones(20))
+    found = Interruptions.matching([clip], balance)
+    assert found.between_saccades == pytest.approx(float(takes_fixations), abs=0.2)
+    is_lost = np.isnan(found.drawn(clip.positions, 40, 2, random)[..., 0]).mean(axis=(0, 1))
+    assert [is_lost[:10].mean(), is_lost[10:].mean()] == pytest.approx([0, 0.3], abs=0.03)
+
+
+def test_the_later_onset_in_a_second_language(shared):
+    found = salfuse.compare(
+        shared / "data" / "words" / "study.toml",
+        "condition * language",
+        groups="target,unrelated",
+        measure="dwell",
+        **TESTS,
+    )
+    onset = found.timing.query("term == 'condition:language'").iloc[0]
+    assert (onset["first"], onset["second"]) == ("L1", "L2")
+    assert 160 < -onset["difference_ms"] < 340
+
+
+def test_billiards_equals_a_plain_count(shared):
+    """From the files alone: two balls of 76 px, at 30 frames a second."""
+    folder = shared / "data" / "billiards"
+    gaze, balls, events, clips = (
+        pd.read_csv(folder / name).query("clip == 'clip_1'")
+        for name in ("gaze.csv.gz", "balls.csv", "events.csv", "clips.csv")
+    )
+    study = salfuse.make_study(
+        clips.assign(video=[str(folder / name) for name in clips["video"]]),
+        gaze := gaze.drop_duplicates(["observer", "viewing"])
+        .drop_duplicates("observer")[["observer", "viewing"]]
+        .merge(gaze),
+        video_width_deg=30,
+        areas=balls.dropna(subset="x"),
+        events=events,
+        picture={"black_bars": "keep"},
+    )
+    found = salfuse.measure(study, measures="latency,visits", **OPTIONS)
+    values = found.observations.set_index(["observer", "measure", "feature"])["value"]
+    moves = found.transitions.groupby("observer")["count"].sum()
+    event = round(events["time_ms"].item() * 0.03)
+    for who, own in gaze.groupby("observer"):
+        x, y = own.set_index("frame").reindex(range(300))[["x", "y"]].to_numpy().T
+        lost, hits, sequence = ~((x >= 0) & (x < 1000) & (y >= 0) & (y < 750)), {}, []
+        gaps = plain_visits(lost, 1000 / 30, 0, 151)
+        for name, ball in balls.groupby("name"):
+            left, top = ball.set_index("frame").reindex(range(300))[["x", "y"]].to_numpy().T
+            hits[name] = (np.hypot(x - left - 38, y - top - 38) <= 38) & ~lost
+            visits = plain_visits(hits[name], 1000 / 30)
+            assert values[who, "visits", name] == len(visits)
+            first = min([start for start, stop in visits if stop > event] + [event + 60])
+            is_clear = first > event and not any(a < first and b > event for a, b in gaps)
+            latency = (first - event) / 0.03 if is_clear else np.nan
+            assert values[who, "latency", name] == pytest.approx(latency, abs=1, nan_ok=True)
+            sequence += [(*visit, name) for visit in visits]
+        steps = [
+            one[2] != other[2] and not any(a < other[0] and b > one[1] for a, b in gaps)
+            for one, other in pairwise(sorted(sequence))
+        ]
+        assert moves.get(who, 0) == sum(steps)
