@@ -180,6 +180,7 @@ class Trial:
             "low": low,
             "high": high,
             "truth": truth,
+            "rival": target.rival,
         }
 
     def _t_test(self, name: str) -> dict[str, float]:
@@ -238,7 +239,7 @@ def results(options: argparse.Namespace, done: set[Any]) -> Iterator[pd.DataFram
         sets = [name for name in sets_of(row) if name in options.sets]
         for place, name in enumerate(sets):
             found = []
-            for number in range(place, options.studies, len(sets)):
+            for number in range(options.skip, options.skip + options.studies)[place :: len(sets)]:
                 seed = 2 * number + (not options.develop) * crc32(row.encode())
                 if tests := [t for t in options.tests if (row, name, number, t) not in done]:
                     trial = Trial(referee(name, features), row, seed)
@@ -247,7 +248,19 @@ def results(options: argparse.Namespace, done: set[Any]) -> Iterator[pd.DataFram
             yield pd.DataFrame(found, columns=COLUMNS)
 
 
-COLUMNS = ["row", "set", "study", "test", "cluster", "whole", "estimate", "low", "high", "truth"]
+COLUMNS = [
+    "row",
+    "set",
+    "study",
+    "test",
+    "cluster",
+    "whole",
+    "estimate",
+    "low",
+    "high",
+    "truth",
+    "rival",
+]
 
 
 def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -256,7 +269,7 @@ def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     covers = (table["low"] <= table["truth"]) & (table["truth"] <= table["high"])
     table = table.assign(covers=covers.where(table["truth"].notna() & table["low"].notna()))
     groups = table.assign(width=table["high"] - table["low"]).groupby(by, sort=False)
-    means = groups[["cluster", "whole", "estimate", "truth", "width", "covers"]].mean()
+    means = groups[["cluster", "whole", "estimate", "rival", "truth", "width", "covers"]].mean()
     kept = means["estimate"] / means["truth"].where(means["truth"].abs() > 0.01)
     return means.assign(kept=kept, studies=groups.size()).astype(float)
 
@@ -266,6 +279,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--studies", type=int, default=200)
+    parser.add_argument("--skip", type=int, default=0, help="so many studies, for fresh ones")
     parser.add_argument("--rows", nargs="+", choices=list(ROWS), default=list(ROWS))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     tests = ["weight", "dwell", "usual", "measure", "power"]

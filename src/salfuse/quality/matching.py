@@ -76,7 +76,7 @@ class ErrorCorrection(NamedTuple):
 
 
 def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[ErrorCorrection]:
-    """Return the correction that makes tracking equal, and its rival if it has one.
+    """Return the correction that makes tracking equal, and then its rival.
 
     Gaze cannot say whether a group's small, shared shift is a fault of calibration or a habit, such
     as looking at the mouth. The first correction takes it for a fault. The rival leaves it in, with
@@ -127,10 +127,10 @@ def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[E
     explained = np.maximum(
         explained, np.clip(skew_z - _SKEWED_Z + 1, 0, 1) * (needed - needed[::-1])
     )
-    if not explained.any():
-        return [correction.take(owners)]
     share = np.maximum(1 - explained / np.maximum(needed, 1e-9), 0)
-    rival = correction._replace(moves_deg=shift - cores.offsets, added_deg2=share * added)
+    # All of the shift: what could be chance can be a small effect as well.
+    moves = design.fit(cores.offsets) - cores.offsets
+    rival = correction._replace(moves_deg=moves, added_deg2=share * added)
     return [correction.take(owners), rival.take(owners)]
 
 

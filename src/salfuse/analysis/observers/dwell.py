@@ -33,6 +33,7 @@ class Dwell(Measure):
     needs = "dwell needs outlines: give the study areas, or include face in the features."
     every_frame = uses_targets = True
     first_time = "first_look_ms"
+    margins_deg = (0.0, 0.5, 1.0, 2.0)
 
     def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*roles, *plan.areas]))

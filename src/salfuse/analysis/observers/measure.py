@@ -121,6 +121,8 @@ class Measure(ABC):
     """Whether its whole period leaves out the time before an event."""
     first_time = ""
     """The name under which `measure` also gives the time of the first score above 0."""
+    margins_deg: tuple[float, ...] = ()
+    """The margins around areas with which a comparison is made again."""
     error_method = ""
     """If the scorer allows for `error_deg2`, the methods' sentence on how."""
 

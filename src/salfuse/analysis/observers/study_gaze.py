@@ -93,6 +93,12 @@ class StudyGaze:
     def _on_event_clock(self) -> "StudyGaze":
         return replace(self, study=on_event_clock(self.study))
 
+    def with_margin(self, margin_deg: float) -> "StudyGaze":
+        """Return it with another margin around all areas. What is known of the gaze is kept."""
+        other = replace(self, plan=self.plan.with_margin(margin_deg))
+        vars(other).update(clips=self.clips, clocks=self.clocks, _corrections=self._corrections)
+        return other
+
     def require(self, measures: Sequence[Measure]) -> None:
         """Stop, before any map is made, if these measures cannot be taken."""
         needs = [measure.needs for measure in measures if not self.features(measure)]
