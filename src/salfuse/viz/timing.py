@@ -65,6 +65,8 @@ def draw_timing(comparison: Comparison, axes: AxesLike = None) -> Figure:
         forests.append(Forest("Onsets", f"Ms since {comparison.analysis.origin}", rows, True))
     if timing is not None and len(timing):
         what = ("Onset, " + timing["feature"]).where(timing["kind"] == "onset", "Lag")
+        if timing["term"].nunique() > 1:
+            what += " (" + timing["term"] + ")"
         labels = what + ": " + timing["first"] + " \N{MINUS SIGN} " + timing["second"]
         rows = timing.assign(label=labels, value=timing["difference_ms"])
         forests.append(Forest("Differences in time", "Ms by which the first is later", rows, True))

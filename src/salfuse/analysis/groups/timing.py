@@ -27,6 +27,8 @@ ONSETS = dict.fromkeys(["term", "feature", "effect", "group"], "str") | dict.fro
 )
 RESAMPLES = 2000
 _LEAST_BASELINE_MS = 200
+_COARSEST_MS = 41
+"""Curves with longer ticks are interpolated, or onsets would come in steps."""
 
 
 def lag_range_ms(gaze: StudyGaze) -> float:
@@ -42,9 +44,10 @@ def lags(gaze: StudyGaze, design: Design) -> tuple[pd.DataFrame, np.ndarray]:
     """
     tables, advances_ms = [_table([], TIMING)], np.zeros(len(gaze.viewings))
     most_ms = lag_range_ms(gaze)
-    for term in (
-        t for t in design.terms if t.unit == "observer" and t.levels and t.name in design.columns
-    ):
+    for term in design.terms:
+        is_line = term.kind == "slope" and len(term.levels) == 2  # a square has three
+        if term.unit != "observer" or not (term.kind == "groups" or is_line):
+            continue
         values, random = design.columns[term.name], np.random.default_rng(gaze.analysis.seed)
         is_reference = values <= np.median(values)
         if term.kind == "groups":
@@ -77,7 +80,7 @@ def lags(gaze: StudyGaze, design: Design) -> tuple[pd.DataFrame, np.ndarray]:
             found_ms = np.array([peaks_ms.get(label, [0])[0] for label in labels])
             if term.kind == "groups":
                 advances_ms += found_ms[values.astype(int)]
-            elif len(labels) == 2:
+            else:
                 advances_ms += values * (found_ms[-1] - found_ms[0]) / _deciles_apart(values)
     return pd.concat(tables, ignore_index=True), advances_ms - advances_ms.min()
 
@@ -121,14 +124,17 @@ class _TermCurves:
     def onsets(self, course: Course) -> Iterator[tuple[str, dict[str, tuple[np.ndarray, float]]]]:
         """Yield each feature with, by group, its real and resampled onsets, and its plateau."""
         curves = {group: self._curves(contrast) for group, contrast in course.contrasts.items()}
-        bin_ms = self._edges_ms[1] - self._edges_ms[0]
+        tick_ms = self._edges_ms[1] - self._edges_ms[0]
+        steps = int(np.ceil(tick_ms / _COARSEST_MS))
+        bin_ms = tick_ms / steps
         for index, feature in enumerate(self._features):
             own = {group: each[..., index] for group, each in curves.items()}
             own = {group: each for group, each in own.items() if np.isfinite(each[0]).any()}
             known = np.flatnonzero(np.all([np.isfinite(each[0]) for each in own.values()], axis=0))
             if len(known) < 3:
                 continue
-            bins, start_ms = np.arange(known[0], known[-1] + 1), self._edges_ms[known[0]]
+            bins = (np.arange(known[0] * steps, (known[-1] + 1) * steps) + 0.5) / steps - 0.5
+            start_ms = self._edges_ms[known[0]]
             places = np.interp(bins, known, np.arange(len(known)))[:, None]
             # The later half of the time before an event may hold its anticipation.
             baseline = max(round(max(-start_ms / 2, _LEAST_BASELINE_MS) / bin_ms), 1)

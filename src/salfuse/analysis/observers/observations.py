@@ -52,6 +52,7 @@ class Observations:
         first = table[table["period"] == "all"].assign(
             measure=self.measure.first_time, value=np.concatenate(self._first_ms)
         )
+        first = first[~first["feature"].isin(self._gaze.trials.roles)]  # they have a latency
         return pd.concat([table, first], ignore_index=True)
 
     def over_time(self) -> pd.DataFrame:
