@@ -112,7 +112,7 @@ class CorrectedFaces(Derived, Faces):
         order = np.argsort(owners, kind="stable")
         by_frame = np.split(faces[order], np.searchsorted(owners[order], range(1, len(frames))))
         drawn = draw_faces(frames, by_frame, footage.shape)
-        scalars = drawn.scalars | {COPIED: np.ones(len(frames))}
+        scalars = {**drawn.scalars, COPIED: np.ones(len(frames))}
         return replace(drawn, scalars=scalars, outlines=self.areas.outlines(frames))
 
 

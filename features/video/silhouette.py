@@ -71,7 +71,7 @@ class Silhouette:
         rims = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
         areas = np.array([cv2.contourArea(rim) for rim in rims])
         kept = np.flatnonzero(areas > max(_SPECK * areas.sum(), 16))
-        parts = tuple(window.to_pixels(rims[at][::2, 0], cells) for at in kept)
+        parts = tuple(window.to_pixels(rims[at][::2, 0], cells) for at in kept.tolist())
         return cls(parts) if parts else None
 
     @cached_property
@@ -123,7 +123,7 @@ def overlap(one: Silhouette | None, other: Silhouette | None, shape: tuple[int, 
         return float(one is other)
     window = _common_window(one, other, shape)
     first, second = one.mask(window, _CELLS), other.mask(window, _CELLS)
-    return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
+    return int((first & second).sum()) / max(1, int((first | second).sum()))
 
 
 def blended(

@@ -56,7 +56,7 @@ class ComponentMaps:
     @cached_property
     def members(self) -> dict[str, Members]:
         """By feature. A mask is not divided, and has none."""
-        found = {}
+        found: dict[str, Members] = {}
         for name in self.stack.chunk.features:
             extractor = self.stack.chunk.extractors.get(name)
             if isinstance(extractor, Outlined):
@@ -141,11 +141,11 @@ class ComponentMaps:
         points = outlines.middles[face.shapes][:, :, None] + sizes[:, :, None] * _LATTICE
         holders = {}
         for name in (name for name in names if members[name].prior.any()):
-            area, shapes = self.members[name].outlines, members[name].shapes[:, :, None]
-            inside = area.singly().inside(
+            drawn, shapes = self.members[name].outlines, members[name].shapes[:, :, None]
+            inside = drawn.singly().inside(
                 shapes.clip(0)[..., None], *np.moveaxis(points[:, None], -1, 0)
             )
-            relative = area.sizes[shapes].prod(axis=-1) / sizes.prod(axis=-1)[:, None]
+            relative = drawn.sizes[shapes].prod(axis=-1) / sizes.prod(axis=-1)[:, None]
             holds = (inside.mean(axis=-1) > 0.5) & (members[name].prior > 0)[:, :, None]
             holders[name] = np.where(holds & (relative <= _LARGEST_PERSON), relative, np.inf)
         smallest = np.min([size.min(axis=1) for size in holders.values()], axis=0, initial=np.inf)

@@ -57,6 +57,6 @@ def _offset_deg(log_likelihoods: np.ndarray) -> float:
 
 def _jackknifed(value: float, *replicates: np.ndarray) -> tuple[float, float, float]:
     """Add the variances of one jackknife, or of several over different things."""
-    variance = sum((len(each) - 1) * each.var() for each in replicates)
+    variance = np.sum([(len(each) - 1) * each.var() for each in replicates])
     margin = float(half_width(variance, min(map(len, replicates)) - 1))
     return value, value - margin, value + margin

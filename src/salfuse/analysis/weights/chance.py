@@ -165,7 +165,7 @@ def chance_levels(
     real, present, likelihoods, stands_in = map(np.concatenate, zip(*arrays, strict=True))
     mixtures = Mixtures(real, sample.points.frame, present, block[frames])
     all_maps, sizes = concatenated(data), sample_sizes(sample.points, grid, analysis)
-    for index in np.flatnonzero(stands_in.any(axis=0)):
+    for index in np.flatnonzero(stands_in.any(axis=0)).tolist():
         used = np.where(np.arange(count) == index, count + index, np.arange(count))
         chance = mixtures.with_map(index, likelihoods[:, index], stands_in[:, index])
         lasso = lasso_weights(all_maps.of_maps(used), sizes, chance, analysis)

@@ -108,7 +108,7 @@ class Evidence(NamedTuple):
         divided = self.divided_maps()
         sets = rows if divided else np.arange(len(maps))
         design = np.zeros((len(sets), maps.shape[1] - 1, grid.size), np.float32)
-        for index in np.flatnonzero(self.scattered.present[:, :-1].any(axis=0)):
+        for index in np.flatnonzero(self.scattered.present[:, :-1].any(axis=0)).tolist():
             # Blurred like the gaze.
             if index in divided:
                 design[:, index] = grid.blur(divided[index])

@@ -86,10 +86,12 @@ class ExampleSource:
             source = ComponentMaps(Stack(chunk))
             (flat,) = source.stack.maps_at(now)
             if analysis.lasso != "paper":
-                points = locate(gaze, grid, 1, self.study.observer_of_viewing, 1)[0].points
+                located = locate(gaze, grid, 1, self.study.observer_of_viewing, 1)[0]
                 scattered = source.at(now, chunk.in_cells(self.scatter_deg))
                 (flat,) = scattered.maps
-                for index, shared_out in Evidence.of(scattered, points).divided_maps().items():
+                for index, shared_out in (
+                    Evidence.of(scattered, located.points).divided_maps().items()
+                ):
                     flat[index] = shared_out[0]
         maps = dict(zip(self.plan.features, grid.unflatten(flat), strict=True))
         fused = np.sum([weight * maps[name] for name, weight in present.items()], axis=0)

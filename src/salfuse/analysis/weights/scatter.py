@@ -100,6 +100,6 @@ def _profile_chunk(
     for index, degrees in enumerate(tried_deg if len(frames) else ()):
         scattered = source.at(frames, chunk.in_cells(degrees))
         mixtures = Evidence.of(scattered, points).mixtures(points, np.zeros(len(frames), int))
-        where = gaze.frame, panels[observer_of_viewing[gaze.viewing]], index
-        np.add.at(found, where, mixtures.log_likelihoods())
+        where = gaze.frame, panels[observer_of_viewing[gaze.viewing]]
+        np.add.at(found[..., index], where, mixtures.log_likelihoods())
     return np.full(len(frames), chunk.source.name), chunk.start + frames, found
