@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import pytest
 from typer.testing import CliRunner
 
+import salfuse
 from salfuse.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -54,6 +55,8 @@ def test_the_tutorial_finds_what_was_planted(tmp_path, monkeypatch, capsys):
     assert without_numbers(paragraph) == without_numbers(capsys.readouterr().out)
     for mentioned in re.findall(r"`(results/[^`]*)`", PAGE):
         assert Path(mentioned).exists()
+    latency = salfuse.read_comparison("results").overall.sort_values("p").iloc[0]
+    assert latency.low < -400 < latency.high < 0
     cluster = names["cluster"]
     assert cluster.p < 0.05
     assert [cluster.start_ms, cluster.end_ms] == pytest.approx([1000, 2500], abs=500)

@@ -1,4 +1,4 @@
-"""Write the tutorial's folder: drawn videos, and simulated gaze as Tobii Pro Lab exports it."""
+"""Write the tutorial's folder: the demo's study, with its gaze as Tobii Pro Lab exports it."""
 
 import shutil
 import sys
@@ -10,9 +10,10 @@ import pandas as pd
 
 import salfuse
 from salfuse.demo.scenes import RATE_HZ, WIDTH
+from salfuse.demo.tour import STUDY
 
 SCREEN_PX = (1920, 1080)
-SAMPLE_MS, TRIAL_MS = 8, 6000
+SAMPLE_MS, TRIAL_MS = 8, 7000
 MISCALIBRATED, OFFSET_PX = "P07", 220
 
 
@@ -42,16 +43,10 @@ def export(observer: str, gaze: pd.DataFrame) -> pd.DataFrame:
 def main(folder: Path) -> None:
     (folder / "exports").mkdir(parents=True)
     with tempfile.TemporaryDirectory() as temporary:
-        made = salfuse.synthetic_study(
-            temporary,
-            clips=8,
-            observers=40,
-            seconds=4,
-            groups={"control": {}, "patient": {"face": -0.3}},
-            effect_ms=(1000, 2500),
-        ).path.parent
+        made = salfuse.synthetic_study(temporary, **STUDY).path.parent
         shutil.copytree(made / "videos", folder / "videos")
-        shutil.copy(made / "faces.csv", folder)
+        for name in ("faces", "areas", "events"):
+            shutil.copy(made / f"{name}.csv", folder)
         people, gaze = (pd.read_csv(made / f"{name}.csv") for name in ("observers", "gaze"))
     for table in (people, gaze):
         table["observer"] = table["observer"].str.replace("sim", "P")

@@ -18,6 +18,7 @@ from .api.plots import plot_difference as plot_difference
 from .api.plots import plot_dwell as plot_dwell
 from .api.plots import plot_example as plot_example
 from .api.plots import plot_groups as plot_groups
+from .api.plots import plot_observers as plot_observers
 from .api.plots import plot_recovery as plot_recovery
 from .api.plots import plot_scores as plot_scores
 from .api.plots import plot_weights as plot_weights

@@ -71,6 +71,7 @@ def given(tmp_path_factory):
         "plot_example": {"results": results, "clip": "faces-1"},
         "plot_recovery": {"results": results, "true_weights": made.true_weights},
         "plot_groups": {"comparison": comparison},
+        "plot_observers": {"comparison": comparison},
         "plot_difference": {"comparison": comparison},
         "tempsal.analyze": {"data": images},
         "tempsal.write_slices": {"data": images, "out": "slices"},

@@ -1,3 +1,4 @@
+import html
 import os
 import re
 
@@ -31,7 +32,31 @@ def test_the_true_weights_are_recovered(demo):
     assert [0 < float(error) < 0.03 for error in mean_errors] == [True, True]
 
 
-def test_the_planted_difference_is_found(demo):
+def test_a_number_on_two_pages_is_the_same_on_both(demo):
+    def text(name):
+        page = re.sub(r"<(style|a)\b.*?</\1>", "", (demo / name).read_text("utf-8"), flags=re.S)
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+
+    index = (demo / "index.html").read_text("utf-8")
+    headlines = re.findall(r'<li><b>.*?</b> (.*?) <a href="([^"#]+)#', index)
+    listed = re.findall(r'<li><a href="(comparisons/.*?)">.*?</a>\. (.*?\)\.)', index)
+    assert (len(headlines), len(listed)) == (4, 2)
+    for sentence, page in (*headlines, *((sentence, page) for page, sentence in listed)):
+        assert html.unescape(sentence) in text(page)
+    assert text("comparison.html") == text(headlines[-1][1])
+    # The check and the run count the same dwell, each by itself.
+    dwell = re.search(r"(\d+%) of gaze falls on your area “toy”", text("index.html"))[1]
+    assert re.search(rf"toy 4 50% \S+ \S+ {dwell} ", text("check.html"))
+    assert re.search(rf"faces toy 100% \S+ {dwell} ", text("report.html"))
+    table = text("measures.html").split("Mean over observers")[1]
+    measured = float(re.search(r"dwell .*?toy (0\.\d+)", table)[1])
+    assert measured == pytest.approx(float(dwell[:-1]) / 100, abs=0.011)
+
+
+def test_the_planted_differences_are_found(demo):
+    (folder,) = demo.glob("comparisons/latency-*")
+    latency = salfuse.read_comparison(folder).overall.iloc[0]
+    assert latency.low < -400 < latency.high < 0
     cluster = salfuse.read_comparison(demo).clusters.query("feature == 'face'").iloc[0]
     assert cluster.p < 0.05
     assert [cluster.start_ms, cluster.end_ms] == pytest.approx([1000, 2500], abs=500)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from salfuse.analysis.groups.comparison import Comparison, read_saved
 from salfuse.analysis.groups.design import Question, make_design
 from salfuse.analysis.groups.matching import DRAWS
 from salfuse.analysis.groups.power import HALVES, Goal, Power, in_halves, power_table
+from salfuse.analysis.groups.shelf import FOLDER, comparison_name
 from salfuse.analysis.groups.tables import compare_gaze
 from salfuse.analysis.observers.catalogue import measure_named
 from salfuse.analysis.observers.measure import Measure
@@ -22,6 +24,7 @@ from salfuse.api.job import (
     alignment_notes,
     open_study,
     running,
+    staged,
     with_built_in_events,
     with_speakers,
 )
@@ -70,7 +73,8 @@ def compare(
         A column of the observers, the gaze or the events, `category`, or a formula of these such
         as `"group * age + site"` or `"age**2"`.
     out : str or Path, optional
-        The folder for the tables, figures and report.
+        The folder for the tables, figures and report. Those of earlier questions stay in its
+        `comparisons`.
     measure : str
         `weight`, `dwell`, `synchrony`, `preference` or `switching`, which are shares; `latency` or
         `visit_ms`, in ms; or `visits`.
@@ -127,7 +131,10 @@ def compare(
     gaze.require([measure_named(measure)])
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["comparison"] = question._asdict()
-    with running("compare", out, comparison_report.FILES, study, gaze.plan, design.notes) as folder:
+    with (
+        running("compare", out, comparison_report.FILES, study, gaze.plan, design.notes) as folder,
+        _shelving(out, comparison_name(record), study) as kept,
+    ):
         gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
         comparison = compare_gaze(gaze, design, question, record)
         notes = (*design.notes, *alignment_notes(study, gaze.plan, workers))
@@ -137,9 +144,17 @@ def compare(
             *comparison_report.trial_notes(comparison),
         ):
             logger.warning(note)
-        if folder:
-            comparison_report.write_report(comparison, folder, workers)
+        if folder and kept:
+            comparison_report.write_report(comparison, folder, kept, workers)
     return comparison
+
+
+def _shelving(
+    out: str | Path | None, name: str, study: Dataset
+) -> AbstractContextManager[Path | None]:
+    """Stage a comparison's own folder, whose files only the same question may replace."""
+    files = [f"{FOLDER}/{name}/{file}" for file in comparison_report.FILES]
+    return nullcontext() if out is None else staged(Path(out), f"compare {name}", files, study)
 
 
 @checked
@@ -149,7 +164,8 @@ def read_comparison(folder: str | Path) -> Comparison:
     Parameters
     ----------
     folder : str or Path
-        The result folder. One from version 0.1 opens with that version's tests.
+        A result folder, for its latest comparison, or one of the folders in its `comparisons`. One
+        from version 0.1 opens with that version's tests.
 
     Returns
     -------

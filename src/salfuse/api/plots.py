@@ -23,6 +23,7 @@ from salfuse.viz.curves import (
     weight_chart,
 )
 from salfuse.viz.example import draw_example
+from salfuse.viz.observers import draw_observers
 
 _ONLY_TABLES = (
     "These results have no {}: they come from a folder of version 0.1, or from one without "
@@ -290,6 +291,45 @@ def plot_groups(
     2
     """
     return draw_groups(comparison, axes, term, features)
+
+
+@checked
+def plot_observers(
+    comparison: Comparison,
+    axes: AxesLike = None,
+    *,
+    term: str | None = None,
+    features: FeatureNames = None,
+) -> Figure:
+    """Plot each observer as a dot, by group, in one axes for each feature.
+
+    The values are those of the whole period, adjusted for the clips seen and for tracking. Beside
+    them is each group's mean with its 95% interval.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        From `compare` or `read_comparison`.
+    axes : Axes or list of Axes, optional
+        One for each feature.
+    term : str, optional
+        A column of the formula that has groups; by default the first.
+    features : str or list of str, optional
+        By default, all that ever have a value.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import salfuse
+    >>> made = salfuse.synthetic_study("study", clips=1, seconds=1, groups={"a": {}, "b": {}})
+    >>> comparison = salfuse.compare(made.path, "group", measure="dwell", jobs=1)
+    >>> salfuse.plot_observers(comparison).axes[0].get_xticklabels()[0].get_text().split()
+    ['a', 'n', '=', '12']
+    """
+    return draw_observers(comparison, axes, term, features)
 
 
 @checked

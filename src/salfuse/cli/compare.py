@@ -54,7 +54,11 @@ def compare(
 ) -> None:
     """Test whether, and when, looking differs between groups or with age."""
     found = started("compare", _WORK, jobs, scheduler)(**context.params)
-    typer.echo("\n".join([*found.findings, f"Report: {out / 'comparison.html'}"]))
+    typer.echo(
+        "\n".join(
+            [*found.findings, f"Report: {out / 'comparisons' / found.name / 'comparison.html'}"]
+        )
+    )
 
 
 def measure(

@@ -71,6 +71,7 @@ def run_demo(
             stamp_digests(folder, study)
         check_study(study, out, overlays="faces-1", **how)
         measure(study, out, **how)
+        compare(study, "group", out, measure="latency", category="faces", **how)
         compare(study, "group", out, category="faces", **how)
         view(study, out, **how)
     return results

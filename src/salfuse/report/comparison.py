@@ -1,7 +1,8 @@
 """A comparison in words and as a page: what it found, what that rests on, and its methods."""
 
+import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,13 +14,18 @@ import pandas as pd
 from salfuse._utils.wording import counted, joined
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.groups import comparison as analysis
+from salfuse.analysis.groups import shelf
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.maps.plan import Plan
 from salfuse.quality.matching import FIXATION_MS
 from salfuse.report import timing
+from salfuse.report.cautions import SYNTHETIC
+from salfuse.report.comparison_digest import MainFinding, cautions, main_finding, title
+from salfuse.report.differences import Row, claim, interval_text, period, size_text, subject
+from salfuse.report.headlines import Digest, Headline
 from salfuse.report.links import difference_link
-from salfuse.report.measures import QUALITY_NAMES, measure_sentences, quantity
+from salfuse.report.measures import QUALITY_NAMES, measure_sentences
 from salfuse.report.methods import Methods
 from salfuse.report.page import shown, write_page
 from salfuse.stats.clusters import THRESHOLD_Z
@@ -28,11 +34,11 @@ from salfuse.study.dataset import Dataset
 
 PAGE = "comparison.html"
 FILES = (*analysis.FILES, PAGE)
+_MAIN_FIGURE = "comparison_main"
 TRUSTED_ERROR_DEG = 2.0
 """Up to this difference in error, the matching is known to keep false findings to chance."""
 _NOTABLE = {"offset_deg": 0.3, "jitter_deg": 0.3, "error_deg": 0.3, "data_loss": 0.05}
 _MOST_FINDINGS, _MOST_RECORDED, _MOST_FIGURES = 6, 2, 4
-Row = Mapping[Any, Any]
 
 
 def in_words(
@@ -66,16 +72,19 @@ def findings(comparison: Comparison) -> list[str]:
 
 
 def _linked_findings(comparison: Comparison) -> list[tuple[str, str]]:
-    """Each has its address in the viewer, or "" if there is nothing to see."""
+    """Each has its address in the viewer, or "". The main finding comes first."""
     terms, lines = comparison.terms.drop_duplicates("term"), []
     for term in terms.to_dict("records"):
-        lead_in = f"{term['term']}: " if len(terms) > 1 else ""
+        lead_in = (
+            term["term"].replace(":", " \N{MULTIPLICATION SIGN} ") + ": " if len(terms) > 1 else ""
+        )
         lags, onsets = (
             of(comparison, term["term"]) for of in (timing.lag_findings, timing.onset_findings)
         )
         own = [*_term_findings(comparison, term), *((line, "") for line in (*onsets, *lags))]
         lines += [(lead_in + line, link) for line, link in own]
-    return lines
+    main = main_finding(comparison)
+    return sorted(lines, key=lambda line: main.sentence not in line[0])
 
 
 def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
@@ -86,31 +95,22 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     if unknown.all():
         lack = f"Too few {term['unit']}s bear on it, so it is not known whether anything differs."
         return [(f"This term cannot be estimated. {lack}", "")]
-    timed, whole, since, throughout = [], [], "", timing.whole_period(comparison)
-    if comparison.analysis.clock == "event":
-        since = f" since {comparison.analysis.origin}"
+    timed, whole = [], []
     for row in clusters[clusters["p"] <= ALPHA].to_dict("records"):
-        when = f"from about {row['start_ms']:,.0f} to {row['end_ms']:,.0f} ms{since}"
-        timed.append((_finding(comparison, term, row, when, row["p"]), difference_link(row)))
+        timed.append((_finding(comparison, term, row), difference_link(row, comparison)))
     for row in overall[overall["p_corrected"] <= ALPHA].sort_values("p").to_dict("records"):
-        text = _finding(comparison, term, row, throughout, row["p_corrected"])
+        text = _finding(comparison, term, row)
         if term["unit"] == "observer" and "recorded_p" in row:
             recorded = _recorded(comparison, term, row)
-            text += f" This is with tracking made equal; as recorded it is {recorded}."
-        whole.append((text, difference_link(row)))
-    lines, measure = timed[:_MOST_FINDINGS], MEASURES[comparison.measure]
-    if not lines and measure.over_time:
-        lines.append(("No stretch of time shows a significant difference.", ""))
-    lines += whole[:_MOST_FINDINGS] or [
-        (
-            f"No {measure.noun or measure.name} differs significantly {throughout}.",
-            "",
-        )
-    ]
+            text += f" As recorded it is {recorded}."
+        whole.append((text, difference_link(row, comparison)))
+    lines = [*timed[:_MOST_FINDINGS], *whole[:_MOST_FINDINGS]]
+    if absence := _absence(comparison, bool(timed), bool(whole)):
+        lines.append((absence, ""))
     if more := len(timed[_MOST_FINDINGS:] + whole[_MOST_FINDINGS:]):
         lines.append((f"Further significant differences, in the tables: {more}.", ""))
     for (first, second), subset in overall[unknown].groupby(["first", "second"], sort=False):
-        what = joined([quantity(comparison.measure, name) for name in subset["feature"]])
+        what = joined([subject(comparison, name) for name in subset["feature"]])
         lines.append((f"Between {first} and {second}, {what} cannot be estimated.", ""))
     if "recorded_p" in overall and term["unit"] == "observer":
         for row in (
@@ -120,19 +120,32 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
         ):
             sign = np.sign(row["recorded_difference"])
             text = (
-                f"As recorded, {quantity(comparison.measure, row['feature'])} differs: "
+                f"As recorded, {subject(comparison, row['feature'])} differs: "
                 f"{_recorded(comparison, term, row)} (p = {row['recorded_p']:.2g}). But the data "
                 "cannot separate that from tracking quality: with tracking made equal, the "
-                f"difference is {_size(comparison, row['difference'] * sign)} "
-                f"({_interval(comparison, row, sign)}p = {row['p_corrected']:.2g})."
+                f"difference is {size_text(comparison, row['difference'] * sign)} "
+                f"({interval_text(comparison, row, sign)}p = {row['p_corrected']:.2g})."
             )
-            lines.append((text + _if_behaviour(comparison, row), difference_link(row)))
+            lines.append((text + _if_behaviour(comparison, row), difference_link(row, comparison)))
         lines += _only_as_recorded(comparison, term["term"], clusters)[:_MOST_RECORDED]
         for row in overall.query("recorded_p > @ALPHA < p_corrected").to_dict("records"):
             if text := _if_behaviour(comparison, row):
-                what = quantity(comparison.measure, row["feature"])
-                lines.append((f"Nothing is clear about {what}.{text}", difference_link(row)))
+                what = subject(comparison, row["feature"])
+                lines.append(
+                    (f"Nothing is clear about {what}.{text}", difference_link(row, comparison))
+                )
     return lines
+
+
+def _absence(comparison: Comparison, has_cluster: bool, has_whole: bool) -> str:
+    """Say which test found nothing, in words that fit what the other found."""
+    measure, throughout = MEASURES[comparison.measure], timing.whole_period(comparison)
+    if has_whole:
+        return "No shorter stretch stands out by itself." * (measure.over_time and not has_cluster)
+    text = f"{measure.noun or measure.name} differs significantly"
+    if has_cluster:
+        return f"Averaged {throughout}, no {text}."
+    return f"No {text} {throughout}{', or in any stretch of time' * measure.over_time}."
 
 
 def _only_as_recorded(
@@ -146,11 +159,11 @@ def _only_as_recorded(
         alike = kept[(kept[keys] == [row[key] for key in keys]).all(axis=1)]
         if not ((alike["start_ms"] < row["end_ms"]) & (alike["end_ms"] > row["start_ms"])).any():
             text = (
-                f"As recorded, {quantity(comparison.measure, row['feature'])} differs from about "
-                f"{row['start_ms']:,.0f} to {row['end_ms']:,.0f} ms (p = {row['p']:.2g}), but not "
+                f"As recorded, {subject(comparison, row['feature'])} differs "
+                f"{period(comparison, row)} (p = {row['p']:.2g}), but not "
                 "with tracking made equal."
             )
-            lines.append((text, difference_link(row)))
+            lines.append((text, difference_link(row, comparison)))
     return lines
 
 
@@ -162,39 +175,20 @@ def _if_behaviour(comparison: Comparison, row: Row) -> str:
         return ""
     return (
         " The gaze is also shifted a little, which can be calibration or a way of looking. If it "
-        f"is the latter, {row['first']} less {row['second']} is {_size(comparison, other)}, "
-        f"and not {_size(comparison, row['difference'], False)}; the interval holds both."
+        f"is the latter, {row['first']} less {row['second']} is {size_text(comparison, other)}, "
+        f"and not {size_text(comparison, row['difference'], False)}; the interval holds both."
     )
 
 
-def _finding(comparison: Comparison, term: Row, row: Row, when: str, p: float) -> str:
-    what, rises = quantity(comparison.measure, row["feature"]), row["difference"] > 0
-    size = _size(comparison, abs(row["difference"]))
-    higher, lower = (row["first"], row["second"])[:: 1 if rises else -1]
-    more = MEASURES[comparison.measure].unit.more
-    claim = {
-        "groups": f"{what} is {size} {more} in {higher} than in {lower}",
-        "slope": f"{what} {'rises' if rises else 'falls'} by {size} per unit of {term['term']}",
-        "interaction": f"for {what}, {higher} exceeds {lower} by {size}",
-    }[term["kind"]]
-    interval = _interval(comparison, row, np.sign(row["difference"]))
-    text = f"{claim[0].upper()}{claim[1:]} {when} ({interval}p = {p:.2g})."
+def _finding(comparison: Comparison, term: Row, row: Row) -> str:
+    text = claim(comparison, row)
     if _largest(comparison, "added_error_deg") > TRUSTED_ERROR_DEG and term["unit"] == "observer":
         text += " Tracking differs too much to be sure that this is not its doing."
     text += _if_behaviour(comparison, row)
     text += timing.lag_remark(
-        row, _size(comparison, row.get("without_lag", np.nan) * np.sign(row["difference"]))
+        row, size_text(comparison, row.get("without_lag", np.nan) * np.sign(row["difference"]))
     )
     return text + _robustness(row, term["unit"], len(comparison.provenance.get("geometry", ())))
-
-
-def _interval(comparison: Comparison, row: Row, sign: float) -> str:
-    if "low" not in row:
-        return ""
-    low, high = (
-        _size(comparison, x, False) for x in sorted(sign * row[e] for e in ("low", "high"))
-    )
-    return f"95% interval {low} to {high}; "
 
 
 def _robustness(row: Row, unit: str, clips: int) -> str:
@@ -213,21 +207,12 @@ def _robustness(row: Row, unit: str, clips: int) -> str:
 
 def _recorded(comparison: Comparison, term: Row, row: Row) -> str:
     if term["kind"] != "groups":
-        return _size(comparison, abs(row["recorded_difference"]))
+        return size_text(comparison, abs(row["recorded_difference"]))
     spec, scale, suffix, _ = MEASURES[comparison.measure].unit
     return " against ".join(
         f"{shown(row[f'recorded_{s}'], spec)}{suffix * (scale == 1)} in {row[s]}"
         for s in ("first", "second")
     )
-
-
-def _size(comparison: Comparison, value: float, with_unit: bool = True) -> str:
-    """Two digits, however small a slope is."""
-    unit = MEASURES[comparison.measure].unit
-    value *= unit.scale
-    decimals = int(np.nan_to_num(1 - np.floor(np.log10(abs(value) or 1))))
-    spec = f".{max(decimals, 0)}f" if abs(decimals) <= 8 else ".1e"
-    return shown(value, spec) + (unit.suffix if with_unit else "")
 
 
 def _unequal(comparison: Comparison) -> pd.DataFrame:
@@ -312,8 +297,10 @@ def _tests(comparison: Comparison) -> list[str]:
     ]
 
 
-def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None:
+def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Workers) -> None:
+    """Write `FILES` and the figures to `folder`, and again to their own folder in `kept`."""
     from salfuse.viz import comparison as viz  # matplotlib is slow to import
+    from salfuse.viz.observers import dotted_terms, draw_finding, draw_observers
     from salfuse.viz.timing import draw_timing
 
     figures, drawn = (
@@ -342,8 +329,16 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
     }
     if is_timed := any(t is not None and len(t) for t in (comparison.timing, comparison.onsets)):
         drawings["comparison_timing"] = partial(draw_timing, comparison)
+    dots = {
+        "comparison_observers" + (f"_{n}" if n > 1 else ""): term
+        for n, term in enumerate(dotted_terms(comparison)[:_MOST_FIGURES], 1)
+    }
+    drawings |= {s: partial(draw_observers, comparison, None, t, None) for s, t in dots.items()}
+    main = main_finding(comparison)
+    drawings[_MAIN_FIGURE] = partial(draw_finding, comparison, main.row)
+    stamp = "synthetic data" * (SYNTHETIC in comparison.notes)
     tasks = [
-        Task(f"Figure {stem!r}", partial(viz.save_drawn, draw, figures / stem))
+        Task(f"Figure {stem!r}", partial(viz.save_drawn, draw, figures / stem, stamp))
         for stem, draw in drawings.items()
     ]
     workers.run("Figures", tasks, meanwhile=lambda: analysis.write_comparison(comparison, folder))
@@ -360,6 +355,9 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
             if group or len(comparison.terms) == 1
         ],
         "figures": figures,
+        "title": title(comparison),
+        "main_caption": _caption(comparison, main),
+        "dots": dots,
         "spec": ",.0f" if MEASURES[comparison.measure].unit.suffix == " ms" else ".3f",
         "is_timed": is_timed,
         "over_time": MEASURES[comparison.measure].over_time,
@@ -373,7 +371,46 @@ def write_report(comparison: Comparison, folder: Path, workers: Workers) -> None
         "shortened": bins < comparison.curves["time_ms"].nunique(),
         "quality": dict(map(_quality, comparison.quality.groupby("term", sort=False))),
     }
+    own = f"{shelf.FOLDER}/{comparison.name}"
+    shutil.copytree(folder, kept / own)
     write_page(PAGE, folder / PAGE, context)
+    write_page(PAGE, kept / own / PAGE, context | {"top": "../../"})
+    headline = Headline(
+        topic="who",
+        sentence=main.sentence,
+        section="summary",
+        figure=f"{own}/figures/{_MAIN_FIGURE}.svg",
+        caption=_caption(comparison, main),
+        watch=main.watch,
+    )
+    digest = Digest(
+        page=f"{own}/{PAGE}",
+        title=title(comparison),
+        gist=main.sentence,
+        headlines=[headline],
+        cautions=cautions(comparison, main, tracking_notes(comparison)),
+    )
+    digest.save(folder, "compare")
+    digest.save(kept, f"compare {comparison.name}")
+
+
+def _caption(comparison: Comparison, main: MainFinding) -> str:
+    """Describe what `draw_finding` shows."""
+    row, over_time = main.row, MEASURES[comparison.measure].over_time
+    if "kind" in row:
+        return "Onsets and lags, with their 95% intervals."
+    kind = comparison.terms["kind"][comparison.terms["term"] == row["term"]].iloc[0]
+    what = subject(comparison, row["feature"])
+    text = f"{what[0].upper()}{what[1:]}, by {row['term']}, with 95% intervals."
+    if kind == "interaction":
+        text = f"The interaction {row['term']} in {what}, with its 95% interval."
+    if over_time:
+        text += " Yellow marks a significant stretch of time; dashed lines are as recorded."
+    if comparison.observer_values is not None and row["term"] in set(
+        comparison.observer_values["term"]
+    ):
+        text += f" Each dot is one observer, {timing.whole_period(comparison)}."
+    return text
 
 
 def _quality(of_term: tuple[Any, pd.DataFrame]) -> tuple[str, tuple[pd.DataFrame, dict[str, Any]]]:

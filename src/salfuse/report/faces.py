@@ -1,6 +1,14 @@
-"""What a reader must know before trusting a result on eyes or mouths."""
+"""What a reader must know of a result on the parts of faces."""
 
+from salfuse.maps.catalogue import ROLES
 from salfuse.quality.face_sizes import FaceSizes
+
+
+def filled_in(phrase: str, feature: str, divided: bool) -> str:
+    """Put a feature into a measure's phrase. A face that is `divided` is what its parts leave."""
+    if divided and feature in ("face", *ROLES):
+        feature = f"rest-of-{feature}" if "the {" in phrase else f"the rest of the {feature}"
+    return phrase.format(feature=feature)
 
 
 def size_note(sizes: FaceSizes) -> str:

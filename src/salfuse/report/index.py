@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from salfuse._utils.wording import counted
+from salfuse.analysis.groups import shelf
 from salfuse.io.anonymous_files import not_anonymous
 from salfuse.report.headlines import RECORDS, Caution, Digest, Headline
-from salfuse.report.links import COMPARISONS, INDEX, NAVIGATION, PAGES
+from salfuse.report.links import INDEX, NAVIGATION, PAGES
 from salfuse.report.page import write_page
 
 _HEADINGS = {
@@ -54,7 +55,7 @@ class FrontPage:
         comparisons = {
             entry.digest.page: entry.digest
             for entry in sorted(self._entries, key=lambda entry: entry.command != "compare")
-            if entry.digest.page.startswith(f"{COMPARISONS}/")
+            if entry.digest.page.startswith(f"{shelf.FOLDER}/")
         }
         told: dict[str, tuple[Headline, Digest]] = {}
         for digest in (*digests, *comparisons.values()):

@@ -1,8 +1,13 @@
 """Links between the pages of a result folder, and to a moment in its viewer."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
+
+from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.shelf import comparison_stamp
+from salfuse.analysis.observers.catalogue import MEASURES
 
 INDEX, VIEWER = "index.html", "viewer.html"
 PAGES = {
@@ -16,7 +21,6 @@ PAGES = {
 }
 NAVIGATION = "navigation.css"
 """Every page has links to all `PAGES`, and this style sheet shows those that exist."""
-COMPARISONS = "comparisons"
 
 
 def viewer_link(**view: object) -> str:
@@ -28,11 +32,15 @@ def viewer_link(**view: object) -> str:
     return f"{VIEWER}#{urlencode(view)}"
 
 
-def difference_link(row: Mapping[Any, Any]) -> str:
+def difference_link(row: Mapping[Any, Any], comparison: Comparison) -> str:
     """Open a row of `clusters` or `overall` at its start, with the groups side by side."""
+    if not MEASURES[comparison.measure].over_time:  # it has no curve to show
+        clip = re.sub(r", event \d+$", "", row.get("clearest_clip", ""))
+        return viewer_link(**({"clip": clip} if clip else {}), by=row["term"], overlay="heat")
     found = {key: row[key] for key in ("term", "feature", "first", "second")}
     when = {"at": f"{row['start_ms']:.10g}"} if "start_ms" in row else {}
-    return viewer_link(result="compare", **found, **when, by=row["term"], overlay="heat")
+    own = {"result": "compare", "comparison": comparison_stamp(comparison.provenance)}
+    return viewer_link(**own, **found, **when, by=row["term"], overlay="heat")
 
 
 def run_link(lead_in: str, categories: Iterable[str]) -> str:

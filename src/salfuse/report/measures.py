@@ -15,7 +15,11 @@ from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.results import Measures
 from salfuse.analysis.observers.study_gaze import BLOCK_MS, LEAST_SCENES
 from salfuse.analysis.observers.trial_measures import visit_method
+from salfuse.maps.catalogue import divides_face
 from salfuse.maps.plan import Plan
+from salfuse.report.cautions import note_cautions
+from salfuse.report.faces import filled_in
+from salfuse.report.headlines import Digest
 from salfuse.report.methods import Methods, data_sentences, mixture_sentences, window_sentences
 from salfuse.report.page import shown, write_page
 from salfuse.report.timing import outcome_notes
@@ -42,13 +46,15 @@ QUALITY_NAMES = {
 _RELIABLE, _UNRELIABLE = 0.7, 0.5
 
 
-def quantity(measure: str, feature: str) -> str:
-    """Name a measure within a sentence.
+def quantity(measure: str, feature: str, divided: bool = False) -> str:
+    """Name a measure within a sentence, where faces are `divided` into parts or not.
 
     >>> quantity("weight", "face"), quantity("dwell", "face")
     ('the face weight', 'dwell on face')
+    >>> quantity("weight", "face", divided=True), quantity("dwell", "face", divided=True)
+    ('the rest-of-face weight', 'dwell on the rest of the face')
     """
-    return MEASURES[measure].phrase.format(feature=feature) if measure in MEASURES else measure
+    return filled_in(MEASURES[measure].phrase, feature, divided) if measure in MEASURES else measure
 
 
 def measure_sentences(
@@ -81,7 +87,7 @@ def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str
     methods = Methods.of(sentences)
     return replace(
         measures,
-        findings=_reliabilities(measures.reliability),
+        findings=_reliabilities(measures.reliability, divides_face(plan.features, plan.own)),
         notes=(*trial_notes(measures), *notes, *study.notes, *plan.notes),
         methods=methods.text,
         references=methods.references,
@@ -95,7 +101,7 @@ def trial_notes(measures: Measures) -> list[str]:
     return outcome_notes(counts.reset_index(name="trials"))
 
 
-def _reliabilities(table: pd.DataFrame) -> list[str]:
+def _reliabilities(table: pd.DataFrame, divided: bool) -> list[str]:
     verdicts = {
         "Reliable enough to relate to other measures of a person": (_RELIABLE, np.inf),
         "Fairly reliable, so correlations with them will be weakened": (_UNRELIABLE, _RELIABLE),
@@ -105,7 +111,7 @@ def _reliabilities(table: pd.DataFrame) -> list[str]:
     for verdict, (low, high) in verdicts.items():
         rows = table[table["reliability"].between(low, high, "left")]
         if named := [
-            f"{quantity(m, f)} ({shown(r)})"
+            f"{quantity(m, f, divided)} ({shown(r)})"
             for m, f, r in rows[["measure", "feature", "reliability"]].to_numpy()
         ]:
             lines.append(f"{verdict}: {joined(named)}.")
@@ -148,6 +154,10 @@ def write_report(measures: Measures, folder: Path) -> None:
         "tracking_columns": {"observer": "Observer"} | columns,
     }
     write_page(PAGE, folder / PAGE, context)
+    cautions = note_cautions(measures.notes)
+    Digest(page=PAGE, title="Each observer", gist=measures.findings[0], cautions=cautions).save(
+        folder, "measure"
+    )
 
 
 def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:

@@ -10,6 +10,7 @@ from salfuse._utils.wording import counted
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.timing import RESAMPLES
 from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.report.faces import filled_in
 from salfuse.report.page import shown
 from salfuse.stats.onsets import PLATEAU_MS
 from salfuse.stats.permutations import ALPHA
@@ -155,7 +156,7 @@ def _onset_difference(comparison: Comparison, row: Row, onsets: pd.DataFrame) ->
 
 
 def _course(comparison: Comparison, row: Row) -> str:
-    what = MEASURES[comparison.measure].phrase.format(feature=row["feature"])
+    what = filled_in(MEASURES[comparison.measure].phrase, row["feature"], comparison.divides_face)
     if row["effect"]:
         return f"the difference {row['effect']} in {what}"
     return f"the {'rise' if row['size'] > 0 else 'fall'} in {what}"

@@ -7,7 +7,7 @@ tested. The values are the first outcomes and the evidence the last; they may be
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,6 +48,10 @@ class Term:
     """Whether the model's rows are the items themselves, each with its mean over respondents."""
     crossing: Crossing | None = None
     """For a term between items, unless everyone met every item."""
+    sides: dict[Pair, tuple[Contrast, Contrast]] = field(default_factory=dict)
+    """The two groups' means, or the two simple effects, that each difference lies between."""
+    members: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each of its groups, (units,): whether the unit is ever in it."""
 
 
 class Exposure(NamedTuple):
@@ -116,6 +120,12 @@ class TermFit:
         if self.term.between_items:
             return centred
         return centred._replace(value=centred.value + self._grand_means(whole))
+
+    def centre(self, bins: slice = slice(None)) -> np.ndarray:
+        """(features,): what centring took from a mean over these bins."""
+        if self.term.between_items:
+            return np.zeros(self.n_features)
+        return self._grand_means(True, bins)
 
     @cached_property
     def values(self) -> UnitSums:
@@ -188,9 +198,9 @@ class TermFit:
             )
         ]
 
-    def _grand_means(self, whole: bool = False) -> np.ndarray:
+    def _grand_means(self, whole: bool = False, bins: slice = slice(None)) -> np.ndarray:
         totals = add_ragged([m.totals[0, 0, :, : self.n_features] for m in self._item_means])
-        counts = add_ragged(self._exposed)
+        totals, counts = totals[bins], add_ragged(self._exposed)[bins]
         return ratio(totals.sum(axis=0), counts.sum(axis=0)) if whole else ratio(totals, counts)
 
     @staticmethod

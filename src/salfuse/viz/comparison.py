@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from salfuse._utils.errors import InputError
@@ -14,14 +15,14 @@ from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.stats.permutations import ALPHA
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
-from salfuse.viz.curves import chosen
+from salfuse.viz.curves import chosen, map_label
 from salfuse.viz.drawings import LEAST_CLIPS, Chart, Curve, Panel, rebinned
 from salfuse.viz.style import save_figure
 from salfuse.viz.timing import Forest, draw_forests
 
 _MAX_POINTS = 64
 _MAX_FEATURES = 12
-_CLUSTER_COLOUR = "#f5d98b"
+_CLUSTER_COLOUR = "#fdf2c4"
 FeatureNames = str | Sequence[str] | None
 ContrastKey = tuple[str, str, str]
 """A term, and the first and the second of what it compares."""
@@ -33,12 +34,12 @@ def draw_groups(
     curves = comparison.curves
     curves = curves[curves["term"] == chosen(term, curves["term"].unique().tolist(), "term")[0]]
     if not (measure := MEASURES[comparison.measure]).over_time:
-        rows = curves[curves["feature"].isin(_shown_features(comparison, features))]
+        rows = curves[curves["feature"].isin(shown_features(comparison, features))]
         rows = rows.iloc[rows["feature"].factorize()[0].argsort(kind="stable")]
         rows = rows.assign(label=rows["feature"] + ": " + rows["group"], value=rows["mean"])
         return draw_forests([Forest("", measure.title, rows)], axes)
     panels = []
-    for feature in _shown_features(comparison, features):
+    for feature in shown_features(comparison, features):
         groups = curves[curves["feature"] == feature].groupby("group", sort=False)
         lines = [
             curve
@@ -55,7 +56,7 @@ def draw_difference(
 ) -> Figure:
     if not (measure := MEASURES[comparison.measure]).over_time:
         rows = comparison.overall[
-            comparison.overall["feature"].isin(_shown_features(comparison, features))
+            comparison.overall["feature"].isin(shown_features(comparison, features))
         ]
         rows = rows[(rows[["term", "first", "second"]] == list(difference)).all(axis=1)]
         rows = rows.assign(label=rows["feature"], value=rows["difference"])
@@ -68,7 +69,7 @@ def draw_difference(
         table[(table[["term", "first", "second"]] == list(difference)).all(axis=1)]
         for table in (comparison.differences, comparison.clusters, recorded)
     )
-    names, panels = _shown_features(comparison, features), []
+    names, panels = shown_features(comparison, features), []
     for name in names:
         rows = differences[differences["feature"] == name]
         curves = _curves(rows, "difference", difference_label(comparison, difference), INK)
@@ -77,15 +78,25 @@ def draw_difference(
     panel_axes = figure.axes if axes is None else np.ravel(np.array(axes, object))
     for name, ax in zip(names, panel_axes, strict=True):
         ax.axhline(0, color=SOFT, linewidth=0.8)
-        for table, bottom, colour in ((clusters, 0.16, _CLUSTER_COLOUR), (recorded, 0.97, SOFT)):
-            significant = table[(table["feature"] == name) & (table["p"] <= ALPHA)]
-            for start_s, end_s in significant[["start_ms", "end_ms"]].to_numpy() / 1000:
-                ax.axvspan(start_s, end_s, bottom, color=colour, zorder=0)
+        mark_clusters(ax, clusters, name)
+        mark_clusters(ax, recorded, name, 0.97, SOFT)
     return figure
 
 
-def save_drawn(draw: Callable[[], Figure], stem: Path) -> None:
-    save_figure(draw(), stem)
+def mark_clusters(
+    axes: Axes,
+    clusters: pd.DataFrame,
+    feature: str,
+    bottom: float = 0.16,
+    colour: str = _CLUSTER_COLOUR,
+) -> None:
+    significant = clusters[(clusters["feature"] == feature) & (clusters["p"] <= ALPHA)]
+    for start_s, end_s in significant[["start_ms", "end_ms"]].to_numpy() / 1000:
+        axes.axvspan(start_s, end_s, bottom, color=colour, zorder=0)
+
+
+def save_drawn(draw: Callable[[], Figure], stem: Path, stamp: str = "") -> None:
+    save_figure(draw(), stem, stamp)
 
 
 def difference_label(comparison: Comparison, difference: ContrastKey) -> str:
@@ -130,7 +141,7 @@ def _clip_counts(comparison: Comparison) -> pd.Series:
     return comparison.curves.groupby("time_ms")["n"].max()
 
 
-def _shown_features(comparison: Comparison, features: FeatureNames) -> list[str]:
+def shown_features(comparison: Comparison, features: FeatureNames) -> list[str]:
     names = comparison.curves["feature"]
     if features is not None:
         return chosen(features, names.unique().tolist(), "features")
@@ -154,13 +165,16 @@ def _panel(comparison: Comparison, feature: str, quantity: str, curves: list[Cur
     (bins, step), bin_ms = drawn_bins(comparison), comparison.bin_ms
     edges_ms = comparison.analysis.bin_starts_ms(bins + 1, bin_ms)
     times_ms, clips = edges_ms[:-1] + bin_ms / 2, _clip_counts(comparison).to_numpy(float)
-    panel = Panel(feature, quantity, times_ms, clips, curves, edges_ms[-1], start_ms=edges_ms[0])
+    title = map_label(feature, comparison.divides_face)
+    panel = Panel(title, quantity, times_ms, clips, curves, edges_ms[-1], start_ms=edges_ms[0])
     return rebinned(panel, step)
 
 
 def _y_limit(panels: list[Panel]) -> float:
     """Return a limit that holds the curves and most of their bands."""
-    sizes = [np.abs(c.mean) + np.nan_to_num(c.sem) / 2 for panel in panels for c in panel.curves]
+    shown = 0.5 if panels[1:] else 1
+    curves = [curve for panel in panels for curve in panel.curves]
+    sizes = [np.abs(curve.mean) + shown * np.nan_to_num(curve.sem) for curve in curves]
     return 1.1 * float(np.nanmax(np.concatenate([[1e-3], *sizes])))
 
 

@@ -18,6 +18,4 @@ def save_drawing(drawing: Drawing, stem: Path, stamp: str = "") -> None:
         figure = draw_bars(drawing)
     else:
         figure = draw_chart(drawing) if isinstance(drawing, Chart) else draw_example(drawing)
-    if stamp:
-        figure.supxlabel(stamp, x=0.997, ha="right", fontsize=7.5, color="#a35200")
-    save_figure(figure, stem)
+    save_figure(figure, stem, stamp)

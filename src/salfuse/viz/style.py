@@ -68,8 +68,10 @@ def fit_text(text: Text, words: str, width_in: float, prefix: str = "") -> bool:
         limit = max(int(limit / excess), 4)
 
 
-def save_figure(figure: Figure, stem: Path) -> None:
+def save_figure(figure: Figure, stem: Path, stamp: str = "") -> None:
     """Write `stem` as PNG and as SVG with editable text. The same figure gives the same bytes."""
+    if stamp:
+        figure.supxlabel(stamp, x=0.997, ha="right", fontsize=7.5, color="#a35200")
     stem.parent.mkdir(parents=True, exist_ok=True)
     png, svg = (stem.with_name(f"{stem.name}.{suffix}") for suffix in ("png", "svg"))
     with _SETTINGS_LOCK, rc_context(_SAVING):

@@ -9,10 +9,12 @@ import pandas as pd
 from salfuse._utils.arguments import checked
 from salfuse._utils.files import result_folder
 from salfuse.analysis.groups.design import Question
+from salfuse.analysis.groups.shelf import comparison_name
 from salfuse.analysis.older import upgrade
 from salfuse.analysis.provenance import write_methods, write_provenance
 from salfuse.io.saved import data_file, read_data, save_data
 from salfuse.io.tables import write_table
+from salfuse.maps.catalogue import divides_face, own_maps
 from salfuse.study.settings import AnalysisSettings
 
 FORMAT_VERSION = 1
@@ -22,6 +24,8 @@ _TABLES = {
     "clusters.csv": "clusters",
     "clusters_recorded.csv": "clusters_recorded",
     "overall.csv": "overall",
+    "group_means.csv": "means",
+    "observer_values.csv": "observer_values",
     "timing.csv": "timing",
     "onsets.csv": "onsets",
     "trial_counts.csv": "trials",
@@ -49,6 +53,8 @@ class Comparison:
         The same for the gaze as it was recorded, before tracking was made equal.
     overall : DataFrame
         The tests of the whole period.
+    means, observer_values : DataFrame or None
+        Each group's and each observer's value over that period, adjusted as the tests are.
     timing : DataFrame or None
         `term, kind, feature, first, second, difference_ms, low, high, p`: how much later `first`
         is, in its whole gaze (`lag`) or in the `onset` of an effect.
@@ -81,6 +87,8 @@ class Comparison:
     bin_ms: float
     question: Question
     provenance: dict[str, Any]
+    means: pd.DataFrame | None = None
+    observer_values: pd.DataFrame | None = None
     observer_quality: pd.DataFrame | None = None
     observer_weights: pd.DataFrame | None = None
     clusters_recorded: pd.DataFrame | None = None
@@ -111,6 +119,16 @@ class Comparison:
     def analysis(self) -> AnalysisSettings:
         """The settings under `[analysis]`."""
         return AnalysisSettings(**self.provenance["settings"]["analysis"])
+
+    @property
+    def name(self) -> str:
+        """Its own folder within `comparisons`, which follows from the question."""
+        return comparison_name(self.provenance)
+
+    @property
+    def divides_face(self) -> bool:
+        """Whether `face` stands for the face without its eyes or mouth."""
+        return divides_face(self.provenance["settings"]["features"], own_maps(self.provenance))
 
     @checked
     def save(self: Any, folder: str | Path) -> None:

@@ -76,6 +76,13 @@ class TermBuilder:
                 prod(1 / float(rows.values[name].std()) for name in steps if not sizes[name]),
             )
 
+        def sides(steps: Steps) -> tuple[Pair, tuple[Contrast, Contrast]] | None:
+            if not sizes[last := _outermost(rows, steps)]:
+                return None
+            rest = {name: steps[name] for name in steps if name != last}
+            first, second = (contrast(rest, {last: level}) for level in steps[last])
+            return _labels(rows, steps), (first, second)
+
         sizes = {name: self._group_sizes(name, name in within) for name in names}
         pairs = {name: self._pairs(name, sizes[name], is_first) for name in names}
         differences = {_labels(rows, steps): contrast(steps, {}) for steps in _combined(pairs)}
@@ -95,6 +102,13 @@ class TermBuilder:
             differences=differences,
             levels={label: marginal_mean(values) for label, values in levels.items()},
             sizes=sizes[names[0]] if kind == "groups" else {},
+            sides=dict(filter(None, map(sides, _combined(pairs)))),
+            members={
+                label: np.isin(
+                    np.arange(len(rows.unit_names)), rows.units[rows.values[names[0]] == n]
+                )
+                for n, label in enumerate(levels if kind == "groups" else ())
+            },
         )
         # Onsets are compared between people if they can be, and else along the last column.
         across = max(reversed(names), key=lambda name: name not in within)
@@ -226,11 +240,16 @@ def _levels(rows: Coding, name: str) -> dict[str, dict[str, float]]:
 
 def _labels(rows: Coding, steps: Steps) -> Pair:
     """Name both sides of a difference, or of a difference between differences."""
-    # Slopes differ between groups more naturally than differences change along a covariate.
-    *inner, outer = sorted(steps, key=lambda name: bool(rows.levels[name]))
+    outer = _outermost(rows, steps)
+    inner = sorted(steps, key=lambda name: bool(rows.levels[name]))[:-1]
     words = _effect(rows, {name: steps[name] for name in inner})
     first, second = (f"{words} in {s}" if words else s for s in _sides(rows, outer, steps))
     return first, second
+
+
+def _outermost(rows: Coding, steps: Steps) -> str:
+    """Slopes differ between groups more naturally than differences change along a covariate."""
+    return max(reversed(list(steps)), key=lambda name: bool(rows.levels[name]))
 
 
 def _effect(rows: Coding, steps: Steps) -> str:

@@ -12,6 +12,7 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import long_table
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.design import Design, Question
+from salfuse.analysis.groups.group_values import group_means, observer_values, side_values
 from salfuse.analysis.groups.scores import Scores
 from salfuse.analysis.groups.timing import as_scores, lag_range_ms, lags, onsets
 from salfuse.analysis.observers.catalogue import MEASURES
@@ -34,11 +35,13 @@ from salfuse.study.variables import MOST_GROUPS
 
 _SUPPORT = {"robust": str, "rests_on": str, "rests_on_clip": str, "robust_among": float}
 _SUPPORT |= {"clearest_clip": str}
+_SIDES = ["first_value", "second_value"]
 _WITHOUT_LAG = ["without_lag", "p_without_lag"]
 _CLUSTERS = (
     {"feature": str, "start_ms": float, "end_ms": float, "p": float, "first": str, "second": str}
     | {"difference": float, "mass": float, "term": str, "low": float, "high": float}
     | {"if_behaviour": float}
+    | dict.fromkeys(_SIDES, float)
     | _SUPPORT
     | dict.fromkeys(_WITHOUT_LAG, float)
 )
@@ -65,7 +68,7 @@ def compare_gaze(
         else None
     )
     by_term = [_term_tables(term, scores, in_step, question) for term in design.tested]
-    curves, differences, clusters, clusters_recorded, overall = (
+    curves, differences, clusters, clusters_recorded, overall, means, values = (
         pd.concat([table for table in kind if table is not None], ignore_index=True).assign(
             method=measure.estimator
         )
@@ -77,6 +80,7 @@ def compare_gaze(
     # Only noise takes a group's estimate out of bounds. Differences stay as they are, unbiased.
     for table, columns in (
         (curves, ["mean", "low", "high", "recorded"]),
+        (means, ["mean", "low", "high"]),
         (overall, ["recorded_first", "recorded_second"]),
     ):
         table[columns] = table[columns].clip(*measure.bounds)
@@ -97,6 +101,8 @@ def compare_gaze(
         clusters=clusters,
         clusters_recorded=clusters_recorded,
         overall=overall,
+        means=means,
+        observer_values=values,
         quality=_group_quality(scores, quality.drop(columns="lag_ms"), question.permutations),
         terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
         bin_ms=gaze.bin_ms,
@@ -115,7 +121,7 @@ def compare_gaze(
 def _term_tables(
     term: Term, scores: Scores, in_step: Scores | None, question: Question
 ) -> tuple[pd.DataFrame | None, ...]:
-    """Return the curves, differences, clusters, clusters as recorded, and whole period."""
+    """Return four tables over time, and three of the whole period."""
     gaze, features = scores.gaze, scores.features
     options = len(features), question.permutations, gaze.analysis.seed
 
@@ -129,7 +135,7 @@ def _term_tables(
             tests = TermTests(term, items.recorded(), *options, baseline)
         else:
             tests = TermTests(term, items.matched, *options, baseline, items.rival)
-        return _TermTables(tests, features, items.edges_ms, scores.measure.over_time)
+        return _TermTables(tests, features, items.edges_ms, scores.measure)
 
     tables, plain = tested(scores, False, False), tested(scores, False, True)
     clusters = tables.clusters(_MOST_SUPPORTED)
@@ -146,6 +152,8 @@ def _term_tables(
         clusters,
         plain.clusters(0).drop(columns=[*_SUPPORT, "if_behaviour", *_WITHOUT_LAG]),
         overall,
+        group_means(tested(scores, True, False).tests, features),
+        observer_values(tested(scores, True, False).tests, features),
     )
 
 
@@ -179,7 +187,7 @@ class _TermTables:
     tests: TermTests
     features: Sequence[str]
     edges_ms: np.ndarray
-    has_clusters: bool
+    measure: Measure
 
     def curves(self, recorded: TermTests) -> pd.DataFrame | None:
         tables = []
@@ -202,7 +210,7 @@ class _TermTables:
 
     def clusters(self, most_supported: int) -> pd.DataFrame:
         rows, significant = [], 0
-        for effect in self.tests.clusters if self.has_clusters else ():
+        for effect in self.tests.clusters if self.measure.over_time else ():
             significant += effect.p_corrected <= ALPHA
             bins = effect.bins or slice(0)
             row = self._row(effect, with_support=significant <= most_supported)
@@ -231,6 +239,7 @@ class _TermTables:
             row |= {"robust": "no" if units or clip else "yes", "rests_on": " and ".join(units)}
             row["rests_on_clip"] = clip
             row["clearest_clip"] = clearest_item(self.tests, effect)
+        row |= zip(_SIDES, side_values(self.tests, effect, self.measure.bounds), strict=True)
         labels = {"feature": self.features[effect.feature], "term": self.tests.term.name}
         sizes = _with_interval("difference", effect.estimate, effect.rival)
         return (
