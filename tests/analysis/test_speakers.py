@@ -219,5 +219,6 @@ def test_anonymous_results_number_the_speakers(tmp_path):
     results = salfuse.run(study, tmp_path / "out", features=MAPS, anonymous=True, jobs=1)
     assert pd.read_csv(tmp_path / "out/speaking.csv")["id"].tolist() == ["id-1", "id-2", "id-1"]
     assert set(results.by_id.query("feature == 'speaker'")["id"]) == {"id-1", "id-2"}
-    assert "Zebedee" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "Zebedee" not in report and "not matter who speaks" in report
     assert salfuse.read_results(tmp_path / "out").speaking.equals(results.speaking)

@@ -11,7 +11,7 @@ from salfuse.analysis.weights.calibration import MOVED_DEG
 from salfuse.analysis.weights.results import Caveats, Results
 from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.fusion.heldout import TIME_BLOCKS
-from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, factors, meaning
+from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, factors, meaning, own_maps, roles
 from salfuse.maps.plan import Plan
 from salfuse.report.cautions import loss_cautions, note_cautions
 from salfuse.report.headlines import Caution
@@ -148,7 +148,10 @@ def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
     doubtful = [row for row in judged if _leads_chance(row) and not beats_chance(row)]
     alike = [row for row in doubtful if _may_be_borrowed(row)]
     unsure = [row for row in doubtful if not _may_be_borrowed(row)]
-    idle = [row for row in judged if not _leads_chance(row)]
+    # Listeners fall short of chance by what speakers gain, which says nothing against their faces.
+    by_role = roles(results.features, own_maps(results.provenance))
+    listeners = [row for row in judged if by_role and row["feature"] == "listener"]
+    idle = [row for row in judged if not _leads_chance(row) and row not in listeners]
     unjudged = [row for row in rows if pd.isna(row["chance"]) and row["weight"] >= _SAME_WEIGHT]
     sentences = [f"Gaze is drawn to {listed(drawing)}."] if drawing else []
     if unsure:
@@ -159,6 +162,11 @@ def against_chance(table: pd.DataFrame, results: Results) -> list[str]:
     if alike:
         sentences.append(f"Above chance, but too like other maps to judge: {listed(alike)}.")
     sentences = sentences or ["No map gets much more of the gaze than it would by chance."]
+    sentences += [
+        f"Listeners get {percent(row['weight'])}, and would get {percent(row['chance'])} if it did "
+        "not matter who speaks: that is what chance means for them and for speakers."
+        for row in listeners
+    ]
     kinds = {"At or near chance:": idle, "Not judged, for want of a chance level:": unjudged}
     return sentences + [f"{opening} {listed(each)}." for opening, each in kinds.items() if each]
 
