@@ -118,8 +118,7 @@ def test_overlays_lie_where_their_data_do(analysed, open_viewer):
     viewer.choose("overlay", "difference")
     groups = [viewer.page.input_value(f"#{each}") for each in ("first", "second")]
     where = [on_face if name == FIRST else away for name in groups]
-    pixels = viewer.picture()[0].copy()
-    pixels[-38:] = 0  # the scale
+    pixels = viewer.picture()[0][:-38]  # less the scale
     assert [peak(-np.abs(pixels - colour)) for colour in (BLUE, ORANGE)] == where
     viewer.page.set_viewport_size({"width": 1300, "height": 500})
     viewer.choose("overlay", "heat")
@@ -186,11 +185,11 @@ def test_a_followed_observer_is_alone_and_accounted_for(uneven, open_viewer):
 
 def test_a_difference_has_a_fixed_scale_or_says_why_it_is_empty(uneven, open_viewer, tmp_path):
     viewer = open_viewer(uneven[0], "overlay=difference")
-    pixels = viewer.picture()[0]
+    pixels = viewer.picture()[0][:-38]  # less the scale
     right = pixels[round(0.41 * len(pixels)), round(1.21 * len(pixels))]
     opacity = HEAT[int(255 * 0.25 / DIFFERENCE_LIMIT), 3] / 255
     assert right == pytest.approx(opacity * np.array(ORANGE) + (1 - opacity) * 62, abs=8)
-    assert share(pixels[:-38], (255, 255, 255)) == 0, "no dot covers it"
+    assert share(pixels, (255, 255, 255)) == 0, "no dot covers it"
     viewer.go(5)
     assert "has gaze in this frame" in remark(viewer)
     viewer.choose("clip", "b")

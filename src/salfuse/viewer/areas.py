@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from salfuse._utils.wording import natural_order
 from salfuse.io.areas.columns import UNDERSTOOD
 from salfuse.io.areas.rows import ABSENT, Rows, checked
 from salfuse.maps.catalogue import FACIAL
@@ -169,7 +170,7 @@ def _joined(areas: list[Area], clip: Clip, free_ids: Iterator[str]) -> Iterator[
     Of two that show at once, the later gets another id.
     """
     spans = zip(*_spans(areas, clip), areas, strict=True)
-    ordered = sorted(spans, key=lambda span: (span[2].track, span[0]))
+    ordered = sorted(spans, key=lambda span: (*map(natural_order, span[2].track), span[0]))
     for _, group in groupby(ordered, lambda span: span[2].track):
         chain: list[tuple[int, int, Area]] = []
         for first, stop, area in group:

@@ -9,6 +9,7 @@ _NO_CORNERS = np.zeros((0, 2))
 _NUMBER = r"[-+]?\d+(?:,\d+)?"
 _BETWEEN = r"[\s;()\[\]]+"
 _PLAIN_PAIRS = re.compile(r"(?:-?\d+,-?\d+ )+-?\d+,-?\d+")
+_AS_SAVED = re.compile(r"(?:[-.0-9]++,[-.0-9]++ )++[-.0-9]++,[-.0-9]++")
 _WHOLE_PAIRS = re.compile(rf"(?:{_BETWEEN})?(?:-?\d+,\d+(?:{_BETWEEN}|$)){{6,}}")
 _DECIMAL_PAIRS = [
     re.compile(rf"(?:[(\[]?{_NUMBER}{within}{_NUMBER}[)\]]?(?:{between}|$)){{3,}}")
@@ -20,9 +21,12 @@ def corners(points: str) -> np.ndarray:
     """Return (corners, 2), which has none if the text is not pairs of numbers."""
     if not points:
         return _NO_CORNERS
-    words = re.findall(r"[^\s,;()\[\]]+", points)
+    is_plain = _AS_SAVED.fullmatch(points)  # a followed area has one such text for every frame
+    words = points.replace(",", " ").split() if is_plain else re.findall(r"[^\s,;()\[\]]+", points)
     # Three numbers between two spaces hold a decimal comma, and two pairs would read as four.
-    if re.search(r",[^\s,;]+,[^\s,;]+,?[\s;]|[\s;][^\s,;]+,[^\s,;]+,[^\s,;]", points):
+    if not is_plain and re.search(
+        r",[^\s,;]+,[^\s,;]+,?[\s;]|[\s;][^\s,;]+,[^\s,;]+,[^\s,;]", points
+    ):
         return _NO_CORNERS
     try:
         found = np.array(words, float).reshape(-1, 2)

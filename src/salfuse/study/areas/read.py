@@ -144,7 +144,7 @@ def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
             f"Two files give keyframes to {twice['name'].iloc[0]!r} in {twice['clip'].iloc[0]!r}. "
             "Remove one from `areas`, or give each area its own id."
         )
-    points = [" ".join(f"{x:.7g},{y:.7g}" for x, y in each) for each in table["corners"]]
+    points = [("%.7g,%.7g " * len(c) % tuple(c.ravel().tolist()))[:-1] for c in table["corners"]]
     return table.assign(points=points)
 
 

@@ -203,6 +203,8 @@
       return `${title} · ${times.join(" to ")} s${added.includes(area) ? " •" : ""}`;
     };
     const pairs = areas.map((area, n) => [n, entry(area)]).filter(([n]) => extent(areas[n])[1]);
+    const starts = areas.map((area) => extent(area)[0]);
+    pairs.sort(([a], [b]) => starts[a] - starts[b]);
     setOptions(byId("area-list"), pairs, -1);
     const names = edits.names.filter((name) => !isPart({ name }));
     const button = (name) =>

@@ -153,7 +153,7 @@
   ) {
     const [middle, foot, half] = [left + width / 2, top + height, 60];
     context.font = "12px system-ui, sans-serif";
-    context.fillStyle = "#1c2430d9";
+    context.fillStyle = "#1c2430";
     context.fillRect(left, foot - SCALE_PX, width, SCALE_PX);
     context.fillStyle = "#777";
     context.fillRect(middle - half, foot - 32, 2 * half, 12);
@@ -301,7 +301,9 @@
     const { clip } = moment;
     const groups = grouping(study, clip);
     const panels = panelsOf(study, moment, groups);
-    const layout = arrange(panels.length, clip.size, width, height);
+    const foot = view.overlay === "difference" ? SCALE_PX : 0;
+    const layout = arrange(panels.length, clip.size, width, height - foot);
+    layout.used[3] += foot;
     const [left, top, across, down] = clip.picture;
     const inPixels = ([x, y]) => [left + x * across, top + y * down];
     panels.forEach((panel, n) => {
