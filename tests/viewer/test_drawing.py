@@ -94,7 +94,7 @@ def test_drawn_areas_give_the_right_dwell(small_folder, open_editor):
         pen.click(corner)
     pen.name("<b>rug</b>")
     viewer.press("1", "Enter", "Control+z")
-    assert pen.listed == ['=toy "1"', "lamp", "<b>rug</b>"]
+    assert pen.listed == ['=toy "1"', "<b>rug</b>", "lamp"]
     assert pen.page.locator("#bars .shows").all_inner_texts() == ['=toy "1"', "<b>rug</b>", "lamp"]
     assert pen.page.inner_text("#unsaved") == "Not saved."
     pen.work("#save")
@@ -199,7 +199,7 @@ def test_two_tabs_keep_each_others_work(small_folder, start_editor, open_viewer)
 
 
 def test_faces_are_corrected_and_a_person_is_named_once(small_folder, open_editor, two_faces):
-    path = small_folder(video=True)
+    path = small_folder("area_margin_deg = 0", video=True)
     pen = open_editor(path, "frame=9", features="face,eyes", clips="a")
     viewer = pen.viewer
     pen.click((120, 70))

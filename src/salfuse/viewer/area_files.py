@@ -13,12 +13,13 @@ from datetime import datetime
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import tomlkit
 from filelock import FileLock
-from tomlkit.items import Array
+from tomlkit.items import Array, Item
 
 from salfuse._utils.errors import InputError, as_input_error, writing_to
 from salfuse._utils.files import atomic_file, file_digest
@@ -267,7 +268,7 @@ def naming_areas(text: str, name: str, retired: Collection[str]) -> str:
     document = tomlkit.parse(text.removeprefix(mark))
     if (entries := document.get("areas")) is None:
         # As a key of its own it would go between the first section and the comment above that.
-        trivia, end = document.item("gaze").trivia, "\r\n" if "\r\n" in text else "\n"
+        trivia, end = cast(Item, document.item("gaze")).trivia, "\r\n" if "\r\n" in text else "\n"
         trivia.trail = f'{trivia.trail.rstrip()}{end}areas = "{name}"{end}'
     elif isinstance(entries, Array):
         places = [place for place, entry in enumerate(entries) if entry in retired]

@@ -107,8 +107,8 @@ def write_viewer(
     found = Found(replay.detected_faces(workers), {})
     for clip in clips:
         _write_gaze(replay, clip, homes[clip.name])
-        about = _about_clip(replay, clip, cuts) | {"footage": footage.get(clip.name)}
-        _write_data(homes[clip.name] / "clip.js", about)
+        about = _about_clip(replay, clip, cuts)
+        _write_data(homes[clip.name] / "clip.js", about | {"footage": footage.get(clip.name)})
         found.cuts[clip.name] = about["cuts"]
     if not drawing:
         _write_areas(replay.study.areas, found, clips, homes)

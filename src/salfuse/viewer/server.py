@@ -71,8 +71,9 @@ class Editor:
         ]
         hosts = {f"{_LOOPBACK}:{port}", f"localhost:{port}"}
         # The usual log would spell out the secret with every refusal.
-        settings = {"secret": secret, "hosts": hosts, "log_function": lambda handler: None}
-        application = Application(routes, session=self._session, **settings)
+        application = Application(
+            routes, session=self._session, secret=secret, hosts=hosts, log_function=lambda _: None
+        )
 
         async def serve() -> None:
             server = HTTPServer(application, max_buffer_size=_MOST_BYTES)
