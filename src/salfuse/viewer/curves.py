@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
 from salfuse.stats.permutations import ALPHA
@@ -93,6 +94,10 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
     names = [name for name in names if name in compared.provenance.get("geometry", names)]
     significant = _with_clip(compared.clusters[compared.clusters["p"] <= ALPHA], names)
     overall = _with_clip(compared.overall[compared.overall["p_corrected"] <= ALPHA], names)
+    bin_ms = compared.bin_ms
+    if not MEASURES[compared.measure].over_time:  # its one value holds for the whole period
+        start_ms, end_ms = compared.question.window_ms or (0, max(c.duration_ms for c in clips))
+        bin_ms = end_ms - start_ms
     kinds = (
         ("groups", compared.curves, ["term", "feature"], "group", "mean"),
         ("difference", compared.differences, ["term", "feature", "first", "second"], "first", ""),
@@ -108,7 +113,7 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
                 kind,
                 about | {"measure": compared.measure},
                 names,
-                *_lines(own, line, value or kind, compared.bin_ms),
+                *_lines(own, line, value or kind, bin_ms),
                 clusters=tuple(clusters.to_dict("records")),
                 clearest=next(iter(whole.sort_values("p")["clip"]), ""),
             )
