@@ -121,10 +121,10 @@ def find_speakers(plan: Plan, workers: Workers) -> Plan:
             f"In {some(unseen)}, the face is out of sight throughout "
             f"{counted(len(unseen), 'interval')} of speech. An id lasts for one shot."
         )
-    speaking = {clip: each.speaks() for clip, each in speech.items()}
-    propensities = _propensities(speech, speaking)
+    by_clip = {clip: each.speaks() for clip, each in speech.items()}
+    propensities = _propensities(speech, by_clip)
     chunks = {
-        clip: _with_speech(plan.chunks[clip], each, speaking[clip], propensities[clip])
+        clip: _with_speech(plan.chunks[clip], each, by_clip[clip], propensities[clip])
         for clip, each in speech.items()
     }
     return replace(plan, chunks=chunks, speech=speech, notes=(*plan.notes, *notes))
