@@ -11,6 +11,7 @@ import pytest
 
 import salfuse
 from salfuse.report.differences import claim
+from salfuse.viewer.saved_results import read_folder
 
 AREAS = pd.DataFrame({"name": ["toy", "cup"], "x": [10, 100], "y": 30, "width": 40, "height": 40})
 HOW = {"measure": "dwell", "features": "cup", "permutations": 99, "resamples": 1, "jobs": 1}
@@ -128,6 +129,12 @@ def test_the_same_question_replaces_its_answer_and_old_links_do_not_reach_the_ne
     again = salfuse.compare(study, "group", out, **HOW | {"permutations": 49})
     assert {path.name for path in (out / "comparisons").iterdir()} == {first.name, again.name}
     assert len(old | stamps(first.name) | stamps(again.name)) == 3
+    assert [each.by for each in read_folder(out, study, anonymous=False).earlier] == [first.by]
+    salfuse.view(study, out, features="none", jobs=1)
+    listed = (out / "viewer/study.js").read_text("utf-8")
+    assert set(re.findall(r'"comparison":"(\w+)"', listed)) == stamps(first.name) | stamps(
+        again.name
+    )
 
 
 def test_an_edited_file_of_an_earlier_answer_is_not_replaced(study, shelf, tmp_path):

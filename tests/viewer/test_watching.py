@@ -1,5 +1,7 @@
 """The viewer opens where a finding is clearest, and shows events' targets and who speaks."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,25 @@ def test_a_finding_opens_in_the_clip_where_it_is_clearest(compared, open_viewer)
     viewer.page.wait_for_function("() => location.hash.startsWith('#clip=a')")
     viewer.choose("chart", "Viewings with gaze")
     assert viewer.page.inner_text("#pooled") == ""
+
+
+def test_watch_leads_to_its_own_comparison(compared, open_viewer, tmp_path):
+    def watch(found):
+        viewer = open_viewer(out / "comparisons" / found.name / "comparison.html")
+        viewer.click("a.watch >> nth=0")
+        return viewer.page.input_value("#chart"), viewer.page.inner_text("#message")
+
+    study, out = make_study(), shutil.copytree(compared[0].parent, tmp_path / "out")
+    first = salfuse.read_comparison(out)
+    how = {"measure": "dwell", "features": "cup", "permutations": 99, "jobs": 1}
+    second = salfuse.compare(study, "group", out, groups="patient,control", **how)
+    assert "lacks that result" in watch(second)[1]
+    salfuse.view(study, out, jobs=1)
+    (old, said), (new, _) = watch(first), watch(second)
+    assert (old.endswith(first.name), new.endswith("by group"), said) == (True, True, "")
+    viewer = open_viewer(out / "viewer.html")
+    viewer.click(".pages summary")
+    assert viewer.page.locator(".pages a:visible").all_inner_texts() == ["Overview", "Comparison"]
 
 
 def test_an_events_target_is_marked_for_those_who_get_it(open_viewer, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse.analysis.groups.comparison import Comparison
+from salfuse.analysis.groups.shelf import comparison_stamp
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
@@ -21,7 +22,7 @@ class Curves(NamedTuple):
     kind: str
     """`gaze`, `weights`, `category`, `groups`, `difference` or `observers`."""
     about: dict[str, str]
-    """Those of `category`, `measure`, `feature`, `term`, `first` and `second` that apply."""
+    """Those of `category`, `measure`, `feature`, `comparison`, `term`, `first` and `second`."""
     clips: list[str]
     names: list[str]
     values: np.ndarray
@@ -37,16 +38,10 @@ class Curves(NamedTuple):
 
 def all_curves(replay: Replay) -> Iterator[Curves]:
     """Yield the most telling first."""
-    run, compared, measured, _, same_observers = replay.saved
+    run, compared, measured, _, same_observers, earlier = replay.saved
     clips = replay.study.clips
-    if compared:
-        whole = compared.overall.groupby(["term", "feature"])["p"].min()
-
-        def rank(curves: Curves) -> tuple[float, bool, float]:
-            best_p = min((each["p"] for each in curves.clusters), default=np.inf)
-            return best_p, not curves.clearest, whole[curves.about["term"], curves.about["feature"]]
-
-        yield from sorted(_compared(compared, clips), key=rank)
+    for each in filter(None, (compared, *earlier)):
+        yield from _ranked(each, clips)
     if run:
         yield from _weights(run, clips)
     if measured:
@@ -58,6 +53,16 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
     for clip in clips:
         counts = np.bincount(replay.study.gaze[clip.name].frame, minlength=clip.frames)
         yield Curves("gaze", {}, [clip.name], ["viewings"], _without_bands(counts[None]))
+
+
+def _ranked(compared: Comparison, clips: tuple[Clip, ...]) -> list[Curves]:
+    whole = compared.overall.groupby(["term", "feature"])["p"].min()
+
+    def rank(curves: Curves) -> tuple[float, bool, float]:
+        best_p = min((each["p"] for each in curves.clusters), default=np.inf)
+        return best_p, not curves.clearest, whole[curves.about["term"], curves.about["feature"]]
+
+    return sorted(_compared(compared, clips), key=rank)
 
 
 def _without_bands(values: np.ndarray) -> np.ndarray:
@@ -89,7 +94,7 @@ def _weights(run: Results, clips: tuple[Clip, ...]) -> Iterator[Curves]:
 
 
 def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]:
-    category = compared.question.category
+    category, stamp = compared.question.category, comparison_stamp(compared.provenance)
     names = [clip.name for clip in clips if category in (None, clip.category)]
     names = [name for name in names if name in compared.provenance.get("geometry", names)]
     significant = _with_clip(compared.clusters[compared.clusters["p"] <= ALPHA], names)
@@ -111,7 +116,7 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
             clusters = timed[["start_ms", "end_ms", "p", "first", "second", "clip"]]
             yield Curves(
                 kind,
-                about | {"measure": compared.measure},
+                about | {"measure": compared.measure, "comparison": stamp},
                 names,
                 *_lines(own, line, value or kind, bin_ms),
                 clusters=tuple(clusters.to_dict("records")),

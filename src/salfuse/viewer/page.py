@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
+from salfuse.analysis.groups.shelf import comparison_stamp
 from salfuse.analysis.weights.found_faces import found_names
 from salfuse.features.video.decoding import Video
 from salfuse.features.video.still import Still
@@ -309,6 +310,9 @@ def _write_curves(
     what = quantity(about.get("measure", ""), about.get("feature", "")).removeprefix("the ")
     result, title = _CHARTS[curves.kind]
     title = title.format(**about, what=what, contrast=contrast)
+    for earlier in replay.saved.earlier:  # the page tells charts apart by their titles
+        if about.get("comparison") == comparison_stamp(earlier.provenance):
+            title += f" \N{MIDDLE DOT} {earlier.name}"
     if curves.kind in ("weights", "category"):
         looks = feature_looks(curves.names)
     elif curves.kind == "groups":

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from salfuse._utils.wording import joined
 from salfuse.analysis import older
 from salfuse.analysis.groups import comparison
+from salfuse.analysis.groups.shelf import shelved
 from salfuse.analysis.observers import results as measures
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights import results
 from salfuse.study.dataset import Dataset
 from salfuse.study.pseudonyms import Pseudonyms
@@ -20,6 +22,8 @@ class Saved(NamedTuple):
     notes: list[str]
     same_observers: set[str]
     """The commands in whose results each observer is the one who has that label in the study."""
+    earlier: tuple[comparison.Comparison, ...] = ()
+    """The answers to other questions than the latest comparison's."""
 
     @property
     def terms(self) -> list[str]:
@@ -48,11 +52,7 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
             continue
         record = result.provenance
         if changes := staleness.changes(record):
-            notes.append(
-                f"The study's {joined(changes)} {'has' if changes == ['gaze'] else 'have'} changed "
-                f"since salfuse {command} wrote its results, so they may not match what is shown. "
-                "Repeat it."
-            )
+            notes.append(_changed(changes, f"salfuse {command} wrote its results"))
         if command == "run" or (command == "compare" and result.observer_quality is None):
             continue
         # A pseudonym may be another observer's number now, or somebody else's real name.
@@ -67,8 +67,25 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
                 f"Each observer's own values from salfuse {command} are not shown. For those, "
                 f"repeat it {'with' if anonymous else 'without'} --anonymous."
             )
-    return Saved(
-        found.get("run"), found.get("compare"), found.get("measure"), notes, same_observers
+    latest, earlier = found.get("compare"), []
+    for other in filter(None, map(comparison.read_saved, shelved(folder))):
+        if (latest and other.name == latest.name) or not MEASURES[other.measure].over_time:
+            continue
+        name = "an earlier comparison" if anonymous else f"the comparison {other.name}"
+        if obstacle := _obstacle(other, study, anonymous):
+            notes.append(f"The results of {name} {obstacle}, and are not shown.")
+            continue
+        earlier.append(other)
+        if changes := staleness.changes(other.provenance):
+            notes.append(_changed(changes, f"{name} was made"))
+    notes = list(dict.fromkeys(notes))
+    return Saved(found.get("run"), latest, found.get("measure"), notes, same_observers, (*earlier,))
+
+
+def _changed(changes: list[str], since: str) -> str:
+    return (
+        f"The study's {joined(changes)} {'has' if changes == ['gaze'] else 'have'} changed since "
+        f"{since}, so they may not match what is shown. Repeat it."
     )
 
 

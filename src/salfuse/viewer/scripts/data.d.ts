@@ -44,7 +44,16 @@ interface Chart {
   title: string;
   /** The command that it comes from. */
   result: "" | "run" | "compare" | "measure";
-  about: { [key in "category" | "measure" | "feature" | "term" | "first" | "second"]?: string };
+  about: {
+    [key in
+      | "category"
+      | "measure"
+      | "feature"
+      | "comparison"
+      | "term"
+      | "first"
+      | "second"]?: string;
+  };
   clips: string[];
   /** How many clips it is a mean of, shown or not. */
   pooled: number;
