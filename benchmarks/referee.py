@@ -180,7 +180,7 @@ class Trial:
             "low": low,
             "high": high,
             "truth": truth,
-            "rival": target.rival,
+            "rival": target.rival.value,
         }
 
     def _t_test(self, name: str) -> dict[str, float]:

@@ -37,7 +37,7 @@ def study(areas=AREAS, **settings):
     clips = pd.DataFrame({"clip": list("ab"), "width": WIDTH, "height": HEIGHT, "fps": 10})
     people = pd.DataFrame({"observer": range(12), "group": list("xy") * 6})
     settings |= {"video_width_deg": 36, "observers": people, "areas": areas}
-    return salfuse.make_study(clips.assign(frames=FRAMES), gaze(), **settings)
+    return salfuse.make_study(clips.assign(frames=FRAMES), settings.pop("gaze", gaze()), **settings)
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +103,32 @@ def test_measure_and_compare_take_dwell_on_every_area_with_its_margin():
     assert widened["toy"].iloc[6:].mean() > 0.02
     compared = salfuse.compare(study(), "group", features="center", measure="dwell", jobs=1)
     assert set(compared.overall["feature"]) == {"toy", "Door", "center area"}
+
+
+def test_a_comparison_says_when_its_verdict_depends_on_the_margin(tmp_path):
+    """Group y looks 1.5° beside the door, on its left and right in turn; group x far from it."""
+    table = gaze()
+    in_y, is_left = table["observer"] % 2 == 1, table["frame"] % 2 == 0
+    x = np.where(in_y, np.where(is_left, 245, 355), np.where(is_left, 60, 170))
+    near = np.random.default_rng(0).random(len(table)) < 0.8
+    made = study(gaze=table.assign(x=np.where(near, x, 115), y=140))
+    found = salfuse.compare(made, "group", tmp_path, features="center", measure="dwell", jobs=1)
+    door = found.margins.query("feature == 'Door'").set_index("margin_deg")
+    assert door["difference"].tolist() == pytest.approx([0, 0, 0, -0.8], abs=0.08)
+    assert any("x and y would differ with a margin of 2°" in line for line in found.findings)
+    wide = salfuse.compare(
+        study(gaze=table.assign(x=np.where(near, x, 115), y=140), area_margin_deg=2),
+        "group",
+        features="center",
+        measure="dwell",
+        jobs=1,
+    )
+    row = wide.overall.query("feature == 'Door'").iloc[0]
+    assert row[["difference", "low", "p_corrected"]].tolist() == pytest.approx(
+        door.loc[2, ["difference", "low", "p_corrected"]].tolist()
+    )
+    assert any("does not hold with a margin of 0° or 0.5° or 1°" in line for line in wide.findings)
+    assert (tmp_path / "margins.csv").exists()
 
 
 def test_a_check_draws_the_areas_and_counts_their_gaze(tmp_path):

@@ -68,6 +68,15 @@ def test_a_small_shared_shift_has_two_readings_and_a_large_one_is_behaviour():
         assert between_groups(each.moves_deg) == pytest.approx([0, 0], abs=0.15)
 
 
+def test_with_eyes_and_mouths_the_rival_leaves_all_that_is_vertical():
+    offsets_deg = np.random.default_rng(1).normal(0, 0.5, (PEOPLE, 2))
+    cores = fitted(np.array([0, 1.0]), offsets_deg)
+    fault, habit = match_errors(cores, BALANCE, np.ones(len(cores.ticks_ms[0]), bool), True)
+    assert between_groups(fault.added_deg2)[1] > 0.6 > 0.1 > habit.added_deg2.mean()
+    assert not habit.moves_deg[:, 1].any()
+    assert np.corrcoef(habit.moves_deg[:, 0], offsets_deg[:, 0])[0, 1] < -0.9
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_matching_only_raises_and_leaves_equal_quantiles(seed):
     variances = np.random.default_rng(seed).lognormal(size=(24, 1)).repeat(2, axis=1)

@@ -75,12 +75,17 @@ class ErrorCorrection(NamedTuple):
         return self._make(each[viewings] for each in self)
 
 
-def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[ErrorCorrection]:
+def match_errors(
+    cores: GazeCores, balance: Balance, kept: np.ndarray, has_face_parts: bool = False
+) -> list[ErrorCorrection]:
     """Return the correction that makes tracking equal, and then its rival.
 
     Gaze cannot say whether a group's small, shared shift is a fault of calibration or a habit, such
     as looking at the mouth. The first correction takes it for a fault. The rival leaves it in, with
     as much scatter as would come of only some fixations being shifted.
+
+    Between eyes and mouth, each observer's habit looks like an offset and like scatter. So if a
+    study `has_face_parts`, the rival leaves vertical offsets in, and trusts only the other axis.
 
     `kept` marks the ticks of `cores` that bear on the design.
     """
@@ -130,7 +135,10 @@ def match_errors(cores: GazeCores, balance: Balance, kept: np.ndarray) -> list[E
     share = np.maximum(1 - explained / np.maximum(needed, 1e-9), 0)
     # All of the shift: what could be chance can be a small effect as well.
     moves = design.fit(cores.offsets) - cores.offsets
-    rival = correction._replace(moves_deg=moves, added_deg2=share * added)
+    added = share * added
+    if has_face_parts:
+        moves[:, 1], added[:, 1] = 0, added.min(axis=1)
+    rival = correction._replace(moves_deg=moves, added_deg2=added)
     return [correction.take(owners), rival.take(owners)]
 
 

@@ -103,6 +103,8 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
         if term["unit"] == "observer" and "recorded_p" in row:
             recorded = _recorded(comparison, term, row)
             text += f" As recorded it is {recorded}."
+        if others := _other_verdicts(comparison, row):
+            text += f" The verdict depends on the margin: it does not hold with {others}."
         whole.append((text, difference_link(row, comparison)))
     lines = [*timed[:_MOST_FINDINGS], *whole[:_MOST_FINDINGS]]
     if absence := _absence(comparison, bool(timed), bool(whole)):
@@ -112,6 +114,13 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     for (first, second), subset in overall[unknown].groupby(["first", "second"], sort=False):
         what = joined([subject(comparison, name) for name in subset["feature"]])
         lines.append((f"Between {first} and {second}, {what} cannot be estimated.", ""))
+    for row in overall[overall["p_corrected"] > ALPHA].to_dict("records"):
+        if others := _other_verdicts(comparison, row):
+            text = (
+                f"For {subject(comparison, row['feature'])}, the verdict depends on the "
+                f"margin: {row['first']} and {row['second']} would differ with {others}."
+            )
+            lines.append((text, difference_link(row, comparison)))
     if "recorded_p" in overall and term["unit"] == "observer":
         for row in (
             overall.query("recorded_p <= @ALPHA < p_corrected")
@@ -132,7 +141,7 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
             if text := _if_behaviour(comparison, row):
                 what = subject(comparison, row["feature"])
                 lines.append(
-                    (f"Nothing is clear about {what}.{text}", difference_link(row, comparison))
+                    (f"No difference in {what} is certain.{text}", difference_link(row, comparison))
                 )
     return lines
 
@@ -146,6 +155,18 @@ def _absence(comparison: Comparison, has_cluster: bool, has_whole: bool) -> str:
     if has_cluster:
         return f"Averaged {throughout}, no {text}."
     return f"No {text} {throughout}{', or in any stretch of time' * measure.over_time}."
+
+
+def _other_verdicts(comparison: Comparison, row: Row) -> str:
+    """Name the margins with which a whole-period test would end otherwise."""
+    if (table := comparison.margins) is None:
+        return ""
+    keys = ["term", "first", "second", "feature"]
+    own = table[(table[keys] == [row[key] for key in keys]).all(axis=1)]
+    verdicts = np.sign(own["difference"].fillna(0)) * (own["p_corrected"] <= ALPHA)
+    verdict = np.sign(row["difference"]) * (row["p_corrected"] <= ALPHA)
+    margins = [f"{margin_deg:g}°" for margin_deg in own["margin_deg"][verdicts != verdict]]
+    return f"a margin of {' or '.join(margins)}" if margins else ""
 
 
 def _only_as_recorded(
@@ -300,6 +321,7 @@ def _tests(comparison: Comparison) -> list[str]:
 def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Workers) -> None:
     """Write `FILES` and the figures to `folder`, and again to their own folder in `kept`."""
     from salfuse.viz import comparison as viz  # matplotlib is slow to import
+    from salfuse.viz.margins import draw_margins
     from salfuse.viz.observers import dotted_terms, draw_finding, draw_observers
     from salfuse.viz.timing import draw_timing
 
@@ -329,6 +351,8 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
     }
     if is_timed := any(t is not None and len(t) for t in (comparison.timing, comparison.onsets)):
         drawings["comparison_timing"] = partial(draw_timing, comparison)
+    if comparison.margins is not None:
+        drawings["comparison_margins"] = partial(draw_margins, comparison)
     dots = {
         "comparison_observers" + (f"_{n}" if n > 1 else ""): term
         for n, term in enumerate(dotted_terms(comparison)[:_MOST_FIGURES], 1)

@@ -111,7 +111,7 @@ class _Refit:
         else:
             statistics, null = np.maximum(z - THRESHOLD_Z, 0).sum(axis=1), tests.null_masses
         first, second = (estimate(each, self._model, between) for each in (value, rival))
-        floor = p_of_both(first, second.value, effect.sign)
+        floor = p_of_both(first, second, effect.sign)
         p = np.maximum(p_values(statistics, null), np.nan_to_num(floor, nan=1).ravel())
         return np.where(p > ALPHA, statistics, np.inf)
 

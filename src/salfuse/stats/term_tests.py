@@ -31,23 +31,28 @@ class Effect(NamedTuple):
     p_corrected: float
     """For the family-wise error of the term."""
     p_uncorrected: float = np.nan
-    rival: float = np.nan
-    """The estimate under a rival reading of the data, if there is one."""
+    rival: Estimates | None = None
+    """The estimate under a rival reading of the data."""
 
     @property
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         return interval(self.estimate, self.rival)
 
 
-def interval(estimate: Estimates, rival: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+def interval(estimate: Estimates, rival: Estimates | None) -> tuple[np.ndarray, np.ndarray]:
     """Return the ends of the 95% interval that holds whichever of two readings is right."""
-    value, half_width = estimate.value, estimate.half_width
-    return np.fmin(value, rival) - half_width, np.fmax(value, rival) + half_width
+    readings = estimate, _no_surer(rival or estimate, estimate)
+    lows, highs = ([each.value + side * each.half_width for each in readings] for side in (-1, 1))
+    return np.fmin(*lows), np.fmax(*highs)
 
 
-def p_of_both(estimate: Estimates, rival: np.ndarray | float, sign: float) -> np.ndarray:
+def p_of_both(estimate: Estimates, rival: Estimates, sign: float) -> np.ndarray:
     """Return the t test's p for the reading that is weaker in this direction."""
-    return estimate._replace(value=sign * np.fmin(sign * estimate.value, sign * rival)).p(sign)
+    return np.fmax(estimate.p(sign), _no_surer(rival, estimate).p(sign))
+
+
+def _no_surer(rival: Estimates, estimate: Estimates) -> Estimates:
+    return Estimates(rival.value, np.maximum(rival.se, estimate.se), estimate.df)
 
 
 class TermTests(TermFit):
@@ -72,10 +77,10 @@ class TermTests(TermFit):
         self.baseline, random = baseline, np.random.default_rng([seed, 1])
         self.permutations = Permutations.drawn(term.model, permutations, random)
 
-    def rival_curve(self, pair: Pair, windows: Sequence[slice] | None = None) -> np.ndarray:
+    def rival_curve(self, pair: Pair, windows: Sequence[slice] | None = None) -> Estimates:
         """Return the rival's difference, (bins or `windows`, features)."""
         sums = self.rival.values if windows is None else self.rival.values.during(*windows)
-        return self.curve(self.term.differences[pair], sums).value
+        return self.curve(self.term.differences[pair], sums)
 
     @cached_property
     def clusters(self) -> list[Effect]:
@@ -88,7 +93,7 @@ class TermTests(TermFit):
             estimates = self.curve(self.term.differences[pair], self.values.during(*windows))
             rivals = self.rival_curve(pair, windows)
             for index, (feature, _, _, sign, mass) in enumerate(clusters):
-                estimate, rival = estimates.at(index, feature), rivals[index, feature]
+                estimate, rival = estimates.at(index, feature), rivals.at(index, feature)
                 floor = np.nan_to_num(p_of_both(estimate, rival, sign), nan=1)
                 p = float(np.fmax(p_values(mass, self.null_masses), max(floor, self.least_p[pair])))
                 window = windows[index]
@@ -101,9 +106,13 @@ class TermTests(TermFit):
         effects = []
         for pair, test in self._whole_tests.items():
             estimates = self.curve(self.term.differences[pair], self.values.during())
-            rivals = self.rival_curve(pair, ())[0]
+            rivals = self.rival_curve(pair, ())
             for feature, z in enumerate(test.z().mean(axis=0)[0]):
-                estimate, sign, rival = estimates.at(0, feature), int(np.sign(z)), rivals[feature]
+                estimate, sign, rival = (
+                    estimates.at(0, feature),
+                    int(np.sign(z)),
+                    rivals.at(0, feature),
+                )
                 # Without a standard error, nothing varies.
                 p_value = p_of_both(estimate, rival, sign) if estimate.se > 0 else np.nan
                 floor = np.maximum(p_value, self.least_p[pair])

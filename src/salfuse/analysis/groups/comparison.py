@@ -29,6 +29,7 @@ _TABLES = {
     "timing.csv": "timing",
     "onsets.csv": "onsets",
     "trial_counts.csv": "trials",
+    "margins.csv": "margins",
     "group_quality.csv": "quality",
     "observer_quality.csv": "observer_quality",
     "observer_weights.csv": "observer_weights",
@@ -62,6 +63,8 @@ class Comparison:
         When each effect, or each group's response to the event, is halfway to its plateau.
     trials : DataFrame or None
         For `latency`, how many trials had each outcome.
+    margins : DataFrame or None
+        For dwell, the same with margins of 0° to 2° around all areas.
     quality, observer_quality : DataFrame
         Tracking by group, and by observer.
     observer_weights : DataFrame or None
@@ -95,6 +98,7 @@ class Comparison:
     timing: pd.DataFrame | None = None
     onsets: pd.DataFrame | None = None
     trials: pd.DataFrame | None = None
+    margins: pd.DataFrame | None = None
     clusters_matched: pd.DataFrame | None = None
     overall_matched: pd.DataFrame | None = None
     findings: list[str] = field(default_factory=list)

@@ -13,6 +13,7 @@ from salfuse._utils.long_form import long_table
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.design import Design, Question
 from salfuse.analysis.groups.group_values import group_means, observer_values, side_values
+from salfuse.analysis.groups.margins import margins_table
 from salfuse.analysis.groups.scores import Scores
 from salfuse.analysis.groups.timing import as_scores, lag_range_ms, lags, onsets
 from salfuse.analysis.observers.catalogue import MEASURES
@@ -103,6 +104,7 @@ def compare_gaze(
         overall=overall,
         means=means,
         observer_values=values,
+        margins=margins_table(gaze, measure, design, question),
         quality=_group_quality(scores, quality.drop(columns="lag_ms"), question.permutations),
         terms=pd.DataFrame(sizes, columns=["term", "kind", "unit", "group", "size"]),
         bin_ms=gaze.bin_ms,
@@ -246,7 +248,7 @@ class _TermTables:
             row
             | labels
             | sizes
-            | {"if_behaviour": effect.rival}
+            | {"if_behaviour": (effect.rival or effect.estimate).value}
             | dict.fromkeys(_WITHOUT_LAG, np.nan)
         )
 
@@ -260,7 +262,7 @@ class _TermTables:
 
 
 def _with_interval(
-    name: str, estimates: Estimates, rival: np.ndarray | float = np.nan
+    name: str, estimates: Estimates, rival: Estimates | None = None
 ) -> dict[str, np.ndarray]:
     low, high = interval(estimates, rival)
     return {name: estimates.value, "low": low, "high": high}

@@ -18,6 +18,7 @@ from salfuse.analysis.observers.measure import ChunkGaze, Measure, Reference
 from salfuse.analysis.observers.study_trials import StudyTrials
 from salfuse.analysis.weights.scatter import profile_scatter
 from salfuse.maps.by_chunk import by_chunk, find_cuts
+from salfuse.maps.catalogue import FACE_PARTS
 from salfuse.maps.plan import Plan
 from salfuse.quality.clip_gaze import TICK_MS, ClipGaze, Positions
 from salfuse.quality.gaze_core import GazeCores
@@ -226,7 +227,8 @@ class StudyGaze:
             # Some clips keep gaze tighter than others, so only those that are compared may count.
             varies = [np.ptp(balance.design[c.viewings], axis=0).any() for c in self.clips.values()]
             kept = np.repeat(varies, [len(ticks_ms) for ticks_ms in cores.ticks_ms])
-            self._corrections[key] = match_errors(cores, balance, kept)
+            has_parts = not set(FACE_PARTS).isdisjoint(self.plan.areas)
+            self._corrections[key] = match_errors(cores, balance, kept, has_parts)
         return self._corrections[key]
 
     @cached_property
