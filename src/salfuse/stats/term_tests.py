@@ -108,11 +108,8 @@ class TermTests(TermFit):
             estimates = self.curve(self.term.differences[pair], self.values.during())
             rivals = self.rival_curve(pair, ())
             for feature, z in enumerate(test.z().mean(axis=0)[0]):
-                estimate, sign, rival = (
-                    estimates.at(0, feature),
-                    int(np.sign(z)),
-                    rivals.at(0, feature),
-                )
+                estimate, rival = estimates.at(0, feature), rivals.at(0, feature)
+                sign = int(np.sign(z))
                 # Without a standard error, nothing varies.
                 p_value = p_of_both(estimate, rival, sign) if estimate.se > 0 else np.nan
                 floor = np.maximum(p_value, self.least_p[pair])
