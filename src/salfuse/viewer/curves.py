@@ -41,11 +41,16 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
     run, compared, measured, _, same_observers, earlier = replay.saved
     clips = replay.study.clips
     for each in filter(None, (compared, *earlier)):
-        yield from _ranked(each, clips)
+        if MEASURES[each.measure].over_time:
+            yield from _ranked(each, clips)
     if run:
         yield from _weights(run, clips)
     if measured:
-        by_clip = dict(iter(measured.observer_curves.groupby("clip", sort=False)))
+        table = measured.observer_curves
+        if replay.study.settings.analysis.clock != "event":  # these still count from events
+            locked = [name for name, measure in MEASURES.items() if measure.needs_events]
+            table = table[~table["measure"].isin(locked)]
+        by_clip = dict(iter(table.groupby("clip", sort=False)))
         for clip in clips:
             if clip.name in by_clip:
                 viewings = replay.own_viewings(clip) if "measure" in same_observers else None

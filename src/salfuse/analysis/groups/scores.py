@@ -153,7 +153,7 @@ def _item(
     _, counts, totals = sums
     n_scores = added(counts.mean(axis=1, keepdims=True), occasion)
     # A score that nobody shares would be its own mean.
-    present = (added((counts > 0).any(axis=1, keepdims=True), occasion) > 1).astype(np.float32)
+    present = (added(counts.max(axis=1, keepdims=True) > 0, occasion) > 1).astype(np.float32)
     means = added(totals.mean(axis=1, keepdims=True), occasion) / np.maximum(n_scores, 1e-6)
     means *= present * is_centred
     counts = counts * present[occasion]

@@ -149,8 +149,10 @@ def _joined(pieces: Sequence[Area]) -> Area:
         outlines, by_frame = zip(*layer, strict=True)
         sets, kinds, bounds, starts, numbers = zip(*outlines, strict=True)
         before = np.cumsum([0, *(len(each) - 1 for each in sets[:-1])])
-        kinds, bounds, numbers = map(np.concatenate, (kinds, bounds, numbers))
-        whole = Outlines(_continued(sets), kinds, bounds, _continued(starts), numbers)
+        join = np.concatenate
+        whole = Outlines(
+            _continued(sets), join(kinds), join(bounds), _continued(starts), join(numbers)
+        )
         layers.append(Layer(whole, np.concatenate(list(map(np.add, by_frame, before)))))
     return layers
 

@@ -31,7 +31,6 @@ from salfuse.study.variables import free_names
 FORMAT_VERSION = 1
 _TABLES = ("observations", "observer_curves", "reliability", "tracking", "transitions", "trials")
 _COLUMNS = ("period", "time_ms", "measure", "feature", "value", "points", "method", "category")
-_COLUMNS += ("event_ms", "start", "outcome", "from", "from_id", "to", "to_id", "count")
 _METHODS, _PROVENANCE = "measure_methods.txt", "measure_provenance.json"
 FILES = (*(f"{name}.csv" for name in _TABLES), _METHODS, _PROVENANCE, data_file("measure"))
 
@@ -110,6 +109,7 @@ def measure_gaze(
         for name in table:  # one at a time, as the whole may fill much of the memory
             table[name] = table[name].array.take(order)
         who = about.take(table.pop("viewing")).reset_index(drop=True)
+        who = who.rename(columns=free_names(who.columns, table.columns))
         return pd.concat([who[LABELS], table, who.drop(columns=LABELS)], axis=1)
 
     # Curves have millions of rows in a large study, most of whose memory would be repeated text.
@@ -156,7 +156,7 @@ def _trial_tables(
         )
         events = locked.trials.table.drop(columns=["clip", "viewing_row", "occasion"])
         events = events.rename(
-            columns={n: f"event_{n}" for n in (*_COLUMNS, *about) if n != "viewing"}
+            columns={n: f"event_{n}" for n in (*_COLUMNS, "start", "outcome") if n != "viewing"}
         )
         events = events.rename(columns={"event_time_ms": "event_ms"}).take(table.pop("trial"))
         tables.append(_without_names(events, gaze).reset_index(drop=True).join(table))

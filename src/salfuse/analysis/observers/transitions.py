@@ -37,7 +37,7 @@ def _clip_counts(gaze: StudyGaze, name: str) -> pd.DataFrame:
     *columns, place = np.hstack(found)
     order = np.lexsort(columns[1::-1])
     visits, place = Runs(*columns).take(order), place[order]
-    left, entered = visits.take(np.s_[:-1]), visits.take(np.s_[1:])
+    left, entered = visits.take(slice(-1)), visits.take(slice(1, None))
     gaps, cuts = find_gaps(clip.positions.exists.T, clip.edges_ms, rule), regions.cuts[name]
     counts = (left.sequence == entered.sequence) & (place[:-1] != place[1:])
     counts &= gaps.next_start(left.sequence, left.stop) >= entered.start

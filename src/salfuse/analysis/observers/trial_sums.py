@@ -113,7 +113,7 @@ def _clip_sums(
 ) -> list[TrialSums]:
     seed, rows, found = [gaze.seed, zlib.crc32(gaze.clip.encode())], gaze.targets.trials.rows, []
     scorer = measure.scorer(gaze, 0.0, np.random.default_rng(seed))
-    frames, viewings = np.indices(gaze.positions.x.shape, sparse=True)
+    frames, viewings = np.arange(len(gaze.frames))[:, None], np.arange(len(gaze.viewings))
     fixation_starts = np.maximum.accumulate(opens_fixation(gaze.positions) * frames, axis=0)
     frame_ms, random = np.diff(gaze.targets.edges_ms).mean(), np.random.default_rng([*seed, 1])
     steps_deg = interruptions.drawn(gaze.positions, frame_ms, draws, random)

@@ -28,7 +28,7 @@ class Runs(NamedTuple):
         sequence, frame = np.nonzero(np.diff(holds, prepend=False, append=False))
         return cls(sequence[::2], frame[::2], frame[1::2])
 
-    def take(self, rows: np.ndarray) -> "Runs":
+    def take(self, rows: np.ndarray | slice) -> "Runs":
         return Runs(*(each[rows] for each in self))
 
     def lengths_ms(self, edges_ms: np.ndarray) -> np.ndarray:

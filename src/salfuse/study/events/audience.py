@@ -51,7 +51,7 @@ def dealt_to_viewings(
     if not audiences:
         return events, []
     keys = pd.DataFrame({name: events[name].map(level_key) for name in audiences})
-    pieces, unmet = [], []
+    pieces, unmet = [], list[str]()
     for named, rows in events.groupby([keys[name] != "" for name in audiences], sort=False):
         columns = [name for name, is_named in zip(audiences, named, strict=True) if is_named]
         if not columns:
