@@ -111,6 +111,7 @@ def cautions(comparison: Comparison, main: MainFinding, tracking: list[str]) -> 
     details = [f"{name}: {line}" for line in comparison.findings if main.sentence in line]
     doubts = {
         "the difference rests on a few observers or on one clip": row.get("robust") == "no",
+        "the verdict depends on the areas' margin": "on the margin" in " ".join(details),
         "the difference may be only a lag": row.get("p_without_lag", 0) > ALPHA
         and row.get("p_corrected", row["p"]) <= ALPHA,
     }

@@ -1,5 +1,6 @@
 """The figures and the pages that `salfuse run` writes."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -31,13 +32,6 @@ FILES = (
     SCHEMES_PAGE,
     *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("png", "svg")),
 )
-_CAPTIONS = {
-    "weights_overall": (
-        "Means over whole clips, by the Lasso. Chance is what a map gets when it is taken from "
-        "other video, and the line is the 95% interval of the lead over that."
-    ),
-    "dwell_overall": "Means over whole clips. Gaze in overlapping areas counts for each.",
-}
 _THINNED = {
     "categories": "These are the {} largest of {} categories.",
     "maps": "Of {1} maps, {0} are drawn: any of your own, and the heaviest others.",
@@ -82,7 +76,7 @@ def write_run(
         "dwell": summaries.dwell(["category", "feature"]),
         "areas_first": words.asks_for_areas(summaries),
         "by_id": summaries.by_id,
-        "captions": _CAPTIONS,
+        "captions": _captions(results),
         "scenes": results.clips.groupby("category")["scene"].nunique(),
         "synthetic": true_weights is not None,
     }
@@ -113,6 +107,20 @@ def _drawings(results: Results) -> dict[str, Drawing]:
     if results.dwell_curves is not None and results.dwell_curves["n"].any():
         drawings["dwell"] = viz.dwell_chart(results, results.dwell_curves, by_map)
     return drawings
+
+
+def _captions(results: Results) -> dict[str, str]:
+    """Return those that the report shares with the front page."""
+    margins = re.findall(r"Gaze within \S+ of .*? counted as dwell on it", results.methods)
+    return {
+        "weights_overall": (
+            "Means over whole clips, by the Lasso. Chance is what a map gets when it is taken from "
+            "other video, and the line is the 95% interval of the lead over that."
+        ),
+        "dwell_overall": ". ".join(
+            ["Means over whole clips", *margins, "Gaze in overlapping areas counts for each."]
+        ),
+    }
 
 
 def _remarks(chart: Chart) -> list[str]:
@@ -148,6 +156,7 @@ def _labelled(table: pd.DataFrame, divided: bool) -> pd.DataFrame:
 
 def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
     results, watch = summaries.results, viewer_link(result="run")
+    captions = _captions(results)
     curves = "weights_pooled" if "weights_pooled" in remarks else "weights"
     headlines = [
         Headline(
@@ -155,7 +164,7 @@ def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
             sentence=words.against_chance(results.overall, results)[0],
             section="weights",
             figure="figures/weights_overall.svg",
-            caption=_CAPTIONS["weights_overall"],
+            caption=captions["weights_overall"],
             watch=watch,
         ),
         Headline(
@@ -174,7 +183,7 @@ def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
                 sentence=sentence,
                 section="dwell",
                 figure="figures/dwell_overall.svg",
-                caption=_CAPTIONS["dwell_overall"],
+                caption=captions["dwell_overall"],
                 watch=watch,
                 is_asked=words.asks_for_areas(summaries),
             )

@@ -89,8 +89,11 @@ def _add_legend(figure: Figure, handles: list[Artist]) -> None:
 def _handles(chart: Chart) -> list[Artist]:
     curves = [curve for panel in chart.panels for curve in panel.curves]
     named = {} if chart.columns else {curve.label: curve for curve in curves}
+    letters = 60 if len(named) <= 2 else 36
     handles: list[Artist] = [
-        Line2D([], [], color=c.colour, linestyle=c.dashes, linewidth=2, label=literal(label, 36))  # type: ignore[arg-type]
+        Line2D(
+            [], [], color=c.colour, linestyle=c.dashes, linewidth=2, label=literal(label, letters)
+        )  # type: ignore[arg-type]
         for label, c in named.items()
     ]
     if any(curve.band and np.isfinite(curve.band).any() for curve in curves):

@@ -157,7 +157,8 @@ def _curves(rows: pd.DataFrame, column: str, label: str, colour: str) -> list[Cu
     curves = [Curve(label, colour, "solid", mean, np.maximum(high - mean, mean - low))]
     if "recorded" in rows:
         recorded = rows["recorded"].to_numpy(float)
-        curves.append(Curve(f"{label}, as recorded", colour, "dashed", recorded, 0 * recorded))
+        name = "as recorded" if column == "difference" else f"{label}, as recorded"
+        curves.append(Curve(name, colour, "dashed", recorded, 0 * recorded))
     return curves
 
 

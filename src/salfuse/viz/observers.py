@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from salfuse._utils.errors import InputError
@@ -72,6 +73,17 @@ def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
     figure = new_figure(WIDTH_IN, 3.3)
     left, *right = np.ravel(figure.subplots(1, 1 + has_dots, width_ratios=[2, 1][: 1 + has_dots]))
     draw_groups(comparison, left, term, feature)
+    if legend := left.get_legend():  # above the curves, with one entry for all that are dashed
+        lines = [
+            each
+            for each in legend.legend_handles
+            if isinstance(each, Line2D) and not each.is_dashed()
+        ]
+        lines.append(Line2D([], [], color=SOFT, linestyle="dashed", label="as recorded"))
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+        box_missing_glyphs(
+            *left.legend(handles=lines, ncols=3, fontsize=8, frameon=False, **place).texts
+        )
     if MEASURES[comparison.measure].over_time:
         mark_clusters(left, comparison.clusters[comparison.clusters["term"] == term], feature)
     if right:
@@ -83,9 +95,10 @@ def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
 def _draw_dots(axes: Axes, values: pd.DataFrame, means: pd.DataFrame) -> None:
     values, labels = values.dropna(subset="value"), []
     step = (values["value"].max() - values["value"].min()) / _ROWS_OF_DOTS
+    size = np.clip(1600 / max(len(values), 1), 5, 22)
     for index, mean in enumerate(means.to_dict("records")):
         own = values["value"][values["group"] == mean["group"]].to_numpy(float)
-        size, colour = np.clip(900 / max(len(own), 1), 5, 22), PALETTE[index % len(PALETTE)]
+        colour = PALETTE[index % len(PALETTE)]
         axes.scatter(index - 0.07 + _swarm(own, step), own, size, colour, alpha=0.7, linewidths=0)
         axes.vlines(index + 0.32, mean["low"], mean["high"], INK, linewidth=1.3)
         axes.plot(index + 0.32, mean["mean"], "_", color=INK, markersize=10, markeredgewidth=2)
