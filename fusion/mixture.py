@@ -10,13 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
+from salfuse.fusion.components import allocate
 from salfuse.fusion.em import fit_choices, fit_em
+from salfuse.fusion.grid import Points
 
 PRIOR_POINTS = 1.5
 """The prior counts as so many points, times the root of the frame's: the noise grows as that."""
 _POOLED_POINTS, _LENT_POINTS = 2000, 10
 _POOLED_TOLERANCE = 2e-4
-_LEAST_UNIFORM = 0.01
+_LEAST_UNIFORM, _LEAST_RIVAL = 0.01, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,9 @@ class Mixtures:
     """(frames, maps)."""
     block: np.ndarray
     """(frames,), ascending from 0. No gaze informs the weights of another block."""
+    rivals: tuple[int, ...] = ()
+    """Maps among which gaze moves from frame to frame, as it does among faces. Were their shares
+    pooled, a map that lies on all of them, such as contrast, would do as well as they."""
 
     def of_points(self, kept: np.ndarray) -> "Mixtures":
         return replace(self, likelihoods=self.likelihoods[kept], frame=self.frame[kept])
@@ -39,7 +44,9 @@ class Mixtures:
         """Keep some ascending frames, numbered from 0 again."""
         kept = np.isin(self.frame, frames)
         frame = np.searchsorted(frames, self.frame[kept])
-        return Mixtures(self.likelihoods[kept], frame, self.present[frames], self.block[frames])
+        return Mixtures(
+            self.likelihoods[kept], frame, self.present[frames], self.block[frames], self.rivals
+        )
 
     def among(self, allowed: np.ndarray) -> "Mixtures":
         """Keep only the `allowed` maps: (maps,), or (frames, maps)."""
@@ -58,6 +65,27 @@ class Mixtures:
 
     @cached_property
     def pooled(self) -> np.ndarray:
+        """(frames, maps): the prior's mean. `rivals` share their total as the frame's gaze does."""
+        merged, shares = self._merged
+        weights = merged._by_choice_set.copy()
+        if shares is not None:
+            weights[:, self.rivals] = weights[:, self.rivals[:1]] * shares
+        return weights
+
+    @cached_property
+    def _merged(self) -> tuple["Mixtures", np.ndarray | None]:
+        """Make the `rivals` components of the first of them. Also return their shares by frame."""
+        if not (self.present[:, self.rivals].sum(axis=1) > 1).any():
+            return self, None
+        prior = self._by_choice_set[:, self.rivals] + _LEAST_RIVAL * self.present[:, self.rivals]
+        prior /= np.maximum(prior.sum(axis=1, keepdims=True), 1e-30)
+        found = allocate(self.likelihoods[:, self.rivals], prior, Points(self.starts, self.frame))
+        others = self.among(~np.isin(range(self.present.shape[1]), self.rivals))
+        merged = others.with_map(self.rivals[0], found.likelihoods.sum(axis=1), prior.any(axis=1))
+        return merged, found.shares
+
+    @cached_property
+    def _by_choice_set(self) -> np.ndarray:
         """(frames, maps): the weights that fit the frames of a block that have the same maps.
 
         Where those frames are few, the choice rule lends them the strengths of the whole block.
@@ -113,7 +141,8 @@ class Mixtures:
 
     def log_likelihoods(self) -> np.ndarray:
         """Return each point's log density under `pooled`, over the uniform one, in nats."""
-        return np.log(np.vecdot(self.likelihoods, self.pooled[self.frame]))
+        merged = self._merged[0]
+        return np.log(np.vecdot(merged.likelihoods, merged._by_choice_set[self.frame]))
 
 
 def _scaled(weights: np.ndarray) -> np.ndarray:

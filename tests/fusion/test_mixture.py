@@ -1,5 +1,7 @@
 """The prior, the components and the scores, against known answers and general solvers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -143,3 +145,13 @@ def test_scatter_adds_its_variance_even_within_a_cell(sigma):
     point[0, 20 * 41 + 20] = 1
     across = grid.unflatten(grid.scattered(point, (sigma, sigma)))[0].sum(axis=0)
     assert across @ (np.arange(41) - 20) ** 2 == pytest.approx(sigma**2, rel=0.05)
+
+
+def test_a_map_that_lies_on_all_rivals_takes_none_of_the_gaze_that_goes_to_each_in_turn():
+    maps = np.array([LEFT, RIGHT, (LEFT + RIGHT) / 2, FLAT])
+    truth = np.tile([[0.6, 0, 0, 0.4], [0, 0.6, 0, 0.4]], (50, 1))
+    apart = mixtures(maps, drawn(maps, truth, 15))
+    assert apart.pooled[0, 2] > 0.1
+    weights = replace(apart, rivals=(0, 1)).weights()
+    assert weights[::2].mean(axis=0) == pytest.approx(truth[0], abs=0.04)
+    assert weights.sum(axis=1) == pytest.approx(1)

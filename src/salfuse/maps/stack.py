@@ -54,6 +54,12 @@ class Chunk:
         return self.stop - self.start
 
     @property
+    def rivals(self) -> tuple[int, ...]:
+        """The features that are the user's own areas, by index."""
+        named = self.own.intersection(self.areas)
+        return tuple(index for index, name in enumerate(self.features) if name in named)
+
+    @property
     def areas(self) -> tuple[str, ...]:
         """The names of the maps that have outlines, be they features or only factors of one."""
         return tuple(name for name, each in self.extractors.items() if isinstance(each, Outlined))

@@ -47,6 +47,7 @@ class Weight(Measure):
             np.nonzero(cells >= 0)[0],
             np.concatenate([each.scattered.present for each in evidence]),
             np.zeros(len(cells), int),
+            gaze.chunk.rivals,
         )
         weights, tables = mixtures.weights(), []
         posterior = mixtures.posterior(weights)

@@ -163,7 +163,7 @@ def chance_levels(
             (evidence.likelihoods, evidence.scattered.present, likelihoods, swapped.any(axis=2))
         )
     real, present, likelihoods, stands_in = map(np.concatenate, zip(*arrays, strict=True))
-    mixtures = Mixtures(real, sample.points.frame, present, block[frames])
+    mixtures = Mixtures(real, sample.points.frame, present, block[frames], chunk.rivals)
     all_maps, sizes = concatenated(data), sample_sizes(sample.points, grid, analysis)
     for index in np.flatnonzero(stands_in.any(axis=0)).tolist():
         used = np.where(np.arange(count) == index, count + index, np.arange(count))

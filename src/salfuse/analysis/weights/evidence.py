@@ -75,9 +75,6 @@ class Evidence(NamedTuple):
             likelihoods[:, index] = allocation.likelihoods.sum(axis=1)
         return cls(scattered, allocations, likelihoods)
 
-    def mixtures(self, points: Points, block: np.ndarray) -> Mixtures:
-        return Mixtures(self.likelihoods, points.frame, self.scattered.present, block)
-
     def divided_maps(self) -> dict[int, np.ndarray]:
         """Return (frames, cells) for each map of several components, as the gaze shares it out."""
         return {

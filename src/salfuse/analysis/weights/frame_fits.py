@@ -93,7 +93,7 @@ def fit_chunk(
     points, panel_of_observer = located.points, deal_panels(people.max() + 1, analysis.seed)
     panel, panels = panel_of_observer[people[located.gaze.viewing]], panel_of_observer.max() + 1
     data, products, likelihoods, present, members = _gather(source, located, scatter, analysis)
-    mixtures = Mixtures(likelihoods, points.frame, present, block)
+    mixtures = Mixtures(likelihoods, points.frame, present, block, chunk.rivals)
     sizes, features = sample_sizes(points, chunk.grid, analysis), np.arange(len(chunk.features))
 
     def lasso_without(left_out: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ That is the choice among faces, the fixed schemes' uniform parts, and how the we
 scatter and on an offset that all the observers share.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,11 @@ def fit_sampled_frames(
             choices.setdefault(name, []).append(found)
     as_is, widened, *moved = (
         Mixtures(
-            np.concatenate(version), sample.points.frame, np.concatenate(present), block[frames]
+            np.concatenate(version),
+            sample.points.frame,
+            np.concatenate(present),
+            block[frames],
+            chunk.rivals,
         )
         for version in zip(*likelihoods, strict=True)
     )
@@ -140,7 +145,7 @@ def _shifted(
     unmoved, sums = moved[len(moved) // 2].likelihoods, []
     for mixtures in moved:
         likelihoods = np.where(blind, unmoved, mixtures.likelihoods)
-        rest = Mixtures(likelihoods, mixtures.frame, mixtures.present, mixtures.block)
+        rest = replace(mixtures, likelihoods=likelihoods)
         log_likelihoods = rest.among(~facial).of_points(off_faces).log_likelihoods()
         cell = (mixtures.frame * TIME_BLOCKS // len(mixtures.block) * panels + panel)[off_faces]
         sums.append(np.bincount(cell, log_likelihoods, TIME_BLOCKS * panels))

@@ -7,6 +7,7 @@ import numpy as np
 
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.weights.evidence import Evidence, locate
+from salfuse.fusion.mixture import Mixtures
 from salfuse.fusion.replicates import deal_panels
 from salfuse.maps.components import ComponentMaps
 from salfuse.maps.plan import Plan
@@ -99,7 +100,8 @@ def _profile_chunk(
     found = np.zeros((len(frames), panels.max() + 1, len(tried_deg)))
     for index, degrees in enumerate(tried_deg if len(frames) else ()):
         scattered = source.at(frames, chunk.in_cells(degrees))
-        mixtures = Evidence.of(scattered, points).mixtures(points, np.zeros(len(frames), int))
+        likelihoods, block = Evidence.of(scattered, points).likelihoods, np.zeros(len(frames), int)
+        mixtures = Mixtures(likelihoods, points.frame, scattered.present, block, chunk.rivals)
         where = gaze.frame, panels[observer_of_viewing[gaze.viewing]]
         np.add.at(found[..., index], where, mixtures.log_likelihoods())
     return np.full(len(frames), chunk.source.name), chunk.start + frames, found
