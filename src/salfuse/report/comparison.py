@@ -74,7 +74,8 @@ def findings(comparison: Comparison) -> list[str]:
 def _linked_findings(comparison: Comparison) -> list[tuple[str, str]]:
     """Each has its address in the viewer, or "". The main finding comes first."""
     terms, lines = comparison.terms.drop_duplicates("term"), []
-    for term in terms.to_dict("records"):
+    main = main_finding(comparison)
+    for term in sorted(terms.to_dict("records"), key=lambda row: row["term"] != main.row["term"]):
         lead_in = (
             term["term"].replace(":", " \N{MULTIPLICATION SIGN} ") + ": " if len(terms) > 1 else ""
         )
@@ -83,7 +84,6 @@ def _linked_findings(comparison: Comparison) -> list[tuple[str, str]]:
         )
         own = [*_term_findings(comparison, term), *((line, "") for line in (*onsets, *lags))]
         lines += [(lead_in + line, link) for line, link in own]
-    main = main_finding(comparison)
     return sorted(lines, key=lambda line: main.sentence not in line[0])
 
 
@@ -429,7 +429,7 @@ def _caption(comparison: Comparison, main: MainFinding) -> str:
     if kind == "interaction":
         text = f"The interaction {row['term']} in {what}, with its 95% interval."
     if over_time:
-        text += " Yellow marks a significant stretch of time; dashed lines are as recorded."
+        text += " Any significant stretch of time is yellow; dashed lines are as recorded."
     if comparison.observer_values is not None and row["term"] in set(
         comparison.observer_values["term"]
     ):
