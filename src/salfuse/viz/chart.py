@@ -1,6 +1,7 @@
 """Drawing curves over time, in panels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -89,6 +90,9 @@ def _add_legend(figure: Figure, handles: list[Artist]) -> None:
 def _handles(chart: Chart) -> list[Artist]:
     curves = [curve for panel in chart.panels for curve in panel.curves]
     named = {} if chart.columns else {curve.label: curve for curve in curves}
+    for curve in curves:  # an entry that stands for curves of several colours has none of them
+        if curve.label in named and named[curve.label].colour != curve.colour:
+            named[curve.label] = replace(curve, colour=SOFT)
     letters = 60 if len(named) <= 2 else 36
     handles: list[Artist] = [
         Line2D(
@@ -114,6 +118,8 @@ def _draw_panel(chart: Chart, axes: Axes, panel: Panel) -> None:
     _time_axis(axes, panel, floor, is_wide=width_in > 3)
     for curve in reversed(panel.curves):  # the first lies on top
         _draw_curve(axes, times, curve, panel.limits[0], is_alone=len(panel.curves) == 1)
+    if chart.columns and not any(np.isfinite(curve.mean).any() for curve in panel.curves):
+        axes.text(0.5, 0.5, "never present", transform=axes.transAxes, ha="center", color=SOFT)
     if chart.counts_clips:
         _draw_strip(axes, times, panel)
     if not chart.columns:

@@ -157,8 +157,7 @@ def _curves(rows: pd.DataFrame, column: str, label: str, colour: str) -> list[Cu
     curves = [Curve(label, colour, "solid", mean, np.maximum(high - mean, mean - low))]
     if "recorded" in rows:
         recorded = rows["recorded"].to_numpy(float)
-        name = "as recorded" if column == "difference" else f"{label}, as recorded"
-        curves.append(Curve(name, colour, "dashed", recorded, 0 * recorded))
+        curves.append(Curve("as recorded", colour, "dashed", recorded, 0 * recorded))
     return curves
 
 

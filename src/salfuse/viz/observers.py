@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from salfuse._utils.errors import InputError
@@ -28,6 +27,13 @@ from salfuse.viz.style import WIDTH_IN, box_missing_glyphs, figure_of, fit_text,
 from salfuse.viz.timing import draw_timing
 
 _ROWS_OF_DOTS, _SWARM_WIDTH = 30, 0.56
+_LEGEND: Any = {
+    "loc": "lower right",
+    "ncols": 3,
+    "fontsize": 8,
+    "frameon": False,
+    "borderaxespad": 0,
+}
 
 
 def dotted_terms(comparison: Comparison) -> list[str]:
@@ -73,17 +79,9 @@ def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
     figure = new_figure(WIDTH_IN, 3.3)
     left, *right = np.ravel(figure.subplots(1, 1 + has_dots, width_ratios=[2, 1][: 1 + has_dots]))
     draw_groups(comparison, left, term, feature)
-    if legend := left.get_legend():  # above the curves, with one entry for all that are dashed
-        lines = [
-            each
-            for each in legend.legend_handles
-            if isinstance(each, Line2D) and not each.is_dashed()
-        ]
-        lines.append(Line2D([], [], color=SOFT, linestyle="dashed", label="as recorded"))
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-        box_missing_glyphs(
-            *left.legend(handles=lines, ncols=3, fontsize=8, frameon=False, **place).texts
-        )
+    if legend := left.get_legend():  # above the curves
+        legend = left.legend(handles=legend.legend_handles, bbox_to_anchor=(1, 1), **_LEGEND)
+        box_missing_glyphs(*legend.texts)
     if MEASURES[comparison.measure].over_time:
         mark_clusters(left, comparison.clusters[comparison.clusters["term"] == term], feature)
     if right:
