@@ -57,7 +57,6 @@ class Areas(Outlined):
     spans: tuple[Spans, ...]
     times_ms: np.ndarray
     picture: Rect
-    margin: tuple[float, float] = (0, 0)
     key = None
 
     def __call__(self, footage: Footage) -> Maps:

@@ -1,7 +1,7 @@
 """The viewer's colours, and its overlays as a video."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, repeat
 from pathlib import Path
@@ -46,7 +46,7 @@ def write_movies(
     for clip in clips:
         groups = replay.groupings.get(by, ["everyone"]), replay.groups(clip, by)
         drawn = {
-            map_name(name): replace(by_clip[clip.name], margin=(0, 0))
+            map_name(name): by_clip[clip.name]
             for name, by_clip in areas.items()
             if by_clip[clip.name].spans
         }
