@@ -41,8 +41,7 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
     run, compared, measured, _, same_observers, earlier = replay.saved
     clips = replay.study.clips
     for each in filter(None, (compared, *earlier)):
-        if MEASURES[each.measure].over_time:
-            yield from _ranked(each, clips)
+        yield from _ranked(each, clips)
     if run:
         yield from _weights(run, clips)
     if measured:
