@@ -104,9 +104,7 @@ def map_name(feature: str, results: Results) -> str:
     if is_own(feature, results.provenance):
         is_area = results.dwell is not None and feature in set(results.dwell["feature"])
         return f"your area “{feature}”" if is_area else f"the {feature} map"
-    return (
-        "no map in particular" if feature == "uniform" else meaning(feature, results.divides_face)
-    )
+    return "unexplained gaze" if feature == "uniform" else meaning(feature, results.divides_face)
 
 
 def beats_chance(row: Mapping) -> bool:

@@ -67,7 +67,7 @@ def lag_findings(comparison: Comparison, term: str) -> list[str]:
     later, earlier, sign = _in_order(row)
     return [
         f"No lag of the whole gaze is significant: {later} is {_ms(abs(row['difference_ms']))} ms "
-        f"behind {earlier} ({_interval(row, sign)})."
+        f"behind {earlier} (uncorrected {_interval(row, sign)})."
     ]
 
 

@@ -98,7 +98,7 @@ def _handles(chart: Chart) -> list[Artist]:
         Line2D(
             [], [], color=c.colour, linestyle=c.dashes, linewidth=2, label=literal(label, letters)
         )  # type: ignore[arg-type]
-        for label, c in named.items()
+        for label, c in sorted(named.items(), key=lambda entry: entry[1].colour == SOFT)
     ]
     if any(curve.band and np.isfinite(curve.band).any() for curve in curves):
         handles.append(Patch(color=SOFT, alpha=_BAND_ALPHA, linewidth=0, label="95% band"))

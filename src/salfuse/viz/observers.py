@@ -100,7 +100,7 @@ def _draw_dots(axes: Axes, values: pd.DataFrame, means: pd.DataFrame) -> None:
         axes.scatter(index - 0.07 + _swarm(own, step), own, size, colour, alpha=0.7, linewidths=0)
         axes.vlines(index + 0.32, mean["low"], mean["high"], INK, linewidth=1.3)
         axes.plot(index + 0.32, mean["mean"], "_", color=INK, markersize=10, markeredgewidth=2)
-        labels.append(f"{literal(mean['group'], max(36 // len(means), 6))}\nn = {len(own)}")
+        labels.append(f"{literal(mean['group'], max(45 // len(means), 6))}\nn = {len(own)}")
     axes.set_xticks(range(len(means)), labels)
     box_missing_glyphs(*axes.get_xticklabels())
     axes.set_xlim(-0.55, len(means) - 0.45)
