@@ -72,7 +72,7 @@ class ErrorCorrection(NamedTuple):
         return cls(zeros, zeros, edge, probes, probed, probes)
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
-        return self._make(each[viewings] for each in self)
+        return ErrorCorrection(*(each[viewings] for each in self))
 
 
 def match_errors(
@@ -113,8 +113,8 @@ def match_errors(
     # have passes its uncertainty on to the spread between observers, where a test sees it.
     matched = cores.simulated(added, kept, edge, _DRAWS)
     probe = _PROBE_RATIO * (matched.variances + TARGET_DEG2)
-    step = bluntness(cores.simulated(added + probe, kept, edge, _DRAWS).variances)
-    step = max((step - bluntness(matched.variances))[known].mean(), _LEAST_STEP)
+    probed = bluntness(cores.simulated(added + probe, kept, edge, _DRAWS).variances)
+    step = max((probed - bluntness(matched.variances))[known].mean(), _LEAST_STEP)
     level = bluntness(np.maximum(matched.variances - behaviour, 0))
     # So is the uncertainty of where the error falls, which matters about as much as its size.
     doubt = 0.9 * edge_influence * np.ptp(design.fit(added.mean(axis=1))) / probe[known].mean()
@@ -221,7 +221,7 @@ def _skew_z(skews: np.ndarray, variances: np.ndarray, design: _Regression) -> np
     """Return (2,): how clearly, on each axis, the gaze that is wider there is more lopsided."""
     squares, by_chance = design.squares(skews)
     lopsided = np.abs(design.fit(skews) + skews[design.known].mean(axis=0))
-    is_wider = np.vecdot(lopsided, design.fit(variances - variances[:, ::-1]), axis=0) > 0
+    is_wider = (lopsided * design.fit(variances - variances[:, ::-1])).sum(axis=0) > 0
     return is_wider * np.sqrt(squares / np.maximum(by_chance, 1e-12))
 
 

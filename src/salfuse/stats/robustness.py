@@ -46,14 +46,14 @@ def support(tests: TermTests, effect: Effect) -> Support:
     units, among = tuple(names[unit] for unit in omitted), count if count < size else np.nan
     if len(tests.items) < 2:
         return Support(units, "", among)
-    values, without_item = refit.values(), []
+    values, without_item, everyone = refit.values(), [], np.ones((size, 1), bool)
     for index, item in enumerate(tests.items):
         own = refit.evidence(tests.evidence_by_item[index : index + 1]), *refit.values(index)
-        rests = (
+        rest, value, rival = (
             UnitSums(*map(np.subtract, whole, part)).responses(refit.contrast.within)
             for whole, part in zip((evidence, *values), own, strict=True)
         )
-        without_item.append((refit.lost(*rests, np.ones((size, 1), bool))[0], item.name))
+        without_item.append((refit.lost(rest, value, rival, everyone)[0], item.name))
     weakest, name = min(without_item)
     return Support(units, name if weakest < np.inf else "", among)
 
