@@ -270,7 +270,7 @@ def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     table = table.assign(covers=covers.where(table["truth"].notna() & table["low"].notna()))
     groups = table.assign(width=table["high"] - table["low"]).groupby(by, sort=False)
     means = groups[["cluster", "whole", "estimate", "rival", "truth", "width", "covers"]].mean()
-    kept = means["estimate"] / means["truth"].where(means["truth"].abs() > 0.01)
+    kept = means["estimate"] / means["truth"].where(means["truth"].abs() > 0.004)
     return means.assign(kept=kept, studies=groups.size()).astype(float)
 
 

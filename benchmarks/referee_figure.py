@@ -74,10 +74,10 @@ def dots(
 def main(results: str, picture: str) -> None:
     table = pd.read_csv(results)
     nulls = summary(table, ["test", "row"])
-    # Moving from one face to another changes neither the weight of faces nor dwell on them.
-    effects = summary(
-        table[(table["row"] != "other") | (table["set"] == "billiards")], ["test", "row"]
-    )
+    # An effect counts where it changes the target: one face for another does not, and the balls
+    # have too little gaze to lose.
+    on_balls = table["row"].str.startswith(("other", "ahead"))
+    effects = summary(table[on_balls == (table["set"] == "billiards")], ["test", "row"])
     plt.rcParams.update({"font.size": 9, "axes.titlelocation": "left", "axes.titleweight": "bold"})
     figure, axes = plt.subplot_mosaic("AB;AC", figsize=(10.5, 6.8), layout="constrained")
     dots(axes["A"], nulls, NULLS, ["whole", "cluster"], 5)
