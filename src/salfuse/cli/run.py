@@ -37,6 +37,7 @@ def run(
     overall = results.scores[results.scores["period"] == "all"]
     means = overall.groupby("scheme", sort=False)[["nss", "kld", "ig"]].mean()
     typer.echo(means.rename_axis(None).to_string(float_format="%.2f"))
+    typer.echo(f"Overview: {out / 'index.html'}")
     typer.echo(f"Report: {out / 'report.html'}")
 
 

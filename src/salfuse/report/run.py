@@ -141,9 +141,10 @@ def _remarks(chart: Chart) -> list[str]:
 
 
 def _features(results: Results) -> pd.DataFrame:
+    areas = set() if results.dwell is None else set(results.dwell["feature"])
     meanings = [
         words.map_name(name, results)
-        if is_own(name, results.provenance) and name in set(results.dwell["feature"])
+        if is_own(name, results.provenance) and name in areas
         else meaning(name, results.divides_face)
         for name in results.features
     ]

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from salfuse._utils.wording import percent
 from salfuse.viz.colours import INK, RULE, SOFT
 from salfuse.viz.drawings import Bars
-from salfuse.viz.style import WIDTH_IN, box_missing_glyphs, literal, new_figure
+from salfuse.viz.style import ABOVE_RIGHT, WIDTH_IN, box_missing_glyphs, literal, new_figure
 
 _BAR_IN, _MARGINS_IN = 0.3, 0.75
 
@@ -46,5 +46,4 @@ def _draw(axes: Axes, bars: Bars) -> None:
     axes.spines["bottom"].set_color(SOFT)
     axes.set_title(bars.title, loc="left", fontsize=10, fontweight="bold", color=INK)
     if axes.get_legend_handles_labels()[0]:
-        corner = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-        axes.legend(ncols=2, frameon=False, fontsize=9, **corner)
+        axes.legend(ncols=2, fontsize=9, **ABOVE_RIGHT)

@@ -95,9 +95,7 @@ def _handles(chart: Chart) -> list[Artist]:
             named[curve.label] = replace(curve, colour=SOFT)
     letters = 60 if len(named) <= 2 else 36
     handles: list[Artist] = [
-        Line2D(
-            [], [], color=c.colour, linestyle=c.dashes, linewidth=2, label=literal(label, letters)
-        )  # type: ignore[arg-type]
+        Line2D([], [], color=c.colour, ls=c.dashes, linewidth=2, label=literal(label, letters))
         for label, c in sorted(named.items(), key=lambda entry: entry[1].colour == SOFT)
     ]
     if any(curve.band and np.isfinite(curve.band).any() for curve in curves):

@@ -23,17 +23,18 @@ from salfuse.viz.comparison import (
 )
 from salfuse.viz.curves import chosen, map_label
 from salfuse.viz.drawings import grid_columns
-from salfuse.viz.style import WIDTH_IN, box_missing_glyphs, figure_of, fit_text, literal, new_figure
+from salfuse.viz.style import (
+    ABOVE_RIGHT,
+    WIDTH_IN,
+    box_missing_glyphs,
+    figure_of,
+    fit_text,
+    literal,
+    new_figure,
+)
 from salfuse.viz.timing import draw_timing
 
 _ROWS_OF_DOTS, _SWARM_WIDTH = 30, 0.56
-_LEGEND: Any = {
-    "loc": "lower right",
-    "ncols": 3,
-    "fontsize": 8,
-    "frameon": False,
-    "borderaxespad": 0,
-}
 
 
 def dotted_terms(comparison: Comparison) -> list[str]:
@@ -80,7 +81,7 @@ def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
     left, *right = np.ravel(figure.subplots(1, 1 + has_dots, width_ratios=[2, 1][: 1 + has_dots]))
     draw_groups(comparison, left, term, feature)
     if legend := left.get_legend():  # above the curves
-        legend = left.legend(handles=legend.legend_handles, bbox_to_anchor=(1, 1), **_LEGEND)
+        legend = left.legend(handles=legend.legend_handles, ncols=4, fontsize=8, **ABOVE_RIGHT)
         box_missing_glyphs(*legend.texts)
     if MEASURES[comparison.measure].over_time:
         mark_clusters(left, comparison.clusters[comparison.clusters["term"] == term], feature)

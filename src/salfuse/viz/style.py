@@ -12,6 +12,13 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.text import Text
 
 WIDTH_IN = 9.6
+ABOVE_RIGHT: Any = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
+    "borderaxespad": 0,
+    "frameon": False,
+}
+"""For a legend opposite a title."""
 _DPI = 130
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "salfuse", "savefig.bbox": "standard"}
 """Text stays text, ids are not random, and nothing is cropped."""

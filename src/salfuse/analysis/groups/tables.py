@@ -234,7 +234,8 @@ class _TermTables:
         return table[[*_OVERALL, *table.columns.drop(_OVERALL)]]
 
     def _row(self, effect: Effect, with_support: bool) -> dict[str, Any]:
-        row = dict(zip(("first", "second"), effect.pair, strict=True)) | dict.fromkeys(_SUPPORT, "")
+        row: dict[str, Any] = dict(zip(("first", "second"), effect.pair, strict=True))
+        row |= dict.fromkeys(_SUPPORT, "")
         row["robust_among"] = np.nan
         if effect.p_corrected <= ALPHA and with_support:
             units, clip, row["robust_among"] = support(self.tests, effect)
