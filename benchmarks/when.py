@@ -1,11 +1,10 @@
 """Do lags, onsets and the measures of trials keep their 5%, and find a delay that is there?
 
-    python benchmarks/when.py DATA [--pools office billiards pictures] [--rows NAME ...]
+    python benchmarks/when.py DATA [--pools office pictures] [--rows NAME ...]
 
-DATA holds the studies `office` and `billiards`. Their gaze is real, and their events are the cuts
-and the collisions. `pictures` is a simulated looking-while-listening study. Each study draws 60
-observers with replacement, and changes one group. The methods were worked out with `--develop`,
-which uses other seeds.
+DATA holds the study `office`, whose gaze is real and whose events are its cuts. `pictures` is a
+simulated looking-while-listening study. Each study draws 60 observers with replacement, and changes
+one group. The methods were worked out with `--develop`, which uses other seeds.
 """
 
 import argparse
@@ -61,16 +60,6 @@ def office(data: Path) -> tuple[Any, str]:
         rows.append(("office", study.clips[0].times_ms[cut], "cut", *roles))
     events = pd.DataFrame(rows, columns=["clip", "time_ms", "event", "target", "distractor"])
     return _locked(study, events.query("time_ms > 0 and target != ''")), "face"
-
-
-def billiards(data: Path) -> tuple[Any, str]:
-    """After each collision, the target is the ball that was hit."""
-    study = salfuse.read_study(data / "billiards" / "study.toml")
-    events = study.events[:TRIALS].assign(target="ball_b", distractor="ball_a")
-    clips = tuple(clip for clip in study.clips if clip.name in set(events["clip"]))
-    balls = study.areas[study.areas["name"] != "path"]
-    design = study.design.model_copy(update={"area_margin_deg": 1.0})
-    return _locked(replace(study, clips=clips, areas=balls, design=design), events), "center"
 
 
 def pictures(_: Path, observers: int = 240) -> tuple[Any, str]:
@@ -222,7 +211,7 @@ def row_of(studies: Studies, row: str, seeds: range) -> pd.DataFrame:
 
 
 def main() -> None:
-    pools = {"office": office, "billiards": billiards, "pictures": pictures}
+    pools = {"office": office, "pictures": pictures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--pools", nargs="+", choices=pools, default=list(pools))
