@@ -1,6 +1,6 @@
 """How well each observer was tracked: its tables, and the correction that `measure` makes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,6 +67,9 @@ def with_observer_offsets(alignment: Alignment, gaze: StudyGaze) -> Alignment:
     table = alignment.table.copy()
     rows = (table["level"] == "observer") & ~table["shift_flagged"].astype(bool)
     if rows.any():
+        seen = set(gaze.viewings["clip"])  # a check also takes clips that nobody's gaze fits
+        clips = tuple(clip for clip in gaze.study.clips if clip.name in seen)
+        gaze = replace(gaze, study=replace(gaze.study, clips=clips))
         offsets = gaze.cores(gaze.observers).offsets.round(2)
         numbers = pd.Index(gaze.viewings["observer"].unique()).get_indexer(table["name"][rows])
         table.loc[rows, ["right_deg", "down_deg"]] = offsets[numbers]
