@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,3 +85,11 @@ def test_in_measure_and_compare_it_holds_nobodys_gaze():
     own = overall.set_index("feature").loc["previous_shot"]
     assert (own["first"], own["second"]) == ("corner", "spot")
     assert own["recorded_first"] < 0.03 < 0.08 < own["recorded_second"]
+
+
+@pytest.mark.parametrize("features", ["light,previous_shot", "conversation,previous_shot"])
+def test_it_goes_with_maps_that_wait_for_speech(small_study, features):
+    study = salfuse.read_study(small_study)
+    study = replace(study, clips=tuple(replace(clip, cuts_ms=(600.0,)) for clip in study.clips))
+    present = salfuse.run(study, features=features, jobs=1).trust.groupby("feature")["present"]
+    assert present.mean()["previous_shot"] == pytest.approx(0.25, abs=0.05)

@@ -22,7 +22,7 @@ from salfuse.features.people.roles import needs_speech
 from salfuse.features.people.speech import FaceRows, LipActivity, speaks
 from salfuse.features.people.tracking import PRESENCE
 from salfuse.maps.by_chunk import by_chunk, find_cuts
-from salfuse.maps.catalogue import roles
+from salfuse.maps.catalogue import PREVIOUS_SHOT, roles
 from salfuse.maps.face_tracks import ShownFaces, shown_faces
 from salfuse.maps.plan import Plan
 from salfuse.maps.stack import Chunk, Stack
@@ -88,6 +88,7 @@ def find_speakers(plan: Plan, workers: Workers) -> Plan:
 
     def first_pass(chunk: Chunk) -> partial[np.ndarray]:
         made = {name: each for name, each in chunk.extractors.items() if not needs_speech(each)}
+        made.pop(PREVIOUS_SHOT, None)  # it is never cached, and would mix maps that must wait
         if lips := plan.speech_sources[chunk.source.name].lips:
             made["*lips"] = lips
         return partial(find_cuts, replace(chunk, extractors=made))
