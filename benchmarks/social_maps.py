@@ -81,12 +81,15 @@ def dwell_rows(study: Dataset, table: pd.DataFrame, frames: range) -> None:
     for name, own in shapes.items():
         outlines = gather(clip.frames, [(table["frame"].to_numpy(), own)])
         seen = [gaze.between(stack.chunk.start, stack.chunk.stop) for stack in parts]
-        ours = [s.inside(name, g.frame, g.x, g.y) for s, g in zip(parts, seen, strict=True)]
+        ours = [
+            dwell.inside(s.outlines(name), g.frame, g.x, g.y)
+            for s, g in zip(parts, seen, strict=True)
+        ]
         inside = {"ours": np.concatenate(ours), "true": outlines.inside(gaze.frame, gaze.x, gaze.y)}
-        dwell = pd.DataFrame(inside)[used].groupby(gaze.viewing[used]).mean()
-        means = dwell.groupby(study.viewings["group"]).mean()
+        shares = pd.DataFrame(inside)[used].groupby(gaze.viewing[used]).mean()
+        means = shares.groupby(study.viewings["group"]).mean()
         cells = [f"{means.loc['ASD', each]:.1%}, {means.loc['TD', each]:.1%}" for each in inside]
-        row(f"`{name}`", f"{frames[0]} to {frames[-1]}", f"{dwell.corr().iloc[0, 1]:.3f}", *cells)
+        row(f"`{name}`", f"{frames[0]} to {frames[-1]}", f"{shares.corr().iloc[0, 1]:.3f}", *cells)
 
 
 def body_iou(study: Dataset, path: Path) -> float:

@@ -109,7 +109,7 @@ def _summed(scores: Scores, pooling: csr_array, scorer: Scorer, centre: bool) ->
     pooling, showing, found = pooling[bins], scorer.showing, scores.means()
     means = found.copy()
     if scorer.means is not None:
-        seen = scores.exists.any(axis=(0, 2))[:, None] & np.isfinite(scorer.means)
+        seen = np.expand_dims(scores.exists.any(axis=(0, 2)), 1) & np.isfinite(scorer.means)
         np.copyto(means[:, : seen.shape[1]], scorer.means, "same_kind", seen)
     if centre or scorer.means is not None:
         scores.subtract((found if centre else found - means)[:, None])
