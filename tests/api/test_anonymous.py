@@ -254,3 +254,24 @@ def test_numbers_as_names_leave_counts_and_clips_alone(watched):
     hidden = pseudonyms.study().viewings["observer"][1]
     notes = ["2 of 6 viewings of '1' are short.", "Observer '2' blinked."]
     assert pseudonyms.sentences(notes) == (notes[0], f"Observer {hidden!r} blinked.")
+
+
+def test_the_ids_of_given_faces_stay_hidden_as_speakers_and_as_targets(small_study, tmp_path):
+    folder = shutil.copytree(small_study.parent, tmp_path / "study")
+    clips = pd.read_csv(folder / "clips.csv")
+    ids, box = ["marker one", "marker two"], {"y": 40, "width": 60, "height": 80}
+    faces = pd.DataFrame({"name": "face", "id": ids, "x": [40, 200], **box})
+    faces.to_csv(folder / "two.csv", index=False)
+    clips.drop(columns="faces").to_csv(folder / "clips.csv", index=False)
+    speech = pd.DataFrame({"id": ids, "start_ms": [0, 600], "end_ms": [600, 1200]})
+    speech.merge(clips[["clip"]], how="cross").to_csv(folder / "speaking.csv", index=False)
+    study, out = folder / "study.toml", tmp_path / "out"
+    clock = '[analysis]\nclock = "event"\nevent = "turn"\nbefore_ms = 200\nafter_ms = 600\n'
+    top = 'areas = "two.csv"\nspeaking = "speaking.csv"\n'
+    study.write_text(top + study.read_text(encoding="utf-8") + clock, encoding="utf-8")
+    how = {"anonymous": True, "jobs": 1}
+    salfuse.run(study, out, features="speaker,center", **how)
+    found = salfuse.measure(study, out, features="speaker,center", **how)
+    salfuse.view(study, out, **how)
+    assert "preference" in set(found.observations["measure"])
+    assert not leaks(out)
