@@ -44,6 +44,7 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
         if found[command] is None and not older.missing_tables(folder, command):
             found[command] = read(folder)
     found = {command: result for command, result in found.items() if result}
+    latest_name = found["compare"].name if "compare" in found else None
     staleness, notes, same_observers = Staleness(study), [], set()
     for command, result in list(found.items()):
         if obstacle := _obstacle(result, study, anonymous):
@@ -69,7 +70,7 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
             )
     latest, earlier = found.get("compare"), []
     for other in filter(None, map(comparison.read_saved, shelved(folder))):
-        if (latest and other.name == latest.name) or not MEASURES[other.measure].over_time:
+        if other.name == latest_name or not MEASURES[other.measure].over_time:
             continue
         name = "an earlier comparison" if anonymous else f"the comparison {other.name}"
         if obstacle := _obstacle(other, study, anonymous):

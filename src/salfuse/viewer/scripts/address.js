@@ -14,8 +14,8 @@
    * address at all, the page opens on the main finding.
    * @param {Study} study
    */
-  function readAddress(study) {
-    const given = new URLSearchParams(location.hash.slice(1));
+  function readAddress(study, hash) {
+    const given = new URLSearchParams(hash.slice(1));
     for (const [key, usual] of Object.entries(defaults(study))) {
       const text = given.get(key) ?? String(usual);
       const read = {
@@ -32,7 +32,7 @@
     if (view.by && !isGrouping(view.by))
       view.by = view.by.split(":").find(isGrouping) ?? study.opening.by;
     if (given.has("result")) openResult(study, given);
-    else if (!location.hash) openMainFinding(study);
+    else if (!hash) openMainFinding(study);
   }
 
   /** @param {Study} study */

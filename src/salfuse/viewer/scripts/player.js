@@ -202,9 +202,10 @@
     if (moment) savePicture(study, moment);
   }
 
-  function openAddress() {
+  /** By the time of its event, the page may have written its former view over a new address. */
+  function openAddress({ newURL }) {
     pause();
-    readAddress(study);
+    readAddress(study, new URL(newURL).hash);
     isLoading = true;
     return change({});
   }
@@ -280,7 +281,7 @@
     listenToTimeline(go);
     listenToZoom(refresh);
     editor?.start({ refresh, pause, change, go });
-    await openAddress();
+    await openAddress({ newURL: location.href });
     new ResizeObserver(refresh).observe(byId("stage"));
     tick();
   }
