@@ -12,7 +12,7 @@ import numpy as np
 
 from salfuse.fusion.components import allocate
 from salfuse.fusion.em import fit_choices, fit_em
-from salfuse.fusion.grid import Points
+from salfuse.fusion.grid import Points, normalise
 
 PRIOR_POINTS = 1.5
 """The prior counts as so many points, times the root of the frame's: the noise grows as that."""
@@ -66,22 +66,24 @@ class Mixtures:
     @cached_property
     def pooled(self) -> np.ndarray:
         """(frames, maps): the prior's mean. `rivals` share their total as the frame's gaze does."""
+        if self._merged is None:
+            return self._by_choice_set
         merged, shares = self._merged
         weights = merged._by_choice_set.copy()
-        if shares is not None:
-            weights[:, self.rivals] = weights[:, self.rivals[:1]] * shares
+        weights[:, self.rivals] = weights[:, self.rivals[:1]] * shares
         return weights
 
     @cached_property
-    def _merged(self) -> tuple["Mixtures", np.ndarray | None]:
-        """Make the `rivals` components of the first of them. Also return their shares by frame."""
+    def _merged(self) -> tuple["Mixtures", np.ndarray] | None:
+        """Make the `rivals` components of the first, with their shares. None if they never meet."""
         if not (self.present[:, self.rivals].sum(axis=1) > 1).any():
-            return self, None
+            return None
         prior = self._by_choice_set[:, self.rivals] + _LEAST_RIVAL * self.present[:, self.rivals]
-        prior /= np.maximum(prior.sum(axis=1, keepdims=True), 1e-30)
+        prior = normalise(prior)
         found = allocate(self.likelihoods[:, self.rivals], prior, Points(self.starts, self.frame))
         others = self.among(~np.isin(range(self.present.shape[1]), self.rivals))
-        merged = others.with_map(self.rivals[0], found.likelihoods.sum(axis=1), prior.any(axis=1))
+        present = prior.sum(axis=1) > 0
+        merged = others.with_map(self.rivals[0], found.likelihoods.sum(axis=1), present)
         return merged, found.shares
 
     @cached_property
@@ -141,7 +143,7 @@ class Mixtures:
 
     def log_likelihoods(self) -> np.ndarray:
         """Return each point's log density under `pooled`, over the uniform one, in nats."""
-        merged = self._merged[0]
+        merged = self._merged[0] if self._merged else self
         return np.log(np.vecdot(merged.likelihoods, merged._by_choice_set[self.frame]))
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from salfuse._utils.errors import InputError
 from salfuse._utils.long_form import by_label, long_table
@@ -19,7 +18,7 @@ from salfuse.analysis.weights.tables import independent_means
 from salfuse.fusion.frame_metrics import METRICS
 from salfuse.fusion.trajectory import as_shares
 from salfuse.maps.catalogue import CATALOGUE, PAPER, ROLE_AREAS, WHOLE_FACE, factors, own_maps
-from salfuse.stats.intervals import over_samples
+from salfuse.stats.intervals import half_width, over_samples
 from salfuse.stats.means import finite_mean, pool
 from salfuse.study.clock import period_names
 
@@ -233,7 +232,7 @@ def pooled_curves(curves: pd.DataFrame, title: str) -> pd.DataFrame:
 
 def with_t_band(curves: pd.DataFrame) -> pd.DataFrame:
     """Add `low` and `high`, the 95% interval of a share's `mean` over `n` clips."""
-    margin = curves["sem"] * stdtrit((curves["n"] - 1).where(curves["n"] > 1), 0.975)
+    margin = half_width(curves["sem"].to_numpy(float) ** 2, curves["n"].to_numpy(float) - 1)
     low, high = curves["mean"] - margin, curves["mean"] + margin
     return curves.assign(low=low.clip(lower=0), high=high.clip(upper=1))
 
