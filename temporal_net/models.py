@@ -29,7 +29,7 @@ def require_torch() -> None:
     if missing := [name for name in ("torch", "timm", "safetensors") if not find_spec(name)]:
         raise InputError(
             f"TempSAL's network needs {', '.join(missing)}. "
-            'In the salfuse folder, run: pip install ".[temporal]"'
+            'In the salfuse folder, run: pip install -e ".[temporal]"'
         )
 
 

@@ -19,7 +19,7 @@ def sam_files() -> tuple[Path, Path]:
     if missing := [name for name in ("torch", "transformers") if not find_spec(name)]:
         raise InputError(
             f"Following needs {' and '.join(missing)}. "
-            'In the salfuse folder, run: pip install ".[follow]"'
+            'In the salfuse folder, run: pip install -e ".[follow]"'
         )
     try:
         what = f"The network {SAM}"

@@ -291,7 +291,7 @@ def test_flow_carries_a_silhouette_with_its_thing():
 
 def test_without_the_extra_it_says_what_to_install(folder, monkeypatch):
     monkeypatch.setattr("salfuse.temporal_net.sam_model.find_spec", lambda name: None)
-    with pytest.raises(salfuse.InputError, match=r"pip install \"\.\[follow\]\""):
+    with pytest.raises(salfuse.InputError, match=r"pip install -e \"\.\[follow\]\""):
         followed(folder, seed(RED, 0), device="cuda:9")
 
 

@@ -290,7 +290,7 @@ def test_without_its_extra_follow_says_what_to_install(small_folder, connect, mo
     monkeypatch.delitem(sys.modules, "salfuse.temporal_net.sam", raising=False)
     client = connect(small_folder(video=True), features="none")
     reply = client.request(f"{client.root}/follow", {"areas": [TOY]})[1]
-    assert 'pip install ".[follow]"' in json.loads(reply)["error"]
+    assert 'pip install -e ".[follow]"' in json.loads(reply)["error"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")

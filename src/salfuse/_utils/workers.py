@@ -48,7 +48,7 @@ class Workers:
             raise InputError(f"jobs cannot be {self.jobs}. Give 1 or more, or leave it out.")
         if self.scheduler and not find_spec("distributed"):
             raise InputError(
-                'A scheduler needs Dask. In the salfuse folder: pip install ".[cluster]"'
+                'A scheduler needs Dask. In the salfuse folder: pip install -e ".[cluster]"'
             )
 
     def warm_up(self, module: str) -> None:

@@ -172,7 +172,7 @@ def test_without_torch_slices_work_and_models_say_what_to_install(generated, tmp
     result = run_python(code, "tempsal", "train", generated, "--out", tmp_path)
     assert result.stdout.split()[0] == "2400"
     assert result.returncode == 1
-    assert 'pip install ".[temporal]"' in result.stderr and "Traceback" not in result.stderr
+    assert 'pip install -e ".[temporal]"' in result.stderr and "Traceback" not in result.stderr
 
 
 def test_offline_and_without_the_encoder_no_connection_is_tried(torch, generated, tmp_path):
