@@ -12,14 +12,16 @@ SYNTHETIC = (
     "This study is synthetic: its videos are drawn and its observers are simulated from known "
     "weights. It tests the method, and says nothing about how people look."
 )
+MADE_UP, MUCH_LOST = "these data are synthetic", "much gaze is lost"
+MISALIGNED = "gaze and video may not line up"
 _MUCH_LOSS = 0.25
 
 
 def note_cautions(notes: Sequence[str]) -> list[Caution]:
     """Pick out of a report's notes those that put its numbers in doubt."""
     kinds = {
-        SYNTHETIC: ("these data are synthetic", 0),
-        AGAINST_VIDEO: ("gaze and video may not line up", 0),
+        SYNTHETIC: (MADE_UP, 0),
+        AGAINST_VIDEO: (MISALIGNED, 0),
         AGAINST_OTHERS: ("some observers' gaze may be shifted or late", 2),
     }
     return [
@@ -37,4 +39,4 @@ def loss_cautions(quality: pd.DataFrame) -> list[Caution]:
         f"The viewings that are used have no gaze in {percent(loss)} of their frames. Results "
         "cannot know where people looked then."
     )
-    return [Caution(clause="much gaze is lost", details=[detail], gravity=2)]
+    return [Caution(clause=MUCH_LOST, details=[detail], gravity=2)]

@@ -15,7 +15,7 @@ from salfuse.analysis.observers.dwell import areas_table, mean_dwell
 from salfuse.analysis.summaries import mean_quality
 from salfuse.io.tables import write_table
 from salfuse.quality.displacement import Profile
-from salfuse.report.cautions import loss_cautions, note_cautions
+from salfuse.report.cautions import MISALIGNED, loss_cautions, note_cautions
 from salfuse.report.findings import shot_counts
 from salfuse.report.flags import Findings, with_places_and_times
 from salfuse.report.headlines import Caution, Digest
@@ -31,6 +31,10 @@ PAGE = "check.html"
 FILES = (PAGE, "gaze.csv", "data_quality.csv", "alignment.csv")
 _OVERLAYS = 3
 _STILLS_ON_PAGE = 40
+_PROFILE = (
+    "How well all gaze fits the contrast, motion and faces of the videos, if it is taken to be "
+    "misplaced or late. Aligned gaze peaks near the cross, and within about 300 ms after its frame."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,7 @@ class CheckReport:
             "problems": self.problems,
             "anonymous": self.anonymous,
             "profile": profile and folder / "alignment.svg",
+            "profile_caption": _PROFILE,
             "stills": dict(list(stills.items())[:_STILLS_ON_PAGE]),
             "movies": {name: path.name for name, path in movies.items()},
             "areas": mean_dwell(areas_table(self.study), ["feature"]),
@@ -81,10 +86,15 @@ class CheckReport:
             "means": {by: mean_quality(found.quality, by) for by in ("observer", "clip")},
         }
         write_page("check.html", folder / PAGE, context)
-        self._digest(found).save(folder, "check")
+        self._digest(found, bool(profile)).save(folder, "check")
 
-    def _digest(self, found: Findings) -> Digest:
+    def _digest(self, found: Findings, has_profile: bool) -> Digest:
         cautions = [*note_cautions([*found.flags, *found.notes]), *loss_cautions(found.quality)]
+        if has_profile and len(found.alignment.query("level == 'study' and flag != ''")):
+            drawn = {"figure": "alignment.svg", "caption": _PROFILE}
+            cautions = [
+                c.model_copy(update=drawn) if c.clause == MISALIGNED else c for c in cautions
+            ]
         if self.problems:
             clause = "this study cannot be analysed yet"
             cautions.insert(0, Caution(clause=clause, details=list(self.problems), gravity=0))

@@ -21,16 +21,35 @@ from salfuse.maps.plan import Plan
 from salfuse.quality.matching import FIXATION_MS
 from salfuse.report import timing
 from salfuse.report.cautions import SYNTHETIC
-from salfuse.report.comparison_digest import MainFinding, cautions, main_finding, title
-from salfuse.report.differences import Row, claim, interval_text, period, size_text, subject
+from salfuse.report.comparison_digest import (
+    MainFinding,
+    cautions,
+    main_finding,
+    other_claims,
+    title,
+)
+from salfuse.report.differences import (
+    Row,
+    claim,
+    contrast_text,
+    direction,
+    evidence_text,
+    kind_of,
+    period,
+    sides,
+    size_text,
+    subject,
+    term_name,
+)
 from salfuse.report.headlines import Digest, Headline
 from salfuse.report.links import difference_link
 from salfuse.report.measures import QUALITY_NAMES, measure_sentences
 from salfuse.report.methods import Methods
-from salfuse.report.page import shown, write_page
+from salfuse.report.page import p_text, shown, write_page
 from salfuse.stats.clusters import THRESHOLD_Z
 from salfuse.stats.permutations import ALPHA
 from salfuse.study.dataset import Dataset
+from salfuse.viz.curves import short_name
 
 PAGE = "comparison.html"
 FILES = (*analysis.FILES, PAGE)
@@ -39,6 +58,17 @@ TRUSTED_ERROR_DEG = 2.0
 """Up to this difference in error, the matching is known to keep false findings to chance."""
 _NOTABLE = {"offset_deg": 0.3, "jitter_deg": 0.3, "error_deg": 0.3, "data_loss": 0.05}
 _MOST_FINDINGS, _MOST_RECORDED, _MOST_FIGURES = 6, 2, 4
+_CAPTIONS = {
+    "margins": (
+        "The differences with other margins around all areas, with 95% intervals. A filled dot is "
+        "significant."
+    ),
+    "tracking": "Each observer's tracking as recorded, where it differs. Lines are medians.",
+}
+_IN_UNITS = (
+    *("first_value", "second_value", "difference", "low", "high"),
+    *("if_behaviour", "recorded_difference"),
+)
 
 
 def in_words(
@@ -68,28 +98,35 @@ def in_words(
 
 def findings(comparison: Comparison) -> list[str]:
     """Describe, term by term, the differences whose family-wise p is significant."""
-    return [line for line, _ in _linked_findings(comparison)]
+    by_term = _linked_findings(comparison)
+    lead_in = "{}: " * (len(by_term) > 1)
+    return [lead_in.format(term) + line for term, own in by_term.items() for line, _ in own]
 
 
-def _linked_findings(comparison: Comparison) -> list[tuple[str, str]]:
-    """Each has its address in the viewer, or "". The main finding comes first."""
-    terms, lines = comparison.terms.drop_duplicates("term"), []
+def _linked_findings(comparison: Comparison) -> dict[str, list[tuple[str, str]]]:
+    """By term. Each has its address in the viewer, or "". The main finding comes first."""
+    terms, found = comparison.terms.drop_duplicates("term"), {}
     main = main_finding(comparison)
     for term in sorted(terms.to_dict("records"), key=lambda row: row["term"] != main.row["term"]):
-        lead_in = (
-            term["term"].replace(":", " \N{MULTIPLICATION SIGN} ") + ": " if len(terms) > 1 else ""
-        )
         lags, onsets = (
             of(comparison, term["term"]) for of in (timing.lag_findings, timing.onset_findings)
         )
         own = [*_term_findings(comparison, term), *((line, "") for line in (*onsets, *lags))]
-        lines += [(lead_in + line, link) for line, link in own]
-    return sorted(lines, key=lambda line: main.sentence not in line[0])
+        found[term_name(term["term"])] = sorted(own, key=lambda line: main.sentence not in line[0])
+    return found
+
+
+def _of_what_shows(comparison: Comparison, table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out areas that never show, as faces do not in many studies."""
+    curves = comparison.curves
+    never = set(curves["feature"]) - set(curves["feature"][curves["mean"].notna()])
+    return table if never == set(curves["feature"]) else table[~table["feature"].isin(never)]
 
 
 def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     clusters, overall = (
-        t[t["term"] == term["term"]] for t in (comparison.clusters, comparison.overall)
+        _of_what_shows(comparison, t[t["term"] == term["term"]])
+        for t in (comparison.clusters, comparison.overall)
     )
     unknown = overall["difference"].isna()
     if unknown.all():
@@ -127,22 +164,21 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
             .head(_MOST_FINDINGS)
             .to_dict("records")
         ):
-            sign = np.sign(row["recorded_difference"])
             text = (
                 f"As recorded, {subject(comparison, row['feature'])} differs: "
-                f"{_recorded(comparison, term, row)} (p = {row['recorded_p']:.2g}). But the data "
-                "cannot separate that from tracking quality: with tracking made equal, the "
-                f"difference is {size_text(comparison, row['difference'] * sign)} "
-                f"({interval_text(comparison, row, sign)}p = {row['p_corrected']:.2g})."
+                f"{_recorded(comparison, term, row)} ({p_text(row['recorded_p'])}). But the data "
+                "cannot separate that from tracking quality: with tracking made equal, "
+                f"{contrast_text(comparison, row)} is "
+                f"{size_text(comparison, abs(row['difference']))} "
+                f"({evidence_text(comparison, row)})."
             )
             lines.append((text + _if_behaviour(comparison, row), difference_link(row, comparison)))
         lines += _only_as_recorded(comparison, term["term"], clusters)[:_MOST_RECORDED]
         for row in overall.query("recorded_p > @ALPHA < p_corrected").to_dict("records"):
             if text := _if_behaviour(comparison, row):
                 what = subject(comparison, row["feature"])
-                lines.append(
-                    (f"No difference in {what} is certain.{text}", difference_link(row, comparison))
-                )
+                text = f"{what[0].upper()}{what[1:]} does not differ significantly.{text}"
+                lines.append((text, difference_link(row, comparison)))
     return lines
 
 
@@ -181,7 +217,7 @@ def _only_as_recorded(
         if not ((alike["start_ms"] < row["end_ms"]) & (alike["end_ms"] > row["start_ms"])).any():
             text = (
                 f"As recorded, {subject(comparison, row['feature'])} differs "
-                f"{period(comparison, row)} (p = {row['p']:.2g}), but not "
+                f"{period(comparison, row)} ({p_text(row['p'])}), but not "
                 "with tracking made equal."
             )
             lines.append((text, difference_link(row, comparison)))
@@ -195,9 +231,10 @@ def _if_behaviour(comparison: Comparison, row: Row) -> str:
     if not apart > (row.get("high", np.nan) - row.get("low", np.nan) - apart) / 2:
         return ""
     return (
-        " The gaze is also shifted a little, which can be calibration or a way of looking. If it "
-        f"is the latter, {row['first']} less {row['second']} is {size_text(comparison, other)}, "
-        f"and not {size_text(comparison, row['difference'], False)}; the interval holds both."
+        " One group's gaze is also shifted a little, which can be calibration or a way of looking. "
+        f"If it is the latter, {contrast_text(comparison, row)} is "
+        f"{size_text(comparison, other * direction(row))}, and not "
+        f"{size_text(comparison, abs(row['difference']), False)}; the interval holds both."
     )
 
 
@@ -228,11 +265,11 @@ def _robustness(row: Row, unit: str, clips: int) -> str:
 
 def _recorded(comparison: Comparison, term: Row, row: Row) -> str:
     if term["kind"] != "groups":
-        return size_text(comparison, abs(row["recorded_difference"]))
+        return size_text(comparison, row["recorded_difference"] * direction(row))
     spec, scale, suffix, _ = MEASURES[comparison.measure].unit
     return " against ".join(
         f"{shown(row[f'recorded_{s}'], spec)}{suffix * (scale == 1)} in {row[s]}"
-        for s in ("first", "second")
+        for s in sides(row)
     )
 
 
@@ -264,12 +301,12 @@ def tracking_notes(comparison: Comparison) -> list[str]:
         names = [QUALITY_NAMES[name][0].lower() for name in measures if name != "data_loss"]
         if names and units[term] == "observer":
             notes.append(
-                f"Tracking goes with {term}: {joined(names)}. That can pass for a way of looking, "
-                "so every curve and test is of gaze made equal in offset and scatter."
+                f"Tracking differs by {term}, in {joined(names)}. That can pass for a way of "
+                "looking, so every curve and test is of gaze made equal in offset and scatter."
             )
         if "data_loss" in set(measures):
             notes.append(
-                f"Data loss goes with {term}. The tests allow for the amount of gaze, but cannot "
+                f"Data loss differs by {term}. The tests allow for the amount of gaze, but cannot "
                 "know where people looked while it was lost."
             )
     return notes
@@ -322,7 +359,7 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
     """Write `FILES` and the figures to `folder`, and again to their own folder in `kept`."""
     from salfuse.viz import comparison as viz  # matplotlib is slow to import
     from salfuse.viz.margins import draw_margins
-    from salfuse.viz.observers import dotted_terms, draw_finding, draw_observers
+    from salfuse.viz.observers import dotted_terms, draw_finding, draw_observers, draw_tracking
     from salfuse.viz.timing import draw_timing
 
     figures, drawn = (
@@ -360,6 +397,8 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
     drawings |= {s: partial(draw_observers, comparison, None, t, None) for s, t in dots.items()}
     main = main_finding(comparison)
     drawings[_MAIN_FIGURE] = partial(draw_finding, comparison, main.row)
+    if panels := _tracking_panels(comparison):
+        drawings["comparison_tracking"] = partial(draw_tracking, comparison, panels)
     stamp = "synthetic data" * (SYNTHETIC in comparison.notes)
     tasks = [
         Task(f"Figure {stem!r}", partial(viz.save_drawn, draw, figures / stem, stamp))
@@ -367,10 +406,16 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
     ]
     workers.run("Figures", tasks, meanwhile=lambda: analysis.write_comparison(comparison, folder))
     bins, step = viz.drawn_bins(comparison)
+    own, measure = f"{shelf.FOLDER}/{comparison.name}", MEASURES[comparison.measure]
     context = {
         "comparison": comparison,
         "findings": _linked_findings(comparison),
-        "meaning": MEASURES[comparison.measure].meaning,
+        "measure": measure,
+        "term_name": term_name,
+        "readable": partial(_readable, comparison),
+        "captions": _CAPTIONS,
+        "drawn": drawings,
+        "counts_clips": viz.counts_clips(comparison),
         "sizes": [
             f"{group or term}: {counted(size, unit)}"
             for term, unit, group, size in comparison.terms[
@@ -380,11 +425,11 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
         ],
         "figures": figures,
         "title": title(comparison),
-        "main_caption": _caption(comparison, main),
-        "dots": dots,
-        "spec": ",.0f" if MEASURES[comparison.measure].unit.suffix == " ms" else ".3f",
+        "main_caption": _caption(comparison, main, step),
+        # The main figure of one value for each observer is their dots already.
+        "dots": dots if measure.over_time or len(comparison.overall) > 1 else {},
         "is_timed": is_timed,
-        "over_time": MEASURES[comparison.measure].over_time,
+        "over_time": measure.over_time,
         "whole_period": timing.whole_period(comparison),
         "groups": groups,
         "differences": {
@@ -395,7 +440,6 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
         "shortened": bins < comparison.curves["time_ms"].nunique(),
         "quality": dict(map(_quality, comparison.quality.groupby("term", sort=False))),
     }
-    own = f"{shelf.FOLDER}/{comparison.name}"
     shutil.copytree(folder, kept / own)
     write_page(PAGE, folder / PAGE, context)
     write_page(PAGE, kept / own / PAGE, context | {"top": "../../"})
@@ -404,37 +448,72 @@ def write_report(comparison: Comparison, folder: Path, kept: Path, workers: Work
         sentence=main.sentence,
         section="summary",
         figure=f"{own}/figures/{_MAIN_FIGURE}.svg",
-        caption=_caption(comparison, main),
+        caption=_caption(comparison, main, step),
         watch=main.watch,
+        scope=f", in the category “{name}”" if (name := comparison.question.category) else "",
+        others=other_claims(comparison, main),
     )
+    doubts = {
+        name: {"figure": f"{own}/figures/comparison_{name}.svg", "caption": caption}
+        for name, caption in _CAPTIONS.items()
+        if f"comparison_{name}" in drawings
+    }
     digest = Digest(
         page=f"{own}/{PAGE}",
         title=title(comparison),
         gist=main.sentence,
         headlines=[headline],
-        cautions=cautions(comparison, main, tracking_notes(comparison)),
+        cautions=cautions(comparison, main, tracking_notes(comparison), doubts),
     )
     digest.save(folder, "compare")
     digest.save(kept, f"compare {comparison.name}")
 
 
-def _caption(comparison: Comparison, main: MainFinding) -> str:
-    """Describe what `draw_finding` shows."""
+def _caption(comparison: Comparison, main: MainFinding, step: int) -> str:
+    """Describe what `draw_finding` shows, with `step` bins to a point."""
     row, over_time = main.row, MEASURES[comparison.measure].over_time
     if "kind" in row:
         return "Onsets and lags, with their 95% intervals."
-    kind = comparison.terms["kind"][comparison.terms["term"] == row["term"]].iloc[0]
-    what = subject(comparison, row["feature"])
-    text = f"{what[0].upper()}{what[1:]}, by {row['term']}, with 95% intervals."
-    if kind == "interaction":
-        text = f"The interaction {row['term']} in {what}, with its 95% interval."
+    what, term = subject(comparison, row["feature"]), term_name(row["term"])
+    text = f"{what[0].upper()}{what[1:]}, by {term}, with 95% intervals."
+    if kind_of(comparison, row) == "interaction":
+        text = f"The interaction {term} in {what}, with its 95% interval."
     if over_time:
-        text += " Any significant stretch of time is yellow; dashed lines are as recorded."
+        clusters = comparison.clusters
+        clusters = clusters[
+            (clusters["term"] == row["term"]) & (clusters["feature"] == row["feature"])
+        ]
+        text += " A significant stretch of time is yellow." * bool((clusters["p"] <= ALPHA).any())
+        text += " Dashed lines are as recorded."
+        if step > 1:
+            text += f" Curves are means over {step * comparison.bin_ms:,.0f} ms."
     if comparison.observer_values is not None and row["term"] in set(
         comparison.observer_values["term"]
     ):
         text += f" Each dot is one observer, {timing.whole_period(comparison)}."
     return text
+
+
+def _readable(comparison: Comparison, table: pd.DataFrame) -> pd.DataFrame:
+    """Give a table of differences the names and the units of the sentences."""
+    table, scale = _of_what_shows(comparison, table), MEASURES[comparison.measure].unit.scale
+    return table.assign(
+        feature=[short_name(name, comparison.divides_face) for name in table["feature"]],
+        term=table["term"].map(term_name),
+        **{name: scale * table[name] for name in _IN_UNITS if name in table},
+    )
+
+
+def _tracking_panels(comparison: Comparison) -> list[tuple[str, str, str]]:
+    """Return the term, the column and the title of each way in which groups' tracking differs."""
+    if (table := comparison.observer_quality) is None:
+        return []
+    grouped = set(comparison.terms.query("kind == 'groups' and unit == 'observer'")["term"])
+    return [
+        (term, name, QUALITY_NAMES[name][0])
+        for term, name in _unequal(comparison)[["term", "measure"]].to_numpy()
+        if term in grouped and term in table and name in table
+    ][:_MOST_FIGURES]
 
 
 def _quality(of_term: tuple[Any, pd.DataFrame]) -> tuple[str, tuple[pd.DataFrame, dict[str, Any]]]:
@@ -447,4 +526,7 @@ def _quality(of_term: tuple[Any, pd.DataFrame]) -> tuple[str, tuple[pd.DataFrame
             str(number): shown(scale * value, spec) for number, value in enumerate(subset["value"])
         }
         rows.append({"measure": f"{name} ({unit})", **values, "p": subset["p"].iloc[0]})
-    return term, (pd.DataFrame(rows), {"measure": "Measure", **groups, "p": ("p", "p")})
+    return term, (
+        pd.DataFrame(rows),
+        {"measure": "Measure", **{n: (g, "number") for n, g in groups.items()}, "p": ("p", "p")},
+    )

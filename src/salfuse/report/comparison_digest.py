@@ -1,5 +1,7 @@
 """A comparison's one main finding and its cautions, for the front page."""
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,16 +9,28 @@ import numpy as np
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.summaries import interest
-from salfuse.maps.catalogue import PAPER
+from salfuse.maps.catalogue import PAPER, WHOLE_FACE
 from salfuse.report import timing
 from salfuse.report.cautions import note_cautions
-from salfuse.report.differences import Row, claim, footing, interval_text, subject, value_text
+from salfuse.report.differences import (
+    Row,
+    claim,
+    contrast_text,
+    evidence_text,
+    footing,
+    kind_of,
+    sides,
+    subject,
+    term_name,
+    value_text,
+)
 from salfuse.report.headlines import Caution
 from salfuse.report.links import difference_link
 from salfuse.stats.permutations import ALPHA
 
 _BACKGROUND = set(PAPER) - {"face"}
 """Weights sum to 1, so these take up what faces and areas lose."""
+_MOST_OTHERS = 3
 
 
 class MainFinding(NamedTuple):
@@ -35,7 +49,7 @@ def title(comparison: Comparison) -> str:
         asked.reference and f"against {asked.reference}",
         asked.window_ms and timing.whole_period(comparison),
     ]
-    words = f"{(measure.noun or measure.name).capitalize()} by {asked.by}"
+    words = f"{(measure.noun or measure.name).capitalize()} by {term_name(asked.by)}"
     return f"{words} ({', '.join(filter(None, limits))})" if any(limits) else words  # type: ignore[arg-type]
 
 
@@ -49,21 +63,46 @@ def main_finding(comparison: Comparison) -> MainFinding:
     return _nothing(comparison, terms[0])
 
 
-def _significant(comparison: Comparison, term: str) -> MainFinding | None:
-    def rows(table: str, p: str = "p") -> list[Row]:
-        if (found := getattr(comparison, table)) is None:
-            return []
-        return found[(found["term"] == term) & (found[p] <= ALPHA)].to_dict("records")
+def other_claims(comparison: Comparison, main: MainFinding) -> list[str]:
+    """State the clearest finding of each other area, or pair of groups, in the main one's term."""
+    told = {(main.row["feature"], main.row["first"], main.row["second"])}
+    claims = []
+    for row in _differences(comparison, main.row["term"]):
+        key = row["feature"], row["first"], row["second"]
+        if key not in told and row["feature"] not in _BACKGROUND:
+            told.add(key)
+            claims.append(claim(comparison, row))
+    return claims[:_MOST_OTHERS]
 
-    in_time = sorted(rows("timing"), key=lambda row: (row["kind"] == "lag", row["p"]))
-    in_size = [*rows("overall", "p_corrected"), *rows("clusters")]
+
+def _rows(comparison: Comparison, term: str, table: str, p: str = "p") -> list[Row]:
+    if (found := getattr(comparison, table)) is None:
+        return []
+    return found[(found["term"] == term) & (found[p] <= ALPHA)].to_dict("records")
+
+
+def _differences(comparison: Comparison, term: str) -> list[Row]:
+    """Return the significant ones, the clearest first. What was not asked about comes last."""
+    by_products = (WHOLE_FACE, "face") if comparison.divides_face else ()
+    return sorted(
+        [*_rows(comparison, term, "overall", "p_corrected"), *_rows(comparison, term, "clusters")],
+        key=lambda row: (
+            row["feature"] in _BACKGROUND,
+            row["feature"] in by_products,
+            row.get("p_corrected", row["p"]),
+        ),
+    )
+
+
+def _significant(comparison: Comparison, term: str) -> MainFinding | None:
+    in_time = _rows(comparison, term, "timing")
+    in_time.sort(key=lambda row: (row["kind"] == "lag", row["p"]))
+    in_size = _differences(comparison, term)
     is_onset = bool(in_time) and in_time[0]["kind"] == "onset"
     if is_onset and (":" in term or not in_size):
         return MainFinding(timing.onset_findings(comparison, term)[0], in_time[0])
     if in_size:
-        row = min(
-            in_size, key=lambda r: (r["feature"] in _BACKGROUND, r.get("p_corrected", r["p"]))
-        )
+        row = in_size[0]
         return MainFinding(claim(comparison, row), row, difference_link(row, comparison))
     if in_time:
         sentence = timing.lag_findings(comparison, term)[0].partition("). ")[0] + ")."
@@ -85,40 +124,56 @@ def _nothing(comparison: Comparison, term: str) -> MainFinding:
         ),
     )
     if np.isnan(row["difference"]):
-        return MainFinding(f"The effect of {term} cannot be estimated.", row)
-    text = f"No {measure.noun or measure.name} differs significantly by {term}"
+        return MainFinding(f"The effect of {term_name(term)} cannot be estimated.", row)
+    text = f"No {measure.noun or measure.name} differs significantly by {term_name(term)}"
     if np.isfinite(row.get("first_value", np.nan)):
-        first, second = (
-            f"{value_text(comparison, row[f'{side}_value'], row['high'] - row['low'], 'groups')} "
-            f"in {row[side]}"
-            for side in ("first", "second")
+        width, kind = row["high"] - row["low"], kind_of(comparison, row)
+        higher, lower = (
+            f"{value_text(comparison, row[f'{side}_value'], width, kind)} in {row[side]}"
+            for side in sides(row)
         )
-        interval = interval_text(comparison, row, 1).replace(
-            "interval", "interval of the difference"
-        )
+        evidence = evidence_text(comparison, row, f" of {contrast_text(comparison, row)}:")
         text += (
-            f": {subject(comparison, row['feature'])} is {first} and {second} "
-            f"{timing.whole_period(comparison)}{footing(comparison, row)} "
-            f"({interval.removesuffix('; ')})"
+            f": {subject(comparison, row['feature'])} is {higher} and {lower} "
+            f"{timing.whole_period(comparison)}{footing(comparison, row)} ({evidence})"
         )
     return MainFinding(f"{text}.", row, difference_link(row, comparison))
 
 
-def cautions(comparison: Comparison, main: MainFinding, tracking: list[str]) -> list[Caution]:
-    """`tracking` has the notes on how that goes with the design."""
-    row, found, name = main.row, note_cautions(comparison.notes), title(comparison)
-    # The page's own line has all that qualifies the finding.
-    details = [f"{name}: {line}" for line in comparison.findings if main.sentence in line]
-    doubts = {
-        "the difference rests on a few observers or on one clip": row.get("robust") == "no",
-        "the verdict depends on the areas' margin": "on the margin" in " ".join(details),
-        "the difference may be only a lag": row.get("p_without_lag", 0) > ALPHA
-        and row.get("p_corrected", row["p"]) <= ALPHA,
-    }
-    found += [Caution(clause=c, details=details, gravity=1) for c, holds in doubts.items() if holds]
-    if recorded := [f"{name}: {line}" for line in comparison.findings if "As recorded, " in line]:
-        clause = "some differences in the raw gaze may be due to tracking"
-        found.append(Caution(clause=clause, details=recorded, gravity=2))
-    if tracking:
-        found.append(Caution(clause="tracking is not equally good", details=tracking, gravity=2))
-    return found
+def cautions(
+    comparison: Comparison,
+    main: MainFinding,
+    tracking: list[str],
+    figures: Mapping[str, Mapping[str, str]],
+) -> list[Caution]:
+    """`tracking` has the notes on how that goes with the design.
+
+    `figures` has the `figure` and `caption` of those that were drawn of margins and tracking.
+    """
+
+    def caution(clause: str, lines: list[str], gravity: int, drawn: str = "") -> list[Caution]:
+        about = {"clause": clause, "details": lines, "gravity": gravity, **figures.get(drawn, {})}
+        return [Caution.model_validate(about)] if lines else []
+
+    row, lines = main.row, comparison.findings
+    # The page's own line goes on to all that qualifies the finding.
+    rest = [line.partition(main.sentence)[2].strip() for line in lines if main.sentence in line]
+    is_found = row.get("p_corrected", row["p"]) <= ALPHA
+
+    def said(holds: bool, words: str) -> list[str]:
+        sentences = [each for line in rest for each in re.split(r"(?<=\.) (?=[A-Z])", line)]
+        return ([each for each in sentences if words in each] or [main.sentence]) if holds else []
+
+    is_fragile, is_lag = row.get("robust") == "no", is_found and row.get("p_without_lag", 0) > ALPHA
+    margins = said("on the margin" in " ".join(rest), "margin")
+    recorded = [line for line in lines if "As recorded, " in line]
+    few = "the difference rests on a few observers or on one clip"
+    raw = "some differences in the gaze as recorded may be due to tracking"
+    return [
+        *note_cautions(comparison.notes),
+        *caution(few, said(is_fragile, "without"), 1),
+        *caution("the verdict depends on the areas' margin", margins, 1, "margins"),
+        *caution("the difference may be only a lag", said(is_lag, "lag"), 1),
+        *caution(raw, recorded, 2 if is_found else 1, "tracking"),
+        *caution("tracking is not equally good", tracking, 2, "tracking"),
+    ]

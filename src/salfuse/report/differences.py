@@ -10,11 +10,16 @@ import numpy as np
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.report.measures import quantity
-from salfuse.report.page import MINUS, shown
+from salfuse.report.page import MINUS, p_text, shown
 from salfuse.report.timing import whole_period
 
 Row = Mapping[Any, Any]
 """Of `clusters` or `overall`."""
+
+
+def term_name(term: str) -> str:
+    """Write a term or a formula with the sign that a reader knows for an interaction."""
+    return re.sub(r"\s*[:*]\s*", " \N{MULTIPLICATION SIGN} ", term)
 
 
 def subject(comparison: Comparison, feature: str) -> str:
@@ -30,12 +35,11 @@ def period(comparison: Comparison, row: Row) -> str:
 
 def claim(comparison: Comparison, row: Row) -> str:
     """State a significant difference in one sentence, with the two values that it lies between."""
-    kind = comparison.terms["kind"][comparison.terms["term"] == row["term"]].iloc[0]
+    kind = kind_of(comparison, row)
     what, rises = subject(comparison, row["feature"]), row["difference"] > 0
     size, when = size_text(comparison, abs(row["difference"])), period(comparison, row)
-    sides = ("first", "second")[:: 1 if rises else -1]
-    higher, lower = (row[side] for side in sides)
-    values = [row.get(f"{side}_value", np.nan) for side in sides]
+    higher, lower = (row[side] for side in sides(row))
+    values = [row.get(f"{side}_value", np.nan) for side in sides(row)]
     if kind == "slope":
         text = f"{what} {'rises' if rises else 'falls'} by {size} per unit of {row['term']} {when}"
     elif kind == "groups":
@@ -46,10 +50,30 @@ def claim(comparison: Comparison, row: Row) -> str:
     if has_values := np.isfinite(values).all():
         texts = [value_text(comparison, each, row["difference"], kind) for each in values]
         text += f": {' against '.join(texts)}{footing(comparison, row)}"
-    interval = interval_text(comparison, row, np.sign(row["difference"]))
-    if has_values:
-        interval = interval.replace("interval", "interval of the difference")
-    return f"{text[0].upper()}{text[1:]} ({interval}p = {row.get('p_corrected', row['p']):.2g})."
+    evidence = evidence_text(comparison, row, " of the difference" * bool(has_values))
+    return f"{text[0].upper()}{text[1:]} ({evidence})."
+
+
+def kind_of(comparison: Comparison, row: Row) -> str:
+    return comparison.terms["kind"][comparison.terms["term"] == row["term"]].iloc[0]
+
+
+def direction(row: Row) -> int:
+    """Every sentence on a difference takes it the way round that makes it positive."""
+    return -1 if row["difference"] < 0 else 1
+
+
+def sides(row: Row) -> tuple[str, ...]:
+    return ("first", "second")[:: direction(row)]
+
+
+def contrast_text(comparison: Comparison, row: Row) -> str:
+    """Name a difference in its `direction`."""
+    kind = kind_of(comparison, row)
+    if kind == "slope":
+        return f"the {'rise' if direction(row) > 0 else 'fall'} per unit of {row['term']}"
+    names = [row[side] if kind == "groups" else f"({row[side]})" for side in sides(row)]
+    return " less ".join(names)
 
 
 def footing(comparison: Comparison, row: Row) -> str:
@@ -81,12 +105,14 @@ def _interaction(what: str, higher: str, lower: str, size: str) -> str:
     return f"in {what}, {effect} is larger by {size} for {higher} than for {lower}"
 
 
-def interval_text(comparison: Comparison, row: Row, sign: float) -> str:
+def evidence_text(comparison: Comparison, row: Row, of: str = "") -> str:
+    """Give any interval, in the difference's `direction`, and the family-wise p."""
+    p = p_text(row.get("p_corrected", row["p"]))
     if "low" not in row:
-        return ""
-    ends = sorted(sign * row[end] for end in ("low", "high"))
+        return p
+    ends = sorted(direction(row) * row[end] for end in ("low", "high"))
     low, high = (size_text(comparison, end, with_unit=False) for end in ends)
-    return f"95% interval {low} to {high}; "
+    return f"95% interval{of} {low} to {high}; {p}"
 
 
 def size_text(comparison: Comparison, value: float, with_unit: bool = True) -> str:
@@ -98,7 +124,7 @@ def value_text(comparison: Comparison, value: float, difference: float, kind: st
     """Write one side of a difference with the same decimals, so that the three numbers add up."""
     unit = MEASURES[comparison.measure].unit
     text = shown(value * unit.scale, _spec(difference * unit.scale))
-    return text + ("" if kind != "groups" else "%" if unit.scale == 100 else unit.suffix)
+    return text + ("" if kind != "groups" else "%" if unit.is_share else unit.suffix)
 
 
 def _spec(value: float) -> str:

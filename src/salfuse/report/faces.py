@@ -1,14 +1,15 @@
 """What a reader must know of a result on the parts of faces."""
 
-from salfuse.maps.catalogue import ROLES
+from salfuse.maps.catalogue import meaning
 from salfuse.quality.face_sizes import FaceSizes
+from salfuse.viz.curves import short_name
 
 
 def filled_in(phrase: str, feature: str, divided: bool) -> str:
     """Put a feature into a measure's phrase. A face that is `divided` is what its parts leave."""
-    if divided and feature in ("face", *ROLES):
-        feature = f"rest-of-{feature}" if "the {" in phrase else f"the rest of the {feature}"
-    return phrase.format(feature=feature)
+    if (name := short_name(feature, divided)) != feature:
+        name = name.replace(" ", "-") if "the {" in phrase else meaning(feature, divided)
+    return phrase.format(feature=name)
 
 
 def size_note(sizes: FaceSizes) -> str:

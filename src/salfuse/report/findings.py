@@ -13,7 +13,8 @@ from salfuse.analysis.weights.scheme_anova import ANOVA_SCENES
 from salfuse.fusion.heldout import TIME_BLOCKS
 from salfuse.maps.catalogue import CATALOGUE, FACE_PARTS, factors, meaning, own_maps, roles
 from salfuse.maps.plan import Plan
-from salfuse.report.cautions import loss_cautions, note_cautions
+from salfuse.report.cautions import MADE_UP, MUCH_LOST, loss_cautions, note_cautions
+from salfuse.report.faces import filled_in
 from salfuse.report.headlines import Caution
 from salfuse.report.methods import run_methods
 from salfuse.report.schemes import beats_floor
@@ -36,6 +37,16 @@ _BROAD, _LEAKED_WEIGHT = {name for name, entry in CATALOGUE.items() if entry.is_
 _LEAK_PER_INFLATION = 0.035
 """They take more as they are more like the other maps: this, times their variance inflation."""
 _WORTHLESS_BITS, _WORTHLESS_NSS = 0.005, 0.01
+_USELESS = "the maps explain little"
+_SHIFTY = "the split between eyes and mouth rests on the calibration"
+DOUBT_FIGURES = {
+    MADE_UP: ("recovery", "The recovered weights in colour, and the true ones dashed."),
+    MUCH_LOST: ("data_loss", "Means over each observer's viewings."),
+    _USELESS: ("scores", "How well held-out gaze is predicted. The centre prior is the floor."),
+    _SHIFTY: ("calibration", "What an error of calibration that all observers share would do."),
+}
+"""By a caution's clause, the figure that shows it and its caption."""
+_OF_SCHEMES = ("ANOVA", "left out in turn", "held-out weights")
 
 
 def findings(summaries: Summaries) -> list[tuple[str, str]]:
@@ -71,30 +82,39 @@ def _categories(summaries: Summaries) -> list[tuple[str, str]]:
 def leaders_in_time(summaries: Summaries, category: str | None = None) -> str:
     """Say in one sentence which maps weigh most in each period."""
     analysis = summaries.results.analysis
-    before, early, late = (
-        _leader(summaries, each, category) for each in ("before", "early", "late")
-    )
-    periods = [
-        before and f"in the {analysis.before_ms:g} ms before {analysis.origin}, {before}",
-        early and f"in {analysis.early_period}, {early}",
-        late and f"{'after that' if early else f'after {analysis.early_period}'}, {late}",
-    ]
-    text = "; ".join(filter(None, periods))
+    periods = {
+        "before": f"in the {analysis.before_ms:,g} ms before {analysis.origin}",
+        "early": f"in {analysis.early_period}",
+        "late": f"after {analysis.early_period}",
+    }
+    leaders = {each: own for each in periods if (own := _leaders_in(summaries, each, category))}
+    if "early" in leaders:
+        periods["late"] = "after that"
+    names = {name for own in leaders.values() for name in own}
+    if len(names) == 1 and len(leaders) > 1:
+        (name,) = names
+        shares = [f"{own[name]} {periods[each]}" for each, own in leaders.items()]
+        return f"The largest weight goes to {name} throughout: {joined(shares)}."
+    clauses = []
+    for period, own in leaders.items():
+        named = joined([f"{name} ({share})" for name, share in own.items()])
+        verdict = (
+            "{} weigh most, with no clear leader"
+            if len(own) > 1
+            else "the largest weight goes to {}"
+        )
+        clauses.append(f"{periods[period]}, {verdict.format(named)}")
+    text = "; ".join(clauses)
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _leader(summaries: Summaries, period: str, category: str | None) -> str:
-    heaviest = summaries.heaviest(period, category)
-    phrases = [
-        f"{map_name(str(name), summaries.results)} ({percent(weight)})"
-        for name, weight in heaviest["weight"].items()
-    ]
-    if len(phrases) < 2:
-        return f"all the weight goes to {phrases[0]}" if phrases else ""
-    lead = summaries.weight_lead(heaviest.index[0], heaviest.index[1], period, category)
-    if lead.is_clear and lead.size >= _SAME_WEIGHT:
-        return f"the largest weight goes to {phrases[0]}"
-    return f"{joined(phrases)} weigh most, with no clear leader"
+def _leaders_in(summaries: Summaries, period: str, category: str | None) -> dict[str, str]:
+    """Return the name and weight of the heaviest map, and of the next unless it is clearly less."""
+    weights = summaries.heaviest(period, category)["weight"]
+    if len(weights) > 1:
+        lead = summaries.weight_lead(weights.index[0], weights.index[1], period, category)
+        weights = weights[:1] if lead.is_clear and lead.size >= _SAME_WEIGHT else weights
+    return {map_name(str(n), summaries.results): percent(weight) for n, weight in weights.items()}
 
 
 def map_name(feature: str, results: Results) -> str:
@@ -232,17 +252,16 @@ def dwell_sentence(summaries: Summaries) -> str:
 
 
 def cautions(summaries: Summaries) -> list[Caution]:
-    """Return what speaks against taking a run's headlines at face value."""
+    """Return what speaks against taking a run's headlines at face value, with `DOUBT_FIGURES`."""
     results = summaries.results
     found = [*note_cautions(results.notes), *loss_cautions(results.quality)]
     if not beats_floor(summaries):
         detail = "On held-out gaze, these maps predict no better than the centre prior."
-        found.append(Caution(clause="the maps explain little", details=[detail], gravity=1))
+        found.append(Caution(clause=_USELESS, details=[detail], gravity=1))
     for _, detail in _eyes_and_mouth(summaries):
         values = results.calibration.set_index("quantity")["value"]  # type: ignore[union-attr]
         if abs(values["eyes_moved_up"] - values["eyes_moved_down"]) / 2 > _SHIFTY_WEIGHT:
-            clause = "the split between eyes and mouth rests on the calibration"
-            found.append(Caution(clause=clause, details=[detail], gravity=1))
+            found.append(Caution(clause=_SHIFTY, details=[detail], gravity=1))
     if alike := [note for note in results.trust_notes if _INSEPARABLE in note]:
         found.append(
             Caution(clause="some maps are too alike to tell apart", details=alike, gravity=2)
@@ -266,12 +285,11 @@ def shot_counts(by_clip: pd.Series) -> list[str]:
     """Count cuts and shots, given each clip's cuts, or NaN where they are unknown."""
     known = by_clip.dropna()
     cuts, unknown, sentences = int(known.sum()), len(by_clip) - len(known), []
-    if len(known):
-        sentences.append(
-            f"With {counted(cuts, 'cut') if cuts else 'no cut'} in {counted(len(known), 'clip')}, "
-            f"there {'is' if cuts + len(known) == 1 else 'are'} "
-            f"{counted(cuts + len(known), 'shot')}."
-        )
+    if cuts:
+        clips, shots = counted(len(known), "clip"), cuts + len(known)
+        sentences.append(f"With {counted(cuts, 'cut')} in {clips}, there are {shots:,} shots.")
+    elif len(known):
+        sentences.append(f"There is no cut in {counted(len(known), 'clip')}.")
     if unknown:
         sentences.append(f"Cuts are unknown in {counted(unknown, 'clip')} without video.")
     return sentences
@@ -317,16 +335,25 @@ def in_words(
         results,
         model=results.model.model_copy(update={"notes": notes}),
         notes=tuple(notes),
-        trust_notes=trust_notes(results.trust),
+        trust_notes=trust_notes(results.trust, results.divides_face),
         methods=methods.text,
         references=methods.references,
     )
 
 
-def trust_notes(trust: pd.DataFrame) -> tuple[str, ...]:
+def is_about_schemes(note: str) -> bool:
+    """Whether a note of `in_words` belongs on the page of held-out scores."""
+    return any(words in note for words in _OF_SCHEMES)
+
+
+def trust_notes(trust: pd.DataFrame, divided: bool = False) -> tuple[str, ...]:
     """Say what speaks against reading a weight at face value, once for all its categories."""
     found: dict[str, dict[str, None]] = {}
     for row in trust.to_dict("records"):
+        row |= {
+            key: filled_in("the {feature}", str(row[key]), divided).removeprefix("the ")
+            for key in ("feature", "closest")
+        }
         for doubt in _doubts(row):
             found.setdefault(doubt, {})[row["category"]] = None
     everywhere = trust["category"].nunique()

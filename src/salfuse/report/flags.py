@@ -37,7 +37,7 @@ class Findings:
         """Return the findings in a few lines."""
         used = self.quality[self.quality["dropped"] == ""]
         loss = (
-            f"{len(used)} of {len(self.quality)} viewings are used. Their mean data loss is "
+            f"{len(used):,} of {len(self.quality):,} viewings are used. Their mean data loss is "
             f"{used['data_loss'].mean():.1%}, and {used['off_frame'].mean():.1%} of their gaze is "
             "off the picture."
         )
@@ -111,8 +111,16 @@ def _sentence(level: str, name: str, flag: str, remedy: str) -> str:
 
 def with_places_and_times(table: pd.DataFrame) -> pd.DataFrame:
     """Add where and when the gaze lies, seen from its best fit: a sign can be read both ways."""
-    shifts = zip(table["right_deg"], table["down_deg"], strict=True)
+    ways = ("right", "left"), ("low", "high")
+    places = (
+        ", ".join(
+            f"{abs(deg):.1f}° {names[deg < 0]}"
+            for deg, names in zip(shift, ways, strict=True)
+            if round(deg, 1)
+        )
+        for shift in table[["right_deg", "down_deg"]].to_numpy(float).tolist()
+    )
     return table.assign(
-        place=[_place(*shift) or "in place" for shift in shifts],
+        place=[place or "in place" for place in places],
         time=[_time(lag_ms) if lag_ms else "on time" for lag_ms in table["lag_ms"]],
     )

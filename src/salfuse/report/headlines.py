@@ -18,6 +18,10 @@ class Headline(BaseModel):
     """An SVG file, from the top of the result folder."""
     caption: str = ""
     watch: str = ""
+    scope: str = ""
+    """The part of the study that it is about, if that is not all."""
+    others: list[str] = []
+    """Further findings, which stand under the figure."""
     is_asked: bool = False
     """Whether it is about what the user added to the defaults, and so comes first."""
 
@@ -28,6 +32,9 @@ class Caution(BaseModel):
     details: list[str]
     gravity: int
     """From 0, which can void every result, to 3, which limits how far they reach."""
+    figure: str = ""
+    """As a headline's. The front page shows that of the gravest caution that has one."""
+    caption: str = ""
 
 
 class Digest(BaseModel):

@@ -63,9 +63,12 @@ class FrontPage:
                 told.setdefault(headline.topic, (headline, digest))
         order = sorted(filter(told.__contains__, _HEADINGS), key=lambda t: not told[t][0].is_asked)
         cautions = _cautions(digests, earlier=list(comparisons.values()))
+        drawn = [each for each in cautions if self._figure(each)][:1]
+        shown = [*(headline for headline, _ in told.values()), *drawn]
         context = {
             "sections": [(_HEADINGS[topic], *told[topic]) for topic in order],
-            "figures": {each.figure: self._figure(each) for each, _ in told.values()},
+            "figures": {each.figure: self._figure(each) for each in shown},
+            "drawn": drawn,
             "warning": _warning(cautions),
             "cautions": cautions,
             "comparisons": list(comparisons.values()),
@@ -76,7 +79,7 @@ class FrontPage:
         }
         write_page(INDEX, folder / INDEX, context)
 
-    def _figure(self, headline: Headline) -> Path | None:
+    def _figure(self, headline: Headline | Caution) -> Path | None:
         path = self._out / headline.figure
         is_ours = path.resolve().is_relative_to(self._out.resolve()) and path.suffix == ".svg"
         if not is_ours or not path.is_file():
@@ -107,11 +110,17 @@ def _cautions(digests: list[Digest], earlier: list[Digest]) -> list[Caution]:
     merged: dict[str, Caution] = {}
     for caution in sorted(found, key=lambda caution: caution.gravity):
         first = merged.setdefault(caution.clause, caution)
-        details = list(dict.fromkeys([*first.details, *caution.details]))
-        merged[caution.clause] = first.model_copy(update={"details": details})
+        # A comparison of some of the gaze can flag the same thing with slightly other numbers.
+        about = {each.partition(" seems about ")[0] for each in first.details}
+        new = (each for each in caution.details if each.partition(" seems about ")[0] not in about)
+        details = [*first.details, *new]
+        drawn = first if first.figure else caution
+        merged[caution.clause] = drawn.model_copy(update={"details": details})
     return list(merged.values())
 
 
 def _warning(cautions: list[Caution]) -> str:
     text = "; ".join(caution.clause for caution in cautions[:_MOST_CLAUSES])
+    if more := cautions[_MOST_CLAUSES:]:
+        text += f"; and {len(more)} more"
     return text and f"{text[0].upper()}{text[1:]}."

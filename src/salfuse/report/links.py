@@ -1,13 +1,11 @@
 """Links between the pages of a result folder, and to a moment in its viewer."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.shelf import comparison_stamp
-from salfuse.analysis.observers.catalogue import MEASURES
 
 INDEX, VIEWER = "index.html", "viewer.html"
 PAGES = {
@@ -34,9 +32,6 @@ def viewer_link(**view: object) -> str:
 
 def difference_link(row: Mapping[Any, Any], comparison: Comparison) -> str:
     """Open a row of `clusters` or `overall` at its start, with the groups side by side."""
-    if not MEASURES[comparison.measure].over_time:  # it has no curve to show
-        clip = re.sub(r", event \d+$", "", row.get("clearest_clip", ""))
-        return viewer_link(**({"clip": clip} if clip else {}), by=row["term"], overlay="heat")
     found = {key: row[key] for key in ("term", "feature", "first", "second")}
     when = {"at": f"{row['start_ms']:.10g}"} if "start_ms" in row else {}
     own = {"result": "compare", "comparison": comparison_stamp(comparison.provenance)}
@@ -44,8 +39,11 @@ def difference_link(row: Mapping[Any, Any], comparison: Comparison) -> str:
 
 
 def run_link(lead_in: str, categories: Iterable[str]) -> str:
-    """Open what a finding of a run is about."""
+    """Open what a finding of a run is about, or return "" if the viewer has no such thing."""
     if lead_in == "Prediction":
         return viewer_link(result="run", overlay="map:prediction")
+    if lead_in in ("Recovery", "Time", "Fit"):
+        return ""
     own = [name for name in categories if lead_in.startswith(f"Category “{name}” (")]
-    return viewer_link(result="run", **({"category": own[0]} if own else {}))
+    measure = "dwell" if lead_in == "Where gaze falls" else "weight"
+    return viewer_link(result="run", measure=measure, **({"category": own[0]} if own else {}))

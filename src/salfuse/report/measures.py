@@ -15,15 +15,18 @@ from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.observers.results import Measures
 from salfuse.analysis.observers.study_gaze import BLOCK_MS, LEAST_SCENES
 from salfuse.analysis.observers.trial_measures import visit_method
-from salfuse.maps.catalogue import divides_face
+from salfuse.analysis.summaries import interest
+from salfuse.maps.catalogue import divides_face, own_maps
 from salfuse.maps.plan import Plan
 from salfuse.report.cautions import note_cautions
 from salfuse.report.faces import filled_in
 from salfuse.report.headlines import Digest
+from salfuse.report.links import viewer_link
 from salfuse.report.methods import Methods, data_sentences, mixture_sentences, window_sentences
 from salfuse.report.page import shown, write_page
 from salfuse.report.timing import outcome_notes
 from salfuse.study.dataset import Dataset
+from salfuse.viz.curves import short_name
 
 PAGE = "measures.html"
 FILES = (*analysis.FILES, PAGE)
@@ -87,7 +90,7 @@ def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str
     methods = Methods.of(sentences)
     return replace(
         measures,
-        findings=_reliabilities(measures.reliability, divides_face(plan.features, plan.own)),
+        findings=[line for line, _ in _reliabilities(measures)],
         notes=(*trial_notes(measures), *notes, *study.notes, *plan.notes),
         methods=methods.text,
         references=methods.references,
@@ -101,7 +104,13 @@ def trial_notes(measures: Measures) -> list[str]:
     return outcome_notes(counts.reset_index(name="trials"))
 
 
-def _reliabilities(table: pd.DataFrame, divided: bool) -> list[str]:
+def _is_divided(measures: Measures) -> bool:
+    return divides_face(measures.provenance["settings"]["features"], own_maps(measures.provenance))
+
+
+def _reliabilities(measures: Measures) -> list[tuple[str, str]]:
+    """Each has the address of the first curve that it names, or ""."""
+    table, divided = measures.reliability, _is_divided(measures)
     verdicts = {
         "Reliable enough to relate to other measures of a person": (_RELIABLE, np.inf),
         "Fairly reliable, so correlations with them will be weakened": (_UNRELIABLE, _RELIABLE),
@@ -110,12 +119,27 @@ def _reliabilities(table: pd.DataFrame, divided: bool) -> list[str]:
     lines = []
     for verdict, (low, high) in verdicts.items():
         rows = table[table["reliability"].between(low, high, "left")]
-        if named := [
-            f"{quantity(m, f, divided)} ({shown(r)})"
-            for m, f, r in rows[["measure", "feature", "reliability"]].to_numpy()
-        ]:
-            lines.append(f"{verdict}: {joined(named)}.")
-    return lines or ["There are too few observers to measure reliability."]
+        rows = rows[["measure", "feature", "reliability"]].to_numpy()
+        named = [f"{quantity(m, f, divided)} (r = {shown(r)})" for m, f, r in rows]
+        links = (
+            viewer_link(result="measure", measure=m, feature=f)
+            for m, f, _ in sorted(rows, key=lambda row: interest(row[1], measures.provenance))
+            if MEASURES[m].over_time
+        )
+        if named:
+            lines.append((f"{verdict}: {joined(named)}.", next(links, "")))
+    return lines or [("There are too few observers to measure reliability.", "")]
+
+
+def _in_units(summary: pd.DataFrame, divided: bool) -> pd.DataFrame:
+    """Give the table of means the names and the units that other pages use."""
+    measures = [MEASURES[name] for name in summary["measure"]]
+    specs = ["%" if measure.unit.is_share else measure.unit.spec for measure in measures]
+    return summary.assign(
+        measure=[measure.title for measure in measures],
+        feature=[short_name(name, divided) for name in summary["feature"]],
+        **{name: list(map(shown, summary[name], specs)) for name in ("mean", "std")},
+    )
 
 
 def write_report(measures: Measures, folder: Path) -> None:
@@ -133,15 +157,18 @@ def write_report(measures: Measures, folder: Path) -> None:
         for name, (title, unit, scale, spec) in QUALITY_NAMES.items()
         if name in measures.tracking
     }
-    figure = None
+    figure, divided = None, _is_divided(measures)
     if measures.transitions is not None and len(measures.transitions):
         from salfuse.viz.style import save_figure  # matplotlib is slow to import
         from salfuse.viz.timing import draw_transitions
 
         figure = folder.absolute() / "figures" / "measure_transitions.svg"
-        save_figure(
-            draw_transitions(measures.transitions, len(measures.tracking)), figure.with_suffix("")
-        )
+        named = {
+            end: [short_name(name, divided) for name in measures.transitions[end]]
+            for end in ("from", "to")
+        }
+        drawn = draw_transitions(measures.transitions.assign(**named), len(measures.tracking))
+        save_figure(drawn, figure.with_suffix(""))
     context = {
         "transitions_figure": figure,
         "measures": measures,
@@ -150,14 +177,18 @@ def write_report(measures: Measures, folder: Path) -> None:
             counted(len(measures.tracking), "observer"),
         ],
         "meanings": [MEASURES[name].meaning for name in summary["measure"].unique()],
-        "summary": summary,
+        "findings": _reliabilities(measures),
+        "summary": _in_units(summary, divided),
         "tracking_columns": {"observer": "Observer"} | columns,
     }
     write_page(PAGE, folder / PAGE, context)
     cautions = note_cautions(measures.notes)
-    Digest(page=PAGE, title="Each observer", gist=measures.findings[0], cautions=cautions).save(
-        folder, "measure"
+    reliable = (known := summary["reliability"].dropna()) >= _RELIABLE
+    gist = (
+        f"Measures that are reliable enough to tell people apart: {reliable.sum()} of {len(known)}."
     )
+    digest = Digest(page=PAGE, title="Each observer", gist=gist * any(known), cautions=cautions)
+    digest.save(folder, "measure")
 
 
 def power_in_words(table: pd.DataFrame, goal: Goal) -> Power:

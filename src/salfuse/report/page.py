@@ -35,6 +35,15 @@ def shown(value: Any, spec: str = "") -> str:
     return text.replace("-", MINUS) if text.strip("+-0.,%") else text.lstrip("+-")
 
 
+def p_text(p: float) -> str:
+    """Write a p value in a sentence, with the digits that the tables give it.
+
+    >>> p_text(1 / 1001), p_text(0.0234)
+    ('p < .001', 'p = .023')
+    """
+    return f"p {'= ' * (not p < 0.001)}{shown(p, 'p')}"
+
+
 def _data_address(path: Path) -> str:
     return f"data:{_MEDIA_TYPES[path.suffix]};base64,{base64.b64encode(path.read_bytes()).decode()}"
 

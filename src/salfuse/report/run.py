@@ -13,7 +13,7 @@ from salfuse.analysis.weights.results import FILES as DATA_FILES
 from salfuse.analysis.weights.results import Results, write_results
 from salfuse.maps.catalogue import meaning
 from salfuse.report import findings as words
-from salfuse.report.headlines import Digest, Headline
+from salfuse.report.headlines import Caution, Digest, Headline
 from salfuse.report.links import viewer_link
 from salfuse.report.page import write_page
 from salfuse.report.schemes import scheme_context
@@ -24,6 +24,7 @@ from salfuse.viz.render import Drawing, save_drawing
 PAGE, SCHEMES_PAGE = "report.html", "schemes.html"
 _FIGURES = (
     *("example", "example_without_faces", "dwell", "dwell_overall", "scores"),
+    *("calibration", "data_loss"),
     *(f"weights{end}" for end in ("", "_by_map", "_overall", "_pooled", "_without_faces", "_em")),
 )
 FILES = (
@@ -49,6 +50,7 @@ def write_run(
         drawings["recovery"] = viz.recovery_chart(results, with_true_curves(results, true_weights))
         found.append(words.recovery_finding(recovery_errors(results, true_weights)))
         stamp = "synthetic data"
+    cautions = _with_figures(words.cautions(summaries), summaries, drawings)
     figures = folder.absolute() / "figures"
     tasks = [
         Task(
@@ -71,6 +73,7 @@ def write_run(
     }
     context = {
         "findings": found,
+        "notes": [note for note in results.notes if not words.is_about_schemes(note)],
         "features": _features(results),
         "labelled": partial(_labelled, divided=results.divides_face),
         "dwell": summaries.dwell(["category", "feature"]),
@@ -81,8 +84,14 @@ def write_run(
         "synthetic": true_weights is not None,
     }
     write_page("run.html", folder / PAGE, both | context)
-    write_page(SCHEMES_PAGE, folder / SCHEMES_PAGE, both | scheme_context(summaries))
-    _digest(summaries, remarks).save(folder, "run")
+    write_page(
+        SCHEMES_PAGE,
+        folder / SCHEMES_PAGE,
+        both
+        | scheme_context(summaries)
+        | {"notes": list(filter(words.is_about_schemes, results.notes))},
+    )
+    _digest(summaries, remarks, cautions).save(folder, "run")
 
 
 def _drawings(results: Results) -> dict[str, Drawing]:
@@ -109,17 +118,40 @@ def _drawings(results: Results) -> dict[str, Drawing]:
     return drawings
 
 
+def _with_figures(
+    cautions: list[Caution], summaries: Summaries, drawings: dict[str, Drawing]
+) -> list[Caution]:
+    """Give cautions their figures. Those that serve only a caution are added to `drawings`."""
+    own = {"calibration": viz.calibration_bars, "data_loss": viz.loss_bars}
+    drawn = []
+    for caution in cautions:
+        name, caption = words.DOUBT_FIGURES.get(caution.clause, ("", ""))
+        if name in own:
+            drawings[name] = own[name](summaries)
+        about = {"figure": f"figures/{name}.svg", "caption": caption} if name in drawings else {}
+        drawn.append(caution.model_copy(update=about))
+    return drawn
+
+
 def _captions(results: Results) -> dict[str, str]:
     """Return those that the report shares with the front page."""
     margins = re.findall(r"Gaze within \S+ of .*? counted as dwell on it", results.methods)
+    shown = Summaries(results).dwell(["feature"]).get("feature", [])
+    if all(is_own(name, results.provenance) for name in shown):  # then no face ever shows
+        margins = [each for each in margins if "detector" not in each]
     return {
         "weights_overall": (
             "Means over whole clips, by the Lasso. Chance is what a map gets when it is taken from "
             "other video, and the line is the 95% interval of the lead over that."
         ),
         "dwell_overall": ". ".join(
-            ["Means over whole clips", *margins, "Gaze in overlapping areas counts for each."]
-        ),
+            [
+                "Means over whole clips",
+                *margins,
+                *["Gaze in overlapping areas counts for each"] * (len(shown) > 1),
+            ]
+        )
+        + ".",
     }
 
 
@@ -152,13 +184,24 @@ def _features(results: Results) -> pd.DataFrame:
 
 
 def _labelled(table: pd.DataFrame, divided: bool) -> pd.DataFrame:
-    return table.assign(feature=[viz.map_label(name, divided) for name in table["feature"]])
+    labels = {"feature": viz.map_label, "closest": viz.short_name}
+    return table.assign(
+        **{
+            key: table[key].map(partial(label, divided=divided), na_action="ignore")
+            for key, label in labels.items()
+            if key in table
+        }
+    )
 
 
-def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
-    results, watch = summaries.results, viewer_link(result="run")
+def _digest(summaries: Summaries, remarks: dict[str, list[str]], cautions: list[Caution]) -> Digest:
+    results, watch = summaries.results, viewer_link(result="run", measure="weight")
     captions = _captions(results)
     curves = "weights_pooled" if "weights_pooled" in remarks else "weights"
+    early = (
+        "The share of gaze that each map explains. The upright dotted line ends "
+        f"{results.analysis.early_period}."
+    )
     headlines = [
         Headline(
             topic="what",
@@ -173,7 +216,7 @@ def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
             sentence=words.leaders_in_time(summaries),
             section="weights",
             figure=f"figures/{curves}.svg",
-            caption=" ".join(["The share of gaze that each map explains.", *remarks[curves]]),
+            caption=" ".join([early, *remarks[curves]]),
             watch=watch,
         ),
     ]
@@ -185,7 +228,7 @@ def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
                 section="dwell",
                 figure="figures/dwell_overall.svg",
                 caption=captions["dwell_overall"],
-                watch=watch,
+                watch=viewer_link(result="run", measure="dwell"),
                 is_asked=words.asks_for_areas(summaries),
             )
         )
@@ -194,7 +237,7 @@ def _digest(summaries: Summaries, remarks: dict[str, list[str]]) -> Digest:
         title="Weights",
         gist=" · ".join(_size(results)),
         headlines=headlines,
-        cautions=words.cautions(summaries),
+        cautions=cautions,
     )
 
 

@@ -82,7 +82,7 @@ def _timing(summaries: Summaries) -> list[tuple[str, str]]:
         if abs(lead.size) < _SAME_NSS:
             sentences.append(f"changes NSS by less than {_SAME_NSS} {when}")
         elif not lead.is_clear:
-            sentences.append(f"has no clear effect on NSS {when} ({lead.size:+.2f})")
+            sentences.append(f"has no clear effect on NSS {when} ({shown(lead.size, '+.2f')})")
         else:
             verb, agree = ("raises", gains > 0) if lead.size > 0 else ("lowers", gains < 0)
             clips = f"{agree.sum()} of {counted(len(gains), 'clip')}"
@@ -96,7 +96,7 @@ def _fit(summaries: Summaries) -> list[tuple[str, str]]:
     text = (
         f"In the median frame, the weighted maps explain {shown(explained, '.0%')} of the variance "
         "of the gaze density. Over whole clips, a map's mean weights by Lasso and EM differ by "
-        f"at most {summaries.method_gap:.2f}."
+        f"at most {100 * summaries.method_gap:.1f} percentage points."
     )
     if scatter_deg := summaries.results.provenance.get("scatter_deg"):
         is_fitted = summaries.results.analysis.scatter_deg == "auto"

@@ -9,18 +9,22 @@ import pandas as pd
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.shelf import comparison_stamp
 from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.summaries import with_t_band
 from salfuse.analysis.weights.results import Results
 from salfuse.fusion.trajectory import as_shares
+from salfuse.maps.catalogue import divides_face, own_maps
 from salfuse.stats.permutations import ALPHA
 from salfuse.study.dataset import Clip
 from salfuse.viewer.replay import Replay
+
+_STEPS = 200
 
 
 class Curves(NamedTuple):
     """Lines that share an axis."""
 
     kind: str
-    """`gaze`, `weights`, `category`, `groups`, `difference` or `observers`."""
+    """`gaze`, `weights`, `category`, `groups`, `latency`, `difference` or `observers`."""
     about: dict[str, str]
     """Those of `category`, `measure`, `feature`, `comparison`, `term`, `first` and `second`."""
     clips: list[str]
@@ -34,6 +38,8 @@ class Curves(NamedTuple):
     """(viewings of the clip, times)."""
     clearest: str = ""
     """Where a significant difference over the whole period is clearest."""
+    divided: bool = False
+    """Whether `face` is what eyes and mouth leave."""
 
 
 def all_curves(replay: Replay) -> Iterator[Curves]:
@@ -43,17 +49,21 @@ def all_curves(replay: Replay) -> Iterator[Curves]:
     for each in filter(None, (compared, *earlier)):
         yield from _ranked(each, clips)
     if run:
-        yield from _weights(run, clips)
+        yield from (each._replace(divided=run.divides_face) for each in _of_run(run, clips))
     if measured:
         table = measured.observer_curves
-        if replay.study.settings.analysis.clock != "event":  # these still count from events
-            locked = [name for name, measure in MEASURES.items() if measure.needs_events]
-            table = table[~table["measure"].isin(locked)]
+        if replay.locked is None:
+            table = table[
+                ~table["measure"].isin([n for n, m in MEASURES.items() if m.needs_events])
+            ]
+        record = measured.provenance
+        divided = divides_face(record["settings"]["features"], own_maps(record))
         by_clip = dict(iter(table.groupby("clip", sort=False)))
         for clip in clips:
             if clip.name in by_clip:
                 viewings = replay.own_viewings(clip) if "measure" in same_observers else None
-                yield from _measured(by_clip[clip.name], clip, viewings)
+                for curves in _measured(by_clip[clip.name], clip, viewings):
+                    yield curves._replace(divided=divided)
     for clip in clips:
         counts = np.bincount(replay.study.gaze[clip.name].frame, minlength=clip.frames)
         yield Curves("gaze", {}, [clip.name], ["viewings"], _without_bands(counts[None]))
@@ -86,15 +96,27 @@ def _lines(
     return names, values, _edges(wide.index.to_numpy(float), bin_ms)
 
 
-def _weights(run: Results, clips: tuple[Clip, ...]) -> Iterator[Curves]:
-    lasso = run.curves[run.curves["method"] == "lasso"]
-    for category, table in lasso.groupby("category", sort=False):
-        names = [clip.name for clip in clips if clip.category == category]
-        lines = _lines(table, "feature", "mean", run.analysis.bin_ms)
-        yield Curves("category", {"category": str(category)}, names, *lines)
+def _of_run(run: Results, clips: tuple[Clip, ...]) -> Iterator[Curves]:
+    tables = {"weight": run.curves[run.curves["method"] == "lasso"]}
+    if run.dwell_curves is not None:
+        showing = run.dwell_curves.groupby(["category", "feature"])["n"].transform("any")
+        tables["dwell"] = with_t_band(run.dwell_curves[showing])
+    for measure, whole in tables.items():
+        for category, table in whole.groupby("category", sort=False):
+            names = [clip.name for clip in clips if clip.category == category]
+            lines = _lines(table, "feature", "mean", run.analysis.bin_ms)
+            yield Curves("category", {"category": str(category), "measure": measure}, names, *lines)
     for clip in clips:
-        shares = as_shares(run.frame_weights[clip.name][:, 0])
-        yield Curves("weights", {}, [clip.name], list(run.features), _without_bands(shares.T))
+        shares = _without_bands(as_shares(run.frame_weights[clip.name][:, 0]).T)
+        yield Curves("weights", {"measure": "weight"}, [clip.name], list(run.features), shares)
+
+
+def _as_steps(curves: Curves, start_ms: float, end_ms: float) -> Curves:
+    """Lay mean latencies on the time axis: a line steps up at its own, within its interval."""
+    edges_ms = np.linspace(start_ms, end_ms, _STEPS + 1)
+    times_ms = curves.values[:, [0, 2, 1]]  # the band is low until the interval's late end
+    steps = np.where(np.isnan(times_ms), np.nan, edges_ms[:-1] >= times_ms)
+    return curves._replace(kind="latency", values=steps, starts_ms=edges_ms)
 
 
 def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]:
@@ -105,7 +127,9 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
     overall = _with_clip(compared.overall[compared.overall["p_corrected"] <= ALPHA], names)
     bin_ms = compared.bin_ms
     if not MEASURES[compared.measure].over_time:  # its one value holds for the whole period
-        start_ms, end_ms = compared.question.window_ms or (0, max(c.duration_ms for c in clips))
+        analysis, longest_ms = compared.analysis, max(clip.duration_ms for clip in clips)
+        whole_ms = 0, analysis.after_ms if analysis.clock == "event" else longest_ms
+        start_ms, end_ms = compared.question.window_ms or whole_ms
         bin_ms = end_ms - start_ms
     kinds = (
         ("groups", compared.curves, ["term", "feature"], "group", "mean"),
@@ -118,14 +142,17 @@ def _compared(compared: Comparison, clips: tuple[Clip, ...]) -> Iterator[Curves]
                 each[(each[keys] == list(labels)).all(axis=1)] for each in (significant, overall)
             )
             clusters = timed[["start_ms", "end_ms", "p", "first", "second", "clip"]]
-            yield Curves(
+            curves = Curves(
                 kind,
                 about | {"measure": compared.measure, "comparison": stamp},
                 names,
                 *_lines(own, line, value or kind, bin_ms),
                 clusters=tuple(clusters.to_dict("records")),
                 clearest=next(iter(whole.sort_values("p")["clip"]), ""),
+                divided=compared.divides_face,
             )
+            is_time = kind == "groups" and MEASURES[compared.measure].has_outcomes
+            yield _as_steps(curves, 0, end_ms) if is_time else curves
 
 
 def _with_clip(findings: pd.DataFrame, names: list[str]) -> pd.DataFrame:

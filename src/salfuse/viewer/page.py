@@ -12,18 +12,22 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 import pandas as pd
 
 from salfuse._utils.workers import Task, Workers
 from salfuse.analysis.groups.shelf import comparison_stamp
+from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights.found_faces import found_names
 from salfuse.features.video.decoding import Video
 from salfuse.features.video.still import Still
 from salfuse.fusion.grid import Grid
 from salfuse.maps.by_chunk import by_chunk
 from salfuse.maps.stack import Chunk, Stack
+from salfuse.report.comparison_digest import main_finding
+from salfuse.report.differences import term_name
 from salfuse.report.links import VIEWER
 from salfuse.report.measures import QUALITY_NAMES, quantity
 from salfuse.report.page import shown, write_page
@@ -44,6 +48,7 @@ from salfuse.viewer.replay import (
     stretches,
 )
 from salfuse.viz.colours import feature_looks
+from salfuse.viz.curves import short_name
 from salfuse.viz.overlay import HEAT
 
 PAGE, ASSETS = VIEWER, "viewer"
@@ -62,8 +67,9 @@ _MAP_LEVELS = 63
 _CHARTS = {
     "gaze": ("", "Viewings with gaze"),
     "weights": ("run", "Weights in this clip"),
-    "category": ("run", "Weights, mean of the category {category}"),
+    "category": ("run", "{what}, mean of {clips}"),
     "groups": ("compare", "{what} by {term}"),
+    "latency": ("compare", "{what} by {term}: a line steps up at its mean"),
     "difference": ("compare", "{what} by {term}: {contrast}"),
     "observers": ("measure", "{what} in this clip"),
 }
@@ -124,6 +130,7 @@ def write_viewer(
             for number, each in enumerate(charts)
         ],
         "opening": layers._asdict() | {"by": by},
+        "mainFinding": "" if drawing else _main_finding(replay, by),
         "colours": {"groups": GROUP_COLOURS, "none": NO_GROUP, "heat": HEAT},
         "trailMs": TRAIL_MS,
         "stretch": STRETCH_FRAMES,
@@ -140,6 +147,17 @@ def write_viewer(
     context = {"scripts": scripts, "notes": notes, "drawing": drawing}
     write_page("viewer.html", folder / PAGE, context, "salfuse.viewer")
     return found
+
+
+def _main_finding(replay: Replay, by: str) -> str:
+    """Return the address of the front page's finding, unless other groups were asked for."""
+    if not (compared := replay.saved.compared):
+        return ""
+    view = dict(parse_qsl(main_finding(compared).watch.partition("#")[2]))
+    parts = set(view.get("term", "").split(":"))
+    if by not in parts and parts & set(replay.groupings):
+        return ""
+    return urlencode({key: value for key, value in view.items() if key not in ("by", "overlay")})
 
 
 def _write_data(path: Path, values: Any, data: bytes = b"", level: int = 1) -> None:
@@ -231,7 +249,7 @@ def _write_gaze(replay: Replay, clip: Clip, home: Path) -> None:
 
 
 def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict[str, Any]:
-    clock = replay.clock(clip, cuts)
+    clock, event_clock = replay.clock(clip, cuts), replay.event_clock(clip)
     chunks = replay.plan.chunks[clip.name] if replay.plan else []
     return {
         "name": clip.name,
@@ -239,6 +257,7 @@ def _about_clip(replay: Replay, clip: Clip, cuts: dict[str, np.ndarray]) -> dict
         "picture": [float(each) for each in clip.picture],
         "edgesMs": np.append(clip.times_ms, clip.duration_ms).round(3),
         "clockMs": clock.middles_ms(slice(None)).round(3),
+        "eventClockMs": event_clock and event_clock.middles_ms(slice(None)).round(3),
         "cuts": np.flatnonzero(clock.opens_shot),
         "events": [(_frame_at(clip, ms), name) for ms, name in clip.events],
         "targets": _targets(replay, clip),
@@ -307,9 +326,17 @@ def _write_curves(
     """Write the values, and return what the list of charts says of them."""
     about, looks = curves.about, {}
     contrast = " \N{MINUS SIGN} ".join(filter(None, map(about.get, ("first", "second"))))
-    what = quantity(about.get("measure", ""), about.get("feature", "")).removeprefix("the ")
-    result, title = _CHARTS[curves.kind]
-    title = title.format(**about, what=what, contrast=contrast)
+    measure, analysis = MEASURES.get(about.get("measure", "")), replay.study.settings.analysis
+    what = "Weights" if about.get("measure") == "weight" else about.get("measure", "")
+    if measure and "feature" in about:
+        what = quantity(measure.name, about["feature"], curves.divided).removeprefix("the ")
+    category, (result, title) = about.get("category"), _CHARTS[curves.kind]
+    title = title.format(
+        what=what,
+        term=term_name(about.get("term", "")),
+        contrast=contrast,
+        clips="all clips" if category == "all" else f"the category {category}",
+    )
     for earlier in replay.saved.earlier:  # the page tells charts apart by their titles
         if about.get("comparison") == comparison_stamp(earlier.provenance):
             title += f" \N{MIDDLE DOT} {earlier.name}"
@@ -322,6 +349,8 @@ def _write_curves(
         }
     names = [contrast] if curves.kind == "difference" else curves.names
     lines = [(name, *looks.get(name, (NO_GROUP, "solid"))) for name in names]
+    if curves.kind in ("weights", "category"):
+        lines = [(short_name(name, curves.divided), *look) for name, *look in lines]
     times = curves.values.shape[-1]
     rows = [
         curves.values.reshape(-1, times),
@@ -331,7 +360,14 @@ def _write_curves(
     values["hasViewings"] = curves.by_viewing is not None
     _write_data(path, values, np.concatenate(rows).astype("<f4").tobytes())
     clusters = [each | {"p": shown(each["p"], "p")} for each in curves.clusters]
+    from_events = bool(measure and measure.needs_events)
+    if from_events and replay.locked:
+        analysis = replay.locked.settings.analysis
+    ticks = "none" if curves.kind == "latency" else "plain"
     return {
+        "fromEvents": from_events,
+        "origin": "" if analysis.clock == "clip" else analysis.origin,
+        "ticks": "percent" if measure and measure.unit.is_share else ticks,
         "file": path.stem,
         "title": title[0].upper() + title[1:],
         "result": result,

@@ -1,6 +1,7 @@
 """A study as it is replayed: who watched, in which groups, and what lies over each frame."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +28,7 @@ from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import COLUMNS
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Clip, Dataset, Gaze
-from salfuse.study.events.locking import trial_table
+from salfuse.study.events.locking import on_event_clock, trial_table
 from salfuse.study.pseudonyms import LABELS
 from salfuse.viewer.saved_results import Saved
 
@@ -287,6 +288,20 @@ class Replay:
         given = cut_frames(clip.times_ms, clip.cuts_ms)
         opens_shot = np.isin(np.arange(clip.frames), cuts.get(clip.name, given))
         return Clock(clip, opens_shot, self.study.settings.analysis)
+
+    def event_clock(self, clip: Clip) -> Clock | None:
+        """Return the clock of the measures that count from events, whatever the study's own."""
+        if (study := self.locked) is None:
+            return None
+        own = next(each for each in study.clips if each.name == clip.name)
+        return Clock(own, np.zeros(clip.frames, bool), study.settings.analysis)
+
+    @cached_property
+    def locked(self) -> Dataset | None:
+        """The study on its event clock, if it can have one."""
+        with suppress(InputError):
+            return on_event_clock(self.study)
+        return None
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -11,6 +11,7 @@ from salfuse.analysis.observers import results as measures
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights import results
 from salfuse.study.dataset import Dataset
+from salfuse.study.events.locking import on_event_clock
 from salfuse.study.pseudonyms import Pseudonyms
 from salfuse.viewer.staleness import Staleness
 
@@ -46,13 +47,20 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
     found = {command: result for command, result in found.items() if result}
     latest_name = found["compare"].name if "compare" in found else None
     staleness, notes, same_observers = Staleness(study), [], set()
+
+    def changes_since(result: Any) -> list[str]:
+        is_locked = follows_events(result, study)
+        return (Staleness(on_event_clock(study)) if is_locked else staleness).changes(
+            result.provenance
+        )
+
     for command, result in list(found.items()):
         if obstacle := _obstacle(result, study, anonymous):
             del found[command]
             notes.append(f"The results of salfuse {command} {obstacle}, and are not shown.")
             continue
         record = result.provenance
-        if changes := staleness.changes(record):
+        if changes := changes_since(result):
             notes.append(_changed(changes, f"salfuse {command} wrote its results"))
         if command == "run" or (command == "compare" and result.observer_quality is None):
             continue
@@ -70,17 +78,27 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
             )
     latest, earlier = found.get("compare"), []
     for other in filter(None, map(comparison.read_saved, shelved(folder))):
-        if other.name == latest_name or not MEASURES[other.measure].over_time:
+        if other.name == latest_name:
             continue
         name = "an earlier comparison" if anonymous else f"the comparison {other.name}"
         if obstacle := _obstacle(other, study, anonymous):
             notes.append(f"The results of {name} {obstacle}, and are not shown.")
             continue
         earlier.append(other)
-        if changes := staleness.changes(other.provenance):
+        if changes := changes_since(other):
             notes.append(_changed(changes, f"{name} was made"))
     notes = list(dict.fromkeys(notes))
     return Saved(found.get("run"), latest, found.get("measure"), notes, same_observers, (*earlier,))
+
+
+def follows_events(result: Any, study: Dataset) -> bool:
+    """Whether a comparison counts from events, though the study's own clock does not."""
+    return (
+        isinstance(result, comparison.Comparison)
+        and MEASURES[result.measure].needs_events
+        and study.events is not None
+        and study.settings.analysis.clock != "event"
+    )
 
 
 def _changed(changes: list[str], since: str) -> str:
@@ -111,7 +129,8 @@ def _obstacle(result: Any, study: Dataset, anonymous: bool) -> str:
     then, now = result.provenance["settings"]["analysis"], study.settings.analysis
     is_renamed = now.event and result.provenance.get("anonymous")
     events = {now.event, pseudonyms.event(now.event or "") if is_renamed else now.event}
-    if then.get("clock") != now.clock or then.get("event") not in events:
+    clock = "event" if follows_events(result, study) else now.clock
+    if then.get("clock") != clock or then.get("event") not in events:
         return "count time on another clock"
     if anonymous and any(map(pseudonyms.identifies, _features(result))):
         return "have an observer's name in a map's"

@@ -1,5 +1,7 @@
 """Drawing shares of gaze as bars, each against its chance level."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,7 +27,8 @@ def _draw(axes: Axes, bars: Bars) -> None:
     if np.isfinite(low).any():
         axes.hlines(rows, low.clip(0), high.clip(max=1), INK, linewidth=1, label="95% interval")
     if np.isfinite(bars.chance).any():
-        axes.plot(bars.chance, rows, "D", ms=5, color="white", mec=INK, label=bars.chance_label)
+        style: Any = {"ms": 5, "color": "white", "mec": INK, "clip_on": False}
+        axes.plot(bars.chance, rows, "D", label=bars.chance_label, **style)
     ends = np.nanmax([bars.shares, bars.chance, high.clip(max=1), 0 * rows], axis=0)
     labels = [literal(label, 36) for label in bars.labels]
     axes.set_yticks(rows, labels, fontsize=10)

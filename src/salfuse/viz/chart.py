@@ -18,7 +18,15 @@ from salfuse._utils.errors import InputError
 from salfuse._utils.wording import counted
 from salfuse.viz.colours import INK, RULE, SOFT, WASH
 from salfuse.viz.drawings import Chart, Curve, Panel, grid_columns
-from salfuse.viz.style import WIDTH_IN, box_missing_glyphs, figure_of, fit_text, literal, new_figure
+from salfuse.viz.style import (
+    WIDTH_IN,
+    box_missing_glyphs,
+    figure_of,
+    fit_text,
+    literal,
+    new_figure,
+    tick_label,
+)
 
 AxesLike = Axes | Sequence[Axes] | np.ndarray | None
 
@@ -46,10 +54,16 @@ def draw_chart(chart: Chart, axes: AxesLike = None) -> Figure:
             box_missing_glyphs(*legend.texts)
     columns = chart.columns if axes is None else 0
     for index, (ax, panel) in enumerate(zip(panel_axes, chart.panels, strict=True)):
-        _draw_panel(chart, ax, panel)
         is_left = not columns or index % columns == 0
         is_bottom = not columns or index + columns >= len(chart.panels)
-        _name_axes(ax, f"Time since {chart.clock}" * is_bottom, panel.quantity * is_left)
+        across, up = f"Time since {chart.clock}" * is_bottom, panel.quantity * is_left
+        if columns and chart.is_table:  # rows share a scale, and columns a time axis
+            ax.tick_params(labelleft=is_left, labelbottom=is_bottom)
+            if index < columns:
+                _name_column(ax, panel.remark)
+            panel = replace(panel, title=panel.title * is_left, remark="")
+        _draw_panel(chart, ax, panel)
+        _name_axes(ax, across, up)
     return figure
 
 
@@ -120,14 +134,14 @@ def _draw_panel(chart: Chart, axes: Axes, panel: Panel) -> None:
         axes.text(0.5, 0.5, "never present", transform=axes.transAxes, ha="center", color=SOFT)
     if chart.counts_clips:
         _draw_strip(axes, times, panel)
-    if not chart.columns:
+    if chart.early_ms and not chart.columns:
         axes.axvline(chart.early_ms / 1000, floor, color=SOFT, lw=0.7, ls=":")
     if panel.start_ms:
         axes.axvline(0, floor, color=INK, lw=0.8)
 
     low, high = panel.limits
     ticks = _ticks(low, high, 3 if chart.columns and chart.panels[chart.columns :] else 6)
-    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_yticks(ticks, [tick_label(tick, panel.percent) for tick in ticks])
     axes.set_ylim(low - (high - low) * floor / (1 - floor), high)
     axes.spines["left"].set_bounds(low, high)
     axes.spines[["left", "bottom"]].set_color(SOFT)
@@ -144,13 +158,20 @@ def _draw_panel(chart: Chart, axes: Axes, panel: Panel) -> None:
         fit_text(remark, panel.remark, room_in)
 
 
+def _name_column(axes: Axes, name: str) -> None:
+    style: dict[str, Any] = {"ha": "center", "va": "bottom", "size": 11, "weight": "bold"}
+    above = offset_copy(axes.transAxes, figure_of(axes), y=0.28)
+    heading = axes.text(0.5, 1, "", transform=above, color=INK, **style)
+    fit_text(heading, name, axes.bbox.width / axes.figure.dpi)
+
+
 def _name_axes(axes: Axes, across: str, up: str) -> None:
     box_missing_glyphs(axes.set_xlabel(literal(across), fontsize=9))
-    axes.set_ylabel(up, fontsize=9)
+    box_missing_glyphs(axes.set_ylabel(up, fontsize=9))
     # Fixed offsets spare matplotlib from measuring every tick label on every draw.
     offset_in = partial(offset_copy, axes.transAxes, figure_of(axes))
     axes.xaxis.set_label_coords(0.5, 0, offset_in(y=-0.27))
-    axes.yaxis.set_label_coords(0, 0.54, offset_in(x=-0.42))
+    axes.yaxis.set_label_coords(0, 0.54, offset_in(x=-0.5))
 
 
 def _ticks(low: float, high: float, max_intervals: int) -> np.ndarray:
@@ -162,7 +183,7 @@ def _time_axis(axes: Axes, panel: Panel, floor: float, is_wide: bool) -> None:
     start_s, end_s, stretched_s = np.r_[panel.start_ms, panel.end_ms, panel.stretched_ms] / 1000
     unit, unit_s = ("min", 60) if end_s > 180 else ("s", 1)
     ticks = _ticks(start_s / unit_s, end_s / unit_s, 6 if is_wide else 3)
-    labels = {tick * unit_s: f"{tick:g} {unit}" for tick in ticks} | {0: "0"}
+    labels = {tick * unit_s: f"{tick_label(tick)} {unit}" for tick in ticks} | {0: "0"}
     if stretched_s:
         times, positions = (-end_s, 0, stretched_s, end_s, 2 * end_s), (-1, 0, _STRETCH, 1, 2)
         forward, inverse = (

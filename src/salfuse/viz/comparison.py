@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from salfuse._utils.errors import InputError
 from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.observers.catalogue import MEASURES
+from salfuse.analysis.summaries import interest
 from salfuse.stats.permutations import ALPHA
 from salfuse.viz.chart import AxesLike, draw_chart
 from salfuse.viz.colours import INK, PALETTE, SOFT
@@ -36,7 +37,9 @@ def draw_groups(
     if not (measure := MEASURES[comparison.measure]).over_time:
         rows = curves[curves["feature"].isin(shown_features(comparison, features))]
         rows = rows.iloc[rows["feature"].factorize()[0].argsort(kind="stable")]
-        rows = rows.assign(label=rows["feature"] + ": " + rows["group"], value=rows["mean"])
+        rows = rows.assign(
+            label=_labels(comparison, rows) + ": " + rows["group"], value=rows["mean"]
+        )
         return draw_forests([Forest("", measure.title, rows)], axes)
     panels = []
     for feature in shown_features(comparison, features):
@@ -46,9 +49,10 @@ def draw_groups(
             for index, (name, rows) in enumerate(groups)
             for curve in _curves(rows, "mean", str(name), PALETTE[index % len(PALETTE)])
         ]
-        panels.append(_panel(comparison, feature, comparison.measure.capitalize(), lines))
-    lowest = min(np.nanmin(curve.mean, initial=0) for panel in panels for curve in panel.curves)
-    return draw_chart(_chart(comparison, panels, (1.1 * lowest, _y_limit(panels))), axes)
+        panel = _panel(comparison, feature, measure.title, lines, "%")
+        lowest = min(np.nanmin(curve.mean, initial=0) for curve in panel.curves)
+        panels.append(replace(panel, limits=(1.1 * lowest, _y_limit([panel]))))
+    return draw_chart(_chart(comparison, panels), axes)
 
 
 def draw_difference(
@@ -59,7 +63,7 @@ def draw_difference(
             comparison.overall["feature"].isin(shown_features(comparison, features))
         ]
         rows = rows[(rows[["term", "first", "second"]] == list(difference)).all(axis=1)]
-        rows = rows.assign(label=rows["feature"], value=rows["difference"])
+        rows = rows.assign(label=_labels(comparison, rows), value=rows["difference"])
         return draw_forests(
             [Forest(difference_label(comparison, difference), measure.title, rows, True)], axes
         )
@@ -70,11 +74,13 @@ def draw_difference(
         for table in (comparison.differences, comparison.clusters, recorded)
     )
     names, panels = shown_features(comparison, features), []
+    quantity = f"Difference in {comparison.measure}" + " (points)" * measure.unit.is_share
     for name in names:
         rows = differences[differences["feature"] == name]
         curves = _curves(rows, "difference", difference_label(comparison, difference), INK)
-        panels.append(_panel(comparison, name, f"Difference in {comparison.measure}", curves))
-    figure = draw_chart(_chart(comparison, panels, (-_y_limit(panels), _y_limit(panels))), axes)
+        panels.append(_panel(comparison, name, quantity, curves, ""))
+    limits = -_y_limit(panels), _y_limit(panels)
+    figure = draw_chart(_chart(comparison, [replace(p, limits=limits) for p in panels]), axes)
     panel_axes = figure.axes if axes is None else np.ravel(np.array(axes, object))
     for name, ax in zip(names, panel_axes, strict=True):
         ax.axhline(0, color=SOFT, linewidth=0.8)
@@ -87,7 +93,7 @@ def mark_clusters(
     axes: Axes,
     clusters: pd.DataFrame,
     feature: str,
-    bottom: float = 0.16,
+    bottom: float = 0,
     colour: str = _CLUSTER_COLOUR,
 ) -> None:
     significant = clusters[(clusters["feature"] == feature) & (clusters["p"] <= ALPHA)]
@@ -137,6 +143,11 @@ def drawn_bins(comparison: Comparison) -> tuple[int, int]:
     return bins, -(-bins // _MAX_POINTS)
 
 
+def counts_clips(comparison: Comparison) -> bool:
+    """Whether some clips end within the figures, which then count them."""
+    return _clip_counts(comparison).iloc[: drawn_bins(comparison)[0]].nunique() > 1
+
+
 def _clip_counts(comparison: Comparison) -> pd.Series:
     return comparison.curves.groupby("time_ms")["n"].max()
 
@@ -147,8 +158,12 @@ def shown_features(comparison: Comparison, features: FeatureNames) -> list[str]:
         return chosen(features, names.unique().tolist(), "features")
     present = names[comparison.curves["mean"].abs() > 1e-6].unique().tolist() or [names.iloc[0]]
     if len(present) > _MAX_FEATURES:
-        return list(dict.fromkeys([*comparison.clusters["feature"], *present]))[:_MAX_FEATURES]
-    return present
+        present = list(dict.fromkeys([*comparison.clusters["feature"], *present]))
+    return sorted(present[:_MAX_FEATURES], key=lambda name: interest(name, comparison.provenance))
+
+
+def _labels(comparison: Comparison, rows: pd.DataFrame) -> pd.Series:
+    return rows["feature"].map(lambda name: map_label(name, comparison.divides_face))
 
 
 def _curves(rows: pd.DataFrame, column: str, label: str, colour: str) -> list[Curve]:
@@ -161,13 +176,20 @@ def _curves(rows: pd.DataFrame, column: str, label: str, colour: str) -> list[Cu
     return curves
 
 
-def _panel(comparison: Comparison, feature: str, quantity: str, curves: list[Curve]) -> Panel:
+def _panel(
+    comparison: Comparison, feature: str, quantity: str, curves: list[Curve], percent: str
+) -> Panel:
+    """It ends where its area shows for the last time."""
     (bins, step), bin_ms = drawn_bins(comparison), comparison.bin_ms
-    edges_ms = comparison.analysis.bin_starts_ms(bins + 1, bin_ms)
+    known = np.flatnonzero(np.isfinite([curve.mean[:bins] for curve in curves]).any(axis=0))
+    edges_ms = comparison.analysis.bin_starts_ms(
+        (known[-1] + 1 if len(known) else bins) + 1, bin_ms
+    )
     times_ms, clips = edges_ms[:-1] + bin_ms / 2, _clip_counts(comparison).to_numpy(float)
     title = map_label(feature, comparison.divides_face)
     panel = Panel(title, quantity, times_ms, clips, curves, edges_ms[-1], start_ms=edges_ms[0])
-    return rebinned(panel, step)
+    is_share = MEASURES[comparison.measure].unit.is_share
+    return rebinned(replace(panel, percent=percent if is_share else None), step)
 
 
 def _y_limit(panels: list[Panel]) -> float:
@@ -178,6 +200,5 @@ def _y_limit(panels: list[Panel]) -> float:
     return 1.1 * float(np.nanmax(np.concatenate([[1e-3], *sizes])))
 
 
-def _chart(comparison: Comparison, panels: list[Panel], limits: tuple[float, float]) -> Chart:
-    panels = [replace(panel, limits=limits) for panel in panels]
-    return Chart(panels, comparison.analysis.origin, comparison.analysis.early_ms)
+def _chart(comparison: Comparison, panels: list[Panel]) -> Chart:
+    return Chart(panels, comparison.analysis.origin, 0, counts_clips=counts_clips(comparison))

@@ -17,10 +17,11 @@ from salfuse.analysis.summaries import (
     pooled_curves,
     with_t_band,
 )
+from salfuse.analysis.weights.calibration import MOVED_DEG
 from salfuse.analysis.weights.examples import ExampleFrame
 from salfuse.analysis.weights.results import Results
-from salfuse.maps.catalogue import meaning
-from salfuse.viz.colours import PALETTE, Look, feature_looks
+from salfuse.maps.catalogue import FACE_PARTS, ROLE_AREAS, WHOLE_FACE, meaning
+from salfuse.viz.colours import PALETTE, SOFT, Look, feature_looks
 from salfuse.viz.drawings import (
     Bars,
     Chart,
@@ -47,7 +48,7 @@ _MAP_LABELS = {
     "uniform": "uniform (other)",
 }
 _MAX_FEATURES, _MAX_PANELS, _MAX_SINGLE_MAP_SCHEMES = 6, 24, 4
-_MAX_COLUMNS, _MAX_MULTIPLES = 4, 40
+_MAX_COLUMNS, _MAX_MULTIPLES, _MAX_OBSERVERS = 4, 40, 10
 _MAX_BANDS = 3
 """Where more curves share a panel, their bands and chance levels would hide them."""
 _ALL_CLIPS = "All clips"
@@ -84,10 +85,19 @@ def scheme_name(scheme: str) -> str:
     return _SCHEME_NAMES.get(scheme) or f"{scheme.removeprefix('map:')} alone"
 
 
+def short_name(feature: str, divided: bool) -> str:
+    """Name a map as the tables do, and say so where that is only what eyes and mouth leave.
+
+    >>> short_name("face", True), short_name("whole_face", True), short_name("ball_a", True)
+    ('rest of face', 'whole face', 'ball_a')
+    """
+    if "*" not in feature and meaning(feature, divided) != meaning(feature):
+        return f"rest of {feature}"
+    return feature.replace("_", " ") if feature in (WHOLE_FACE, *ROLE_AREAS) else feature
+
+
 def map_label(feature: str, divided: bool) -> str:
-    """Name a map as the tables do, and say so where that is only what eyes and mouth leave."""
-    is_rest = "*" not in feature and meaning(feature, divided) != meaning(feature)
-    return f"rest of {feature}" if is_rest else _MAP_LABELS.get(feature, feature)
+    return _MAP_LABELS.get(feature) or short_name(feature, divided)
 
 
 def _looks(results: Results) -> dict[str, Look]:
@@ -98,7 +108,8 @@ def _looks(results: Results) -> dict[str, Look]:
 
 def example_drawing(results: Results, frame: ExampleFrame) -> ExampleDrawing:
     looks = _looks(results)
-    return ExampleDrawing(frame, {name: looks[name][0] for name in frame.weights})
+    labels = {name: short_name(name, results.divides_face) for name in frame.weights}
+    return ExampleDrawing(frame, {name: looks[name][0] for name in labels}, labels)
 
 
 def weight_bars(results: Results, overall: pd.DataFrame) -> Bars:
@@ -126,6 +137,34 @@ def dwell_bars(results: Results) -> Bars:
         "its share of the picture",
         np.full((len(table), 2), np.nan),
     )
+
+
+def calibration_bars(summaries: Summaries) -> Bars:
+    assert summaries.results.calibration is not None
+    values = summaries.results.calibration.set_index("quantity")["value"]
+    ways = {
+        "_moved_up": f"gaze {MOVED_DEG:g}° higher",
+        "": "as recorded",
+        "_moved_down": f"gaze {MOVED_DEG:g}° lower",
+    }
+    rows = [(part, way) for part in FACE_PARTS for way in ways]
+    return _plain_bars(
+        "Weight by EM, if all gaze is moved",
+        [f"{part}, {ways[way]}" for part, way in rows],
+        [feature_looks([part])[part][0] for part, _ in rows],
+        values[[part + way for part, way in rows]],
+    )
+
+
+def loss_bars(summaries: Summaries) -> Bars:
+    worst = summaries.observers.head(_MAX_OBSERVERS)
+    title = "Data loss of the observers who have most"
+    return _plain_bars(title, worst["observer"].tolist(), [SOFT] * len(worst), worst["data_loss"])
+
+
+def _plain_bars(title: str, labels: list[str], colours: list[str], shares: pd.Series) -> Bars:
+    none = np.full((len(shares), 2), np.nan)
+    return Bars(title, labels, colours, shares.to_numpy(float), none[:, 0], "", none)
 
 
 def _labels_and_colours(results: Results, names: pd.Series) -> tuple[list[str], list[str]]:
@@ -196,7 +235,8 @@ def _share_chart(
             for panel, curve in zip(panels, row, strict=True)
         ]
         chart = _chart(results, panels, thinned, asked.every_bin, "title")
-        return replace(chart, columns=columns, counts_clips=False, pooled=pooled)
+        is_table = len(names) > 1
+        return replace(chart, columns=columns, is_table=is_table, counts_clips=False, pooled=pooled)
     for index, panel in enumerate(panels):
         curves = [curve for curve in panel.curves if np.isfinite(curve.mean).any()]
         curves = list(map(_bare, curves)) if len(shown) > _MAX_BANDS else curves
@@ -215,7 +255,8 @@ def _category_panel(
         is_absent = "present" in table and not rows[feature]["present"].any()
         curves.append(replace(_bare(curve), mean=curve.mean * np.nan) if is_absent else curve)
     clips = rows[shown[0]].assign(n=np.max([each["n"] for each in rows.values()], axis=0))
-    return _panel(results, name, quantity, clips, curves)
+    percent = None if quantity == "Weight" else "%"
+    return replace(_panel(results, name, quantity, clips, curves), percent=percent)
 
 
 def _bare(curve: Curve) -> Curve:

@@ -53,6 +53,8 @@ class Panel:
     """Negative where the curves begin before an event."""
     remark: str = ""
     """What stands opposite the title."""
+    percent: str | None = None
+    """If the ticks are hundredths, what follows each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ class Chart:
     clock: str
     """What time is counted from."""
     early_ms: float
+    """The end of the early period, which is marked unless it is 0."""
     thinned: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For `categories`, `maps` or `schemes` that are too many: how many are drawn, and of what."""
     smoothed_ms: float = 0
@@ -70,6 +73,8 @@ class Chart:
     """Whether several categories were made one."""
     columns: int = 0
     """Given this many, panels are small multiples: each has one curve, which its title names."""
+    is_table: bool = False
+    """Whether each row of those is one map, and each column the category in its panels' remarks."""
     counts_clips: bool = True
     """Whether a strip under each panel shows how many clips still run."""
 
@@ -92,6 +97,7 @@ class Bars:
 class ExampleDrawing:
     frame: ExampleFrame
     colours: dict[str, str]
+    labels: dict[str, str]
 
     @property
     def heaviest(self) -> list[str]:

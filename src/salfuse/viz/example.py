@@ -42,7 +42,7 @@ def draw_example(drawing: ExampleDrawing, axes: Axes | None = None) -> Figure:
     for rect, name in zip(lower, shown, strict=True):
         weight = example.weights[name]
         heading = _tile(axes, rect, _heat(example.maps[name]), "")
-        headings.append((heading, name, f"{weight:.2f} {_TIMES}"))
+        headings.append((heading, drawing.labels[name], f"{weight:.2f} {_TIMES}"))
         corner = (rect.x, rect.y + rect.height + 0.06)
         for share, colour in ((1, RULE), (np.clip(weight, 0, 1), drawing.colours[name])):
             axes.add_artist(Rectangle(corner, rect.width * share, 0.08, color=colour, lw=0))

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from salfuse.features.areas import Areas
 from salfuse.features.geometry import fit_shape
@@ -19,7 +19,7 @@ from salfuse.features.video.decoding import read_frames
 from salfuse.io.movie import write_movie
 from salfuse.quality.displacement import LAGS_MS, SHIFTS_DEG, Profile
 from salfuse.study.dataset import Clip, Gaze
-from salfuse.viz.colours import PALETTE
+from salfuse.viz.colours import PALETTE, feature_looks
 from salfuse.viz.style import WIDTH_IN, new_figure, tidy
 
 OVERLAY_MS = 60_000
@@ -45,6 +45,7 @@ def drawn_frames(
     radius = max(3, long_side_px // 110)
     shown, order = np.unique(frames, return_inverse=True)
     outlines = {name: area.outlines(shown) for name, area in areas.items()}
+    looks = feature_looks(areas)
     corner, size = np.reshape(clip.picture, (2, 2)) * scale
     for frame, index, picture in zip(frames, order, pictures, strict=True):
         canvas = picture.copy()
@@ -58,9 +59,9 @@ def drawn_frames(
             colour = _COLOURS[viewing % len(_COLOURS)]
             for extra, fill in ((2, _BLACK), (1, _WHITE), (0, colour)):
                 cv2.circle(canvas, centre, radius + extra, fill, cv2.FILLED, cv2.LINE_AA)
-        for number, (name, outline) in enumerate(outlines.items()):
+        for name, outline in outlines.items():
             for polygon in outline.polygons(index):
-                _draw_area(canvas, corner + polygon * size, name, _COLOURS[number % len(_COLOURS)])
+                _draw_area(canvas, corner + polygon * size, name, ImageColor.getrgb(looks[name][0]))
         yield canvas
 
 
@@ -155,15 +156,15 @@ def write_overlay(clip: Clip, gaze: Gaze, areas: Mapping[str, Areas], path: Path
 
 def plot_profile(profile: Profile) -> Figure:
     figure = new_figure(WIDTH_IN, 3.6)
-    shift, lag = figure.subplots(1, 2)
+    shift, lag = figure.subplots(1, 2, gridspec_kw={"wspace": 0.08})
     half_width = SHIFTS_DEG[-1] + 0.25
     extent = (-half_width, half_width, half_width, -half_width)
     image = shift.imshow(profile.by_shift, extent=extent, cmap="magma")
     shift.plot(0, 0, "+", color=PALETTE[0], markersize=12, markeredgewidth=2)
     shift.set(xlabel="Gaze too far right (degrees)", ylabel="Gaze too low (degrees)")
-    figure.colorbar(image, ax=shift, label="NSS")
+    figure.colorbar(image, ax=shift).ax.set_title("NSS", fontsize=10)
     lag.axvline(0, color="0.7", linewidth=1)
     lag.plot(LAGS_MS, profile.by_lag, color=PALETTE[0])
-    lag.set(xlabel="Gaze after its frame (ms)", ylabel="NSS", xticks=LAGS_MS[::20])
+    lag.set(xlabel="Gaze after its frame (ms)", ylabel="Fit (NSS)", xticks=LAGS_MS[::20])
     tidy(lag)
     return figure

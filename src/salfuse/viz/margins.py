@@ -7,9 +7,11 @@ from salfuse.analysis.groups.comparison import Comparison
 from salfuse.stats.permutations import ALPHA
 from salfuse.viz.colours import INK, SOFT
 from salfuse.viz.comparison import difference_label
+from salfuse.viz.curves import map_label
+from salfuse.viz.drawings import grid_columns
 from salfuse.viz.style import WIDTH_IN, fit_text, new_figure, tidy
 
-_COLUMNS, _MOST_PANELS = 3, 6
+_MOST_PANELS = 6
 
 
 def draw_margins(comparison: Comparison) -> Figure:
@@ -19,10 +21,11 @@ def draw_margins(comparison: Comparison) -> Figure:
     groups = known.groupby(["term", "first", "second", "feature"], sort=False)
     panels = sorted((rows for _, rows in groups), key=lambda rows: rows["p_corrected"].min())
     panels = panels[:_MOST_PANELS]
-    lines = max(-(-len(panels) // _COLUMNS), 1)
+    columns = max(grid_columns(len(panels)), 2)
+    lines = max(-(-len(panels) // columns), 1)
     figure = new_figure(WIDTH_IN, 2.8 * lines)
     for number, rows in enumerate(panels, 1):
-        axes, first = figure.add_subplot(lines, _COLUMNS, number), rows.iloc[0]
+        axes, first = figure.add_subplot(lines, columns, number), rows.iloc[0]
         margins_deg = rows["margin_deg"]
         difference, low, high = 100 * rows[["difference", "low", "high"]].to_numpy().T
         axes.axhline(0, color=SOFT, linewidth=0.8)
@@ -35,6 +38,7 @@ def draw_margins(comparison: Comparison) -> Figure:
         axes.tick_params(labelsize=8.5)
         label = difference_label(comparison, (first["term"], first["first"], first["second"]))
         title = axes.set_title("", loc="left", fontsize=10, fontweight="bold", color=INK)
-        fit_text(title, f"{first['feature']}: {label}", 0.8 * WIDTH_IN / _COLUMNS)
+        name = map_label(first["feature"], comparison.divides_face)
+        fit_text(title, f"{name}: {label}", 0.85 * WIDTH_IN / columns)
         tidy(axes)
     return figure

@@ -1,6 +1,6 @@
 """Each observer as a dot, by group, and the one figure that sums a comparison up."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from salfuse.viz.style import (
     fit_text,
     literal,
     new_figure,
+    tick_label,
 )
 from salfuse.viz.timing import draw_timing
 
@@ -53,18 +54,38 @@ def draw_observers(
         raise InputError(f"{comparison.by} has no groups of observers to draw.")
     term, names = chosen(term, terms, "term")[0], shown_features(comparison, features)
     if axes is None:
-        columns = grid_columns(len(names))
-        rows = -(-len(names) // columns)
-        figure = new_figure(min(WIDTH_IN, 4.8 * columns), 2.9 * rows)
-        axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(names))]
-    panels = given_axes(axes, len(names))
+        axes = _new_axes(len(names))
+    panels, measure = given_axes(axes, len(names)), MEASURES[comparison.measure]
     for ax, name in zip(panels, names, strict=True):
         own = (each[(each["term"] == term) & (each["feature"] == name)] for each in (values, means))
-        _draw_dots(ax, *own)
+        _draw_dots(ax, *own, "%" if measure.unit.is_share else None)
         title = ax.set_title("", loc="left", fontsize=10, fontweight="bold", color=INK)
         fit_text(title, map_label(name, comparison.divides_face), ax.bbox.width / ax.figure.dpi)
-        ax.set_ylabel(MEASURES[comparison.measure].title, fontsize=9)
+        ax.set_ylabel(measure.title, fontsize=9)
     return figure_of(panels[0])
+
+
+def draw_tracking(comparison: Comparison, panels: Sequence[tuple[str, str, str]]) -> Figure:
+    """Each panel is a term, a column of `observer_quality` and its title."""
+    assert comparison.observer_quality is not None
+    table, axes = comparison.observer_quality, _new_axes(len(panels))
+    for ax, (term, column, title) in zip(axes, panels, strict=True):
+        values = pd.DataFrame({"group": table[term].astype("str"), "value": table[column]})
+        groups = comparison.terms["group"][comparison.terms["term"] == term]
+        medians = values.groupby("group")["value"].median().reindex(groups)
+        is_angle = column.endswith("_deg")
+        _draw_dots(ax, values, medians.reset_index(name="mean"), None if is_angle else "%")
+        ax.set_title(
+            title + " (°)" * is_angle, loc="left", fontsize=10, fontweight="bold", color=INK
+        )
+    return figure_of(axes[0])
+
+
+def _new_axes(panels: int) -> list[Axes]:
+    columns = grid_columns(panels)
+    rows = -(-panels // columns)
+    figure = new_figure(min(WIDTH_IN, 4.8 * columns), 2.9 * rows)
+    return [figure.add_subplot(rows, columns, index + 1) for index in range(panels)]
 
 
 def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
@@ -91,7 +112,7 @@ def draw_finding(comparison: Comparison, row: Mapping[Any, Any]) -> Figure:
     return figure
 
 
-def _draw_dots(axes: Axes, values: pd.DataFrame, means: pd.DataFrame) -> None:
+def _draw_dots(axes: Axes, values: pd.DataFrame, means: pd.DataFrame, percent: str | None) -> None:
     values, labels = values.dropna(subset="value"), []
     step = (values["value"].max() - values["value"].min()) / _ROWS_OF_DOTS
     size = np.clip(1600 / max(len(values), 1), 5, 22)
@@ -99,13 +120,17 @@ def _draw_dots(axes: Axes, values: pd.DataFrame, means: pd.DataFrame) -> None:
         own = values["value"][values["group"] == mean["group"]].to_numpy(float)
         colour = PALETTE[index % len(PALETTE)]
         axes.scatter(index - 0.07 + _swarm(own, step), own, size, colour, alpha=0.7, linewidths=0)
-        axes.vlines(index + 0.32, mean["low"], mean["high"], INK, linewidth=1.3)
-        axes.plot(index + 0.32, mean["mean"], "_", color=INK, markersize=10, markeredgewidth=2)
+        if "low" in mean:
+            axes.vlines(index + 0.32, mean["low"], mean["high"], INK, linewidth=1.3)
+            axes.plot(index + 0.32, mean["mean"], "o", color=INK, markersize=4)
+        else:
+            axes.hlines(mean["mean"], index - 0.4, index + 0.26, INK, linewidth=1.3)
         labels.append(f"{literal(mean['group'], max(45 // len(means), 6))}\nn = {len(own)}")
     axes.set_xticks(range(len(means)), labels)
     box_missing_glyphs(*axes.get_xticklabels())
     axes.set_xlim(-0.55, len(means) - 0.45)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda value, _: tick_label(value, percent))
     axes.tick_params(labelsize=8.5, color=SOFT, length=3)
     axes.grid(axis="y", color=RULE, linewidth=0.7)
     axes.set_axisbelow(True)

@@ -56,6 +56,16 @@ def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def tick_label(value: float, percent: str | None = None) -> str:
+    """Write a tick plainly or, if `percent` is given, in hundredths followed by that.
+
+    >>> tick_label(0.5), tick_label(0.07, "%")
+    ('0.5', '7%')
+    """
+    text = f"{value + 0:g}" if percent is None else f"{round(100 * value, 7) + 0:g}{percent}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
 def literal(text: str, limit: int = 60) -> str:
     """Keep a user's text from being read as mathematics, breaking a file or filling a figure."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)

@@ -47,8 +47,12 @@ def draw_forests(forests: Sequence[Forest], axes: AxesLike = None) -> Figure:
         ax.set_yticks(places, [literal(label, 56) for label in rows["label"]])
         ax.set(xlabel=literal(quantity), ylim=(-len(rows) + 0.3, 0.7))
         box_missing_glyphs(
-            ax.set_title(literal(title), loc="left"), ax.xaxis.label, *ax.get_yticklabels()
+            ax.set_title(literal(title), loc="left", fontsize=10, fontweight="bold", color=INK),
+            ax.xaxis.label,
+            *ax.get_yticklabels(),
         )
+        ax.xaxis.label.set_fontsize(9)
+        ax.tick_params(labelsize=9)
         ax.tick_params(axis="y", length=0)
         tidy(ax)
     return figure_of(panels[0])
@@ -78,7 +82,7 @@ def draw_transitions(transitions: pd.DataFrame, observers: int) -> Figure:
     counts = transitions.pivot_table("count", "from", "to", "sum", fill_value=0) / observers
     busy = counts.sum(axis=1).add(counts.sum(axis=0), fill_value=0).nlargest(_MOST_PLACES).index
     values = counts.reindex(index=busy, columns=busy, fill_value=0).to_numpy()
-    figure = new_figure(WIDTH_IN, 1.6 + 0.5 * len(busy))
+    figure = new_figure(min(2.6 + 0.6 * len(busy), WIDTH_IN), 1.2 + 0.6 * len(busy))
     ax, labels = figure.subplots(), [literal(name, 24) for name in busy]
     ax.imshow(values, "Blues", vmin=0, vmax=values.max())
     for (row, column), value in np.ndenumerate(values):

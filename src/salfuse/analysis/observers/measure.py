@@ -87,6 +87,11 @@ class MeasureUnit(NamedTuple):
     suffix: str = ""
     more: str = "higher"
 
+    @property
+    def is_share(self) -> bool:
+        """Whether pages give it in per cent. Tables keep it between 0 and 1."""
+        return self.scale == 100
+
 
 class Measure(ABC):
     name: str

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
+from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.analysis.weights.evidence import Evidence
 from salfuse.fusion.grid import Points
 from salfuse.fusion.mixture import Mixtures
@@ -25,9 +25,10 @@ class Weight(Measure):
     name, phrase, estimator = "weight", "the {feature} weight", "em_scores"
     meaning = (
         "A map's weight is the share of everybody's gaze that it explains, as EM finds it. Weights "
-        "sum to 1, so when one rises others fall. One observer's value is that share plus how they "
-        "differ from the rest, with all its noise, and so can leave 0 to 1."
+        "sum to 100%, so when one rises others fall. One observer's value is that share plus how "
+        "they differ from the rest, with all its noise, and so can lie below 0 or above 100%."
     )
+    unit = MeasureUnit(".0%", 100, " percentage points")
     corrects_observers = uses_scatter = True
     error_method = "The maps were blurred further by the error that was added."
 

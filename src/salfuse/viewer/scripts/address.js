@@ -15,7 +15,7 @@
    * @param {Study} study
    */
   function readAddress(study, hash) {
-    const given = new URLSearchParams(hash.slice(1));
+    const given = new URLSearchParams(hash.slice(1) || study.mainFinding);
     for (const [key, usual] of Object.entries(defaults(study))) {
       const text = given.get(key) ?? String(usual);
       const read = {
@@ -31,46 +31,25 @@
     const isGrouping = (name) => study.groupings.some(([column]) => column === name);
     if (view.by && !isGrouping(view.by))
       view.by = view.by.split(":").find(isGrouping) ?? study.opening.by;
-    if (given.has("result")) openResult(study, given);
-    else if (!hash) openMainFinding(study);
+    if (given.has("result") && !openResult(study, given) && hash.length > 1)
+      say("This viewer lacks that result. Repeat salfuse view to add it.");
   }
 
-  /** @param {Study} study */
+  /** Return whether there is such a result. @param {Study} study */
   function openResult(study, given) {
     const isGiven = ([key, own]) => (given.get(key) ?? own) === own;
     const chart = study.charts.find(({ result, about }) =>
       Object.entries({ result, ...about }).every(isGiven),
     );
-    if (!chart) say("This viewer lacks that result. Repeat salfuse view to add it.");
     const ms = Number(given.get("at") ?? Number.NEGATIVE_INFINITY);
     const cluster = chart?.clusters.find(
       ({ start_ms, first, second }) =>
         Math.abs(start_ms - ms) < 0.01 && Object.entries({ first, second }).every(isGiven),
     );
-    openChart(chart, ms, cluster?.clip ?? chart?.clearest);
-  }
-
-  /** @param {Study} study */
-  function openMainFinding({ charts, groupings, opening }) {
-    const isOfOtherGroups = (term) => term !== opening.by && groupings.some(([by]) => by === term);
-    const chart = charts.find(
-      ({ clusters, clearest, about }) =>
-        (clusters.length || clearest) && !isOfOtherGroups(about.term),
-    );
-    if (!chart) return;
-    const [cluster] = chart.clusters;
-    openChart(
-      chart,
-      cluster?.start_ms ?? Number.NEGATIVE_INFINITY,
-      cluster?.clip ?? chart.clearest,
-    );
-  }
-
-  /** @param {Chart} chart */
-  function openChart(chart, ms, clearest) {
-    const clips = chart?.clips ?? [view.clip];
+    const [clips, clearest] = [chart?.clips ?? [view.clip], cluster?.clip ?? chart?.clearest];
     view.chart = chart?.title ?? "";
-    view.at = { ms, clips: clips.includes(clearest) ? [clearest, ...clips] : clips };
+    view.at = { chart, ms, clips: clips.includes(clearest) ? [clearest, ...clips] : clips };
+    return Boolean(chart);
   }
 
   function writeAddress(study) {

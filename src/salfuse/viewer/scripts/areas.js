@@ -37,7 +37,9 @@
     trace(context, points);
     context.closePath();
     outline(context, shape.unsure ? UNSURE : colour, unit);
-    const [left, top] = [0, 1].map((axis) => Math.min(...points.map((point) => point[axis])));
+    // The name stands over the highest corners, as a slanted shape is far from its box's corner.
+    const top = Math.min(...points.map(([, y]) => y));
+    const left = Math.min(...points.filter(([, y]) => y < top + 8 * unit).map(([x]) => x));
     const words = [text, shape.unsure && "unsure"].filter(Boolean).join(" · ");
     if (words) label(context, words, Math.max(left, 0), Math.max(top - 19 * unit, 0), unit);
   }

@@ -26,6 +26,8 @@ interface Study {
   maps: string[];
   charts: Chart[];
   opening: { gaze: boolean; areas: boolean; heat: string; map: string; by: string };
+  /** What opens without an address: that of the front page's finding, or "". */
+  mainFinding: string;
   /** `heat` is the RGBA of 256 levels. */
   colours: { groups: string[]; none: string; heat: number[][] };
   trailMs: number;
@@ -54,6 +56,11 @@ interface Chart {
       | "first"
       | "second"]?: string;
   };
+  /** Whether it follows a clip's `eventClockMs`, and not its `clockMs`. */
+  fromEvents: boolean;
+  /** What its times count from, or "" for the start of the clip. */
+  origin: string;
+  ticks: "plain" | "percent" | "none";
   clips: string[];
   /** How many clips it is a mean of, shown or not. */
   pooled: number;
@@ -63,7 +70,7 @@ interface Chart {
   clearest: string;
 }
 
-/** On the analysis's clock. */
+/** On its chart's clock. */
 interface Cluster {
   start_ms: number;
   end_ms: number;
@@ -76,7 +83,7 @@ interface Cluster {
 interface ChartLines {
   lines: [name: string, colour: string, dashes: "solid" | "dashed" | "dotted" | "dashdot"][];
   times: number;
-  /** The bins' edges on the analysis's clock, or null if the times are frames. */
+  /** The bins' edges on the chart's clock, or null if the times are frames. */
   startsMs: number[] | null;
   hasViewings: boolean;
 }
@@ -90,6 +97,8 @@ interface ClipData {
   edgesMs: number[];
   /** Each frame's middle on the analysis's clock. */
   clockMs: number[];
+  /** The same from the study's events, if it has any. NaN is in no event's window. */
+  eventClockMs: number[] | null;
   cuts: number[];
   events: [frame: number, name: string][];
   /** The events that time counts from. Null `viewings` means all. The roles may be "". */

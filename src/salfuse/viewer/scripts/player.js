@@ -2,7 +2,7 @@
 {
   const { view, load, lastUpTo, range, clamp, byId, setOptions, setLegend, fitCanvas } = salfuse;
   const { say, Footage, grouping, gather, drawMoment, caption, savePicture, editor } = salfuse;
-  const { marksOf, listLanes, zoomBy, listenToZoom, setPlaces } = salfuse;
+  const { clockOf, marksOf, listLanes, zoomBy, listenToZoom, setPlaces } = salfuse;
   const { drawTimeline, listenToTimeline, listObservers, readAddress, writeAddress } = salfuse;
   const SWITCHES = ["footage", "gaze", "areas"];
   const CHOICES = ["clip", "by", "overlay", "first", "second", "chart"];
@@ -37,11 +37,11 @@
     clip = { ...values, home, frames, film, gazeStarts: range(frames, study.stretch) };
   }
 
-  /** Go to the first clip that reaches a time of the analysis's clock. */
-  async function find({ ms, clips }) {
-    for (view.clip of clips) {
+  /** Go to the first clip that reaches a time of a chart's clock, or else to the first of all. */
+  async function find({ chart, ms, clips }) {
+    for (view.clip of [...clips, clips[0]]) {
       await openClip();
-      view.frame = clip.clockMs.findIndex((own) => own >= ms);
+      view.frame = clockOf(chart, clip).findIndex((own) => own >= ms);
       if (view.frame >= 0) return;
     }
   }

@@ -21,13 +21,16 @@
     );
   }
 
+  /** Each frame's time as a chart counts it. @param {Chart} chart @param {Clip} clip */
+  const clockOf = (chart, clip) => (chart?.fromEvents && clip.eventClockMs) || clip.clockMs;
+
   /**
-   * The runs of frames, as [first, last], in which the analysis's clock is within a cluster.
-   * @param {Clip} clip @param {Cluster} cluster
+   * The runs of frames, as [first, last], in which a clock is within a cluster.
+   * @param {number[]} clockMs @param {Cluster} cluster
    */
-  function framesOf(clip, cluster) {
+  function framesOf(clockMs, cluster) {
     const runs = [];
-    clip.clockMs.forEach((ms, frame) => {
+    clockMs.forEach((ms, frame) => {
       if (!(ms >= cluster.start_ms && ms < cluster.end_ms)) return;
       if (runs.at(-1)?.[1] === frame - 1) runs.at(-1)[1] = frame;
       else runs.push([frame, frame]);
@@ -43,7 +46,7 @@
     if (!chart) return [];
     const { values, buffer } = await load(chart.file);
     const all = new Float32Array(buffer);
-    const bins = clip.clockMs.map((ms, frame) =>
+    const bins = clockOf(chart, clip).map((ms, frame) =>
       values.startsMs ? lastUpTo(values.startsMs, ms) : frame,
     );
     const row = (n) => all.subarray(n * values.times, (n + 1) * values.times);
@@ -110,8 +113,8 @@
     context.setLineDash([]);
   }
 
-  /** @param {Clip} clip */
-  function drawBackdrop(clip, lines, runs, width, height) {
+  /** @param {Chart} chart @param {Clip} clip */
+  function drawBackdrop(chart, clip, lines, runs, width, height) {
     [backdrop.width, backdrop.height] = [canvas.width, canvas.height];
     const context = backdrop.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
@@ -148,11 +151,13 @@
       );
     }
     context.textAlign = "right";
-    for (const value of lines.length ? ticks(low, high, 4) : [0]) {
+    const hasScale = lines.length && chart.ticks !== "none";
+    for (const value of hasScale ? ticks(low, high, 4) : [0]) {
       context.fillStyle = value ? RULE : SOFT;
       context.fillRect(MARGIN.left, Math.round(yOf(value)), xOf(clip.frames) - MARGIN.left, 1);
       context.fillStyle = SOFT;
-      if (lines.length) context.fillText(value, MARGIN.left - 6, yOf(value) + 4);
+      const text = chart?.ticks === "percent" ? `${+(100 * value).toPrecision(10)}%` : value;
+      if (hasScale) context.fillText(text, MARGIN.left - 6, yOf(value) + 4);
     }
     context.textAlign = "center";
     const seconds = clip.edgesMs.at(-1) / 1000;
@@ -181,13 +186,15 @@
     return (place) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * timeShare(clip, place);
   }
 
-  /** @param {Cluster[]} clusters */
-  function listClusters(clusters, clip, go) {
-    const buttons = clusters.flatMap((cluster) => {
-      const [run] = framesOf(clip, cluster);
-      const when = `${cluster.start_ms / 1000} to ${cluster.end_ms / 1000} s`;
-      const text = `${when}, p ${cluster.p.startsWith("<") ? "" : "= "}${cluster.p}`;
+  /** @param {Chart} chart */
+  function listClusters(chart, clip, lines, go) {
+    const buttons = (chart?.clusters ?? []).flatMap((cluster) => {
+      const [run] = framesOf(clockOf(chart, clip), cluster);
+      const since = chart.origin && ` since ${chart.origin}`;
+      const when = `${cluster.start_ms / 1000} to ${cluster.end_ms / 1000} s${since}`;
       const title = `${cluster.first} against ${cluster.second}`;
+      const p = `p ${cluster.p.startsWith("<") ? "" : "= "}${cluster.p}`;
+      const text = `${lines.length > 2 ? `${title}: ` : ""}${when}, ${p}`;
       return run
         ? [element("button", { type: "button", title, onclick: () => go(run[0]) }, text)]
         : [];
@@ -240,14 +247,14 @@
       (await linesOf(study, chart, clip));
     const { context, width, height } = fitCanvas(canvas);
     if (lines) {
-      const clusters = chart?.clusters ?? [];
-      drawn = { ...now, runs: clusters.flatMap((cluster) => framesOf(clip, cluster)) };
-      drawBackdrop(clip, lines, drawn.runs, width, height);
+      const runs = (chart?.clusters ?? []).flatMap((each) => framesOf(clockOf(chart, clip), each));
+      drawn = { ...now, runs };
+      drawBackdrop(chart, clip, lines, drawn.runs, width, height);
       setLegend(
         byId("lines"),
         lines.map((line) => [line.name, line.colour, line.dashes]),
       );
-      listClusters(clusters, clip, go);
+      listClusters(chart, clip, lines, go);
       byId("pooled").textContent = pooling(chart, clip);
     }
     const xOf = timeAxis(clip, width);
@@ -279,5 +286,5 @@
     }
   }
 
-  Object.assign(salfuse, { drawTimeline, listenToTimeline, targetsOf, marksOf });
+  Object.assign(salfuse, { drawTimeline, listenToTimeline, clockOf, targetsOf, marksOf });
 }
