@@ -202,7 +202,7 @@ def test_the_command_writes_what_it_understood_and_corrects_nothing(tmp_path, fi
     assert "the whole study seems about 4 degrees too far right" in result.output
     page = (out / "check.html").read_text(encoding="utf-8")
     assert "=&lt;b&gt;1" in page and name not in page and "Likely misalignment" in page
-    assert "<td>4 degrees too far right</td>" in page
+    assert "<td>4.0°\N{NO-BREAK SPACE}right</td>" in page
     assert 'href="viewer.html#clip=%3D%3Cb%3E1' in page
     assert "set move_gaze_right_deg = -4 under [recording]" in result.output
     assert len(read_table(out / "data_quality.csv")) == 8

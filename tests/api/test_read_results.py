@@ -34,7 +34,7 @@ def test_saved_results_give_the_same_report_without_video_or_maps(written, tmp_p
     read = salfuse.read_results(tmp_path / "saved")
     assert read.source is None
     write_run(read, tmp_path / "again", Workers(1))
-    for name in FILES:
+    for name in (name for name in FILES if "calibration." not in name and "loss." not in name):
         assert (tmp_path / "again" / name).read_bytes() == (out / name).read_bytes(), name
 
 

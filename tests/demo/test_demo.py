@@ -49,8 +49,21 @@ def test_a_number_on_two_pages_is_the_same_on_both(demo):
     assert re.search(rf"toy 4 50% \S+ \S+ {dwell} ", text("check.html"))
     assert re.search(rf"faces toy 100% \S+ {dwell} ", text("report.html"))
     table = text("measures.html").split("Mean over observers")[1]
-    measured = float(re.search(r"dwell .*?toy (0\.\d+)", table)[1])
-    assert measured == pytest.approx(float(dwell[:-1]) / 100, abs=0.011)
+    assert re.search(r"Dwell .*?toy (\d+%)", table)[1] == dwell
+    # A sentence, its table and the viewer give one difference in the same units, with the same p.
+    claim = r"(\d+) percentage points .*? (\d+)% against (\d+)%.*?; p (?:= )?(.*?)\)"
+    *said, p = re.search(claim, headlines[-1][0].replace("&lt;", "<")).groups()
+    row = rf"face control patient \S+ \S+ (\S+) (\S+) (\S+) \S+ \S+ {re.escape(p)} yes"
+    first, second, difference = map(float, re.search(row, text("comparison.html")).groups())
+    assert list(map(float, said)) == pytest.approx([difference, first, second], abs=0.55)
+    assert f'"p":"{p}"' in (demo / "viewer/study.js").read_text("utf-8")
+
+
+def test_each_sentence_of_the_front_page_has_its_figure(demo):
+    index = (demo / "index.html").read_text("utf-8")
+    assert index.count("<li><b>") == index.count("<img") == 5
+    assert "<b>Who differed, in the category “faces”.</b>" in index
+    assert "<img" in index.split('id="distrust"')[1]
 
 
 def test_the_planted_differences_are_found(demo):

@@ -13,7 +13,7 @@ from salfuse.analysis.summaries import Summaries
 from salfuse.io.movie import write_movie
 from salfuse.maps.cuts import cuts_table
 from salfuse.quality import alignment
-from salfuse.report.findings import against_chance, findings
+from salfuse.report.findings import against_chance, findings, trust_notes
 from salfuse.report.schemes import scheme_findings
 
 SHAPE, FRAMES = (9, 16), 50
@@ -87,8 +87,19 @@ def test_a_weight_far_above_chance_is_never_said_to_be_near_it(written):
     ]
 
 
+def test_doubts_name_the_rest_of_the_face(written):
+    trust = (
+        written[0].trust.query("feature == 'face'").assign(closest="eyes", closest_correlation=1)
+    )
+    assert "eyes and rest-of-face maps are so alike" in " ".join(trust_notes(trust, divided=True))
+
+
 def test_a_map_leads_only_beyond_the_noise():
-    assert said(ran([0.7, 0.3, 0]))["When"].count("weight goes to the ball map") == 2
+    assert re.fullmatch(
+        r"The largest weight goes to the ball map throughout: \d+% in the first 600 ms of a clip "
+        r"and \d+% after that\.",
+        said(ran([0.7, 0.3, 0]))["When"],
+    )
     assert said(ran([[0.8, 0.2, 0], [0.3, 0.7, 0]]))["When"].count("no clear leader") == 2
 
 

@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse.report.comparison import findings
+from salfuse.report.comparison_digest import main_finding, other_claims
 from salfuse.report.differences import claim
 from salfuse.viewer.saved_results import read_folder
 
@@ -99,6 +101,51 @@ def test_the_rest_of_the_face_is_called_so(shelf):
     divided = replace(found, provenance=found.provenance | {"settings": settings})
     assert claim(divided, row).startswith("Dwell on the rest of the face is")
     assert claim(found, row).startswith("Dwell on face is")
+    assert claim(divided, row | {"feature": "whole_face"}).startswith("Dwell on whole faces is")
+
+
+def test_the_parts_of_a_face_come_before_their_sum(shelf):
+    found, names = shelf[2], {"toy": "eyes", "cup": "whole_face"}
+    overall = found.overall.replace({"feature": names})
+    found = replace(
+        found,
+        overall=overall.assign(
+            p_corrected=overall["feature"].map({"eyes": 0.04, "whole_face": 0.01})
+        ),
+        clusters=found.clusters[:0],
+        provenance={"settings": found.provenance["settings"] | {"features": ["face", "eyes"]}},
+    )
+    main = main_finding(found)
+    assert main.sentence.startswith("Dwell on eyes is")
+    assert [line[:20] for line in other_claims(found, main)] == ["Dwell on whole faces"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_difference_is_told_one_way_round(shelf, sign):
+    found = shelf[2]
+    low, high = sorted([-0.07 * sign, 0.23 * sign])
+    row = found.overall[:1].assign(
+        **{"difference": 0.01 * sign, "low": low, "high": high, "p_corrected": 0.8},
+        **{"if_behaviour": 0.2 * sign, "recorded_difference": 0.14 * sign, "recorded_p": 0.007},
+    )
+    found = replace(found, overall=row, clusters=found.clusters[:0], margins=None, timing=None)
+    pair = " less ".join(["control", "patient"][::sign])
+    text = " ".join(findings(found))
+    interval = "\N{MINUS SIGN}7.0 to 23; p = .800"
+    assert f"{pair} is 1.0 percentage points (95% interval {interval})" in text
+    assert f"{pair} is 20 percentage points, and not 1.0;" in text
+    assert f"of {pair}: {interval}" in main_finding(found).sentence
+
+
+def test_an_area_that_never_shows_is_not_spoken_of(shelf):
+    found, absent = shelf[2], {"feature": "face", "difference": np.nan, "mean": np.nan}
+    more = {
+        name: pd.concat([table := getattr(found, name), table[:1].assign(**absent)])
+        for name in ("overall", "curves")
+    }
+    more["overall"].iloc[-1, more["overall"].columns.get_loc("p_corrected")] = np.nan
+    assert findings(replace(found, **more)) == found.findings
+    assert "cannot be estimated" in " ".join(findings(replace(found, overall=more["overall"])))
 
 
 def test_a_second_comparison_leaves_the_first_and_takes_the_released_names(shelf, read_page):

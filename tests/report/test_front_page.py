@@ -2,14 +2,19 @@
 
 import re
 import shutil
+from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import salfuse
 from salfuse._utils.wording import percent
+from salfuse._utils.workers import Workers
 from salfuse.io.anonymous_files import not_anonymous
+from salfuse.report.index import FrontPage
+from salfuse.report.run import write_run
 
 
 @pytest.fixture
@@ -35,6 +40,19 @@ def test_its_sentences_are_those_of_the_report_and_follow_from_the_tables(writte
     weights, in_areas, _ = index.figures.values()
     assert share in in_areas
     assert set(map(percent, results.overall["weight"])) <= set(weights)
+
+
+def test_the_gravest_doubt_is_shown_in_a_figure(written, tmp_path, read_page):
+    results = written[0]
+    loss = np.where(results.quality["observer"] == "sim03", 0.9, 0.3)
+    write_run(
+        replace(results, quality=results.quality.assign(data_loss=loss)), tmp_path, Workers(1)
+    )
+    FrontPage(tmp_path, anonymous=False).write(tmp_path)
+    *_, drawn = read_page(tmp_path, "index.html").figures.values()
+    assert "uch gaze is lost" in sentences(tmp_path)["What to distrust"]
+    assert next(text for text in drawn if text.startswith("sim")) == "sim03"
+    assert "90%" in drawn
 
 
 def test_a_page_is_offered_once_it_exists(ran, small_study, read_page):

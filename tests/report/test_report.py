@@ -91,7 +91,8 @@ def test_one_half_hour_clip_gives_a_small_report(blob_study, tmp_path, read_page
     salfuse.run(study, tmp_path, features="text,center", maps=maps, jobs=1)
     page = read_page(tmp_path)
     assert {"0.5 s", "30 min"} <= set(page.figures["Lasso weights"])
-    assert "The ANOVA is skipped" in page.text
+    assert "ANOVA" not in page.text
+    assert "The ANOVA is skipped" in read_page(tmp_path, "schemes.html").text
     assert "Partial η²" not in read_page(tmp_path, "schemes.html").text
     assert not list((tmp_path / "figures").glob("*without_faces*"))
     assert (tmp_path / "report.html").stat().st_size < 1e6

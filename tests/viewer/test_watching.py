@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import salfuse
+from salfuse.viewer.curves import Curves, _as_steps
 
 AREAS = pd.DataFrame({"name": ["toy", "cup"], "id": ["red", "blue"], "x": [10, 100], "y": 30})
 AREAS = AREAS.assign(width=40, height=40)
@@ -46,7 +47,7 @@ def test_a_finding_opens_in_the_clip_where_it_is_clearest(compared, open_viewer)
     page, cluster = compared
     link = f"result=compare&feature={cluster['feature']}"
     first = cluster["start_ms"] / 100
-    for address, frame in (("", first), (f"{link}&at={cluster['start_ms']}", first), (link, 0)):
+    for address, frame in (("", 0), (f"{link}&at={cluster['start_ms']}", first), (link, 0)):
         viewer = open_viewer(page, address)
         assert (viewer.page.input_value("#clip"), viewer.frame) == ("c", frame)
         assert viewer.page.input_value("#chart") == f"Dwell on {cluster['feature']} by group"
@@ -75,6 +76,47 @@ def test_watch_leads_to_its_own_comparison(compared, open_viewer, tmp_path):
     viewer = open_viewer(out / "viewer.html")
     viewer.click(".pages summary")
     assert viewer.page.locator(".pages a:visible").all_inner_texts() == ["Overview", "Comparison"]
+
+
+def test_every_watch_link_opens_its_own_curve_on_its_own_clock(open_viewer, tmp_path):
+    """Latency and switching count from the event, and the study's other curves do not."""
+
+    def watch(page, number=0):
+        viewer = open_viewer(out / page)
+        viewer.click(f"a.watch >> nth={number}")
+        assert viewer.page.inner_text("#message") == ""
+        return viewer, viewer.page.input_value("#chart")
+
+    events = pd.DataFrame({"clip": [*"abcd"], "event": "word", "time_ms": 900, "target": "cup"})
+    study, out = make_study(events=events, analysis={"before_ms": 200}), tmp_path
+    how = {"features": "cup", "jobs": 1}
+    salfuse.run(study, out, **how)
+    salfuse.measure(study, out, measures="dwell", **how)
+    found = {
+        name: salfuse.compare(study, "group", out, measure=name, permutations=99, **how)
+        for name in ("switching", "visits", "latency")
+    }
+    salfuse.view(study, out, jobs=1)
+    assert "changed since" not in (out / "viewer.html").read_text("utf-8")
+    assert [watch("index.html", n)[1] for n in (0, 1)] == [
+        "Dwell, mean of all clips",
+        "Weights, mean of all clips",
+    ]
+    assert watch("measures.html")[1] in ("Dwell on toy in this clip", "Dwell on cup in this clip")
+    pages = {name: f"comparisons/{each.name}/comparison.html" for name, each in found.items()}
+    assert watch(pages["visits"])[1].startswith("Number of visits to ")
+    viewer, chart = watch(pages["latency"])
+    assert chart.startswith("Latency to target by group")
+    assert (viewer.page.input_value("#clip"), viewer.frame) == ("c", 7)
+    viewer, chart = watch(pages["switching"])
+    assert chart.startswith("Switching from elsewhere to target")
+    assert "since the event “word”" in viewer.page.inner_text("#clusters")
+
+
+def test_a_latency_steps_up_at_its_mean_within_its_interval():
+    means = Curves("groups", {}, [], ["a"], np.array([[[400], [300], [700]]], float))
+    steps = _as_steps(means, 0, 1000)
+    assert steps.starts_ms[steps.values[0].argmax(axis=1)].tolist() == [400, 700, 300]
 
 
 def test_an_events_target_is_marked_for_those_who_get_it(open_viewer, tmp_path):

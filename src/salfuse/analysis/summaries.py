@@ -136,9 +136,10 @@ class Summaries:
         ranks = table.assign(
             category=table["category"].factorize()[0] if "category" in by else 0,
             interest=[interest(name, self.results.provenance) for name in table["feature"]],
+            is_sum=table["feature"] == WHOLE_FACE,
             dwell=-table["dwell"],
         )
-        return table.loc[ranks.sort_values(["category", "interest", "dwell"]).index]
+        return table.loc[ranks.sort_values(["category", "interest", "is_sum", "dwell"]).index]
 
     @property
     def by_id(self) -> pd.DataFrame:

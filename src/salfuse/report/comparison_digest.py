@@ -64,15 +64,22 @@ def main_finding(comparison: Comparison) -> MainFinding:
 
 
 def other_claims(comparison: Comparison, main: MainFinding) -> list[str]:
-    """State the clearest finding of each other area, or pair of groups, in the main one's term."""
+    """Return the clearest finding of each other area, or pair of groups, in the main one's term."""
     told = {(main.row["feature"], main.row["first"], main.row["second"])}
     claims = []
     for row in _differences(comparison, main.row["term"]):
         key = row["feature"], row["first"], row["second"]
         if key not in told and row["feature"] not in _BACKGROUND:
             told.add(key)
-            claims.append(claim(comparison, row))
+            sentence = claim(comparison, row)
+            claims.append(f"{sentence} {_qualifiers(comparison, sentence)}".strip())
     return claims[:_MOST_OTHERS]
+
+
+def _qualifiers(comparison: Comparison, sentence: str) -> str:
+    """Return what the comparison's own page goes on to say of a finding."""
+    lines = (line.partition(sentence)[2] for line in comparison.findings if sentence in line)
+    return next(lines, "").strip()
 
 
 def _rows(comparison: Comparison, term: str, table: str, p: str = "p") -> list[Row]:
@@ -156,16 +163,15 @@ def cautions(
         return [Caution.model_validate(about)] if lines else []
 
     row, lines = main.row, comparison.findings
-    # The page's own line goes on to all that qualifies the finding.
-    rest = [line.partition(main.sentence)[2].strip() for line in lines if main.sentence in line]
+    rest = _qualifiers(comparison, main.sentence)
     is_found = row.get("p_corrected", row["p"]) <= ALPHA
 
     def said(holds: bool, words: str) -> list[str]:
-        sentences = [each for line in rest for each in re.split(r"(?<=\.) (?=[A-Z])", line)]
-        return ([each for each in sentences if words in each] or [main.sentence]) if holds else []
+        sentences = filter(lambda each: words in each, re.split(r"(?<=\.) (?=[A-Z])", rest))
+        return [" ".join([main.sentence, *sentences])] if holds else []
 
     is_fragile, is_lag = row.get("robust") == "no", is_found and row.get("p_without_lag", 0) > ALPHA
-    margins = said("on the margin" in " ".join(rest), "margin")
+    margins = said("on the margin" in rest, "margin")
     recorded = [line for line in lines if "As recorded, " in line]
     few = "the difference rests on a few observers or on one clip"
     raw = "some differences in the gaze as recorded may be due to tracking"

@@ -199,15 +199,15 @@ def _eyes_and_mouth(summaries: Summaries) -> list[tuple[str, str]]:
     if table is None or "eyes" not in (found := table.set_index("quantity")).index:
         return []
     eyes, mouth = (
-        [found["value"][part + way] for way in ("", "_moved_up", "_moved_down")]
+        [percent(found["value"][part + way]) for way in ("", "_moved_up", "_moved_down")]
         for part in FACE_PARTS
     )
     text = (
         "The split between eyes and mouth rests on the vertical calibration, whose error all "
-        f"observers can share. As recorded, EM gives them {eyes[0]:.0%} and {mouth[0]:.0%}. "
+        f"observers can share. As recorded, EM gives them {eyes[0]} and {mouth[0]}. "
         "With all gaze "
-        f"{MOVED_DEG:g}° higher they get {eyes[1]:.0%} and {mouth[1]:.0%}, and with it "
-        f"{MOVED_DEG:g}° lower, {eyes[2]:.0%} and {mouth[2]:.0%}. "
+        f"{MOVED_DEG:g}° higher they get {eyes[1]} and {mouth[1]}, and with it "
+        f"{MOVED_DEG:g}° lower, {eyes[2]} and {mouth[2]}. "
     )
     offset, low, high = found.loc["offset_down_deg"]
     if pd.isna(low):

@@ -114,7 +114,7 @@ def with_places_and_times(table: pd.DataFrame) -> pd.DataFrame:
     ways = ("right", "left"), ("low", "high")
     places = (
         ", ".join(
-            f"{abs(deg):.1f}° {names[deg < 0]}"
+            f"{abs(deg):.1f}°\N{NO-BREAK SPACE}{names[deg < 0]}"
             for deg, names in zip(shift, ways, strict=True)
             if round(deg, 1)
         )

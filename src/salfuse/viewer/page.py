@@ -342,7 +342,7 @@ def _write_curves(
             title += f" \N{MIDDLE DOT} {earlier.name}"
     if curves.kind in ("weights", "category"):
         looks = feature_looks(curves.names)
-    elif curves.kind == "groups":
+    elif curves.kind in ("groups", "latency"):
         groups = replay.groupings.get(about["term"], curves.names)
         looks = {
             name: (colour, "solid") for name, colour in zip(groups, GROUP_COLOURS, strict=False)
