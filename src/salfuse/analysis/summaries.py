@@ -125,6 +125,11 @@ class Summaries:
         wide["present"] = self.results.trust.set_index(keys)["present"]
         return wide.reset_index().query("present > 0")
 
+    @cached_property
+    def areas(self) -> pd.DataFrame:
+        """`dwell` over all categories."""
+        return self.dwell(["feature"])
+
     def dwell(self, by: list[str]) -> pd.DataFrame:
         """Return the mean dwell and weight over whole clips, for the areas that ever show.
 

@@ -58,7 +58,7 @@ def findings(summaries: Summaries) -> list[tuple[str, str]]:
 
 def asks_for_areas(summaries: Summaries) -> bool:
     """Whether the user added any area to the defaults."""
-    names = summaries.dwell(["feature"]).get("feature", ())
+    names = summaries.areas.get("feature", ())
     return any(interest(name, summaries.results.provenance) < 2 for name in names)
 
 
@@ -234,7 +234,7 @@ def _dwell(summaries: Summaries) -> list[tuple[str, str]]:
 
 def dwell_sentence(summaries: Summaries) -> str:
     """Give each area's dwell in one sentence, or return "" if none ever shows."""
-    if (table := summaries.dwell(["feature"])).empty:
+    if (table := summaries.areas).empty:
         return ""
     results, rows = summaries.results, table.to_dict("records")
     count = max(sum(is_own(row["feature"], results.provenance) for row in rows), _MAX_MAPS)

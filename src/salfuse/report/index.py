@@ -64,7 +64,7 @@ class FrontPage:
         order = sorted(filter(told.__contains__, _HEADINGS), key=lambda t: not told[t][0].is_asked)
         cautions = _cautions(digests, earlier=list(comparisons.values()))
         drawn = [each for each in cautions if self._figure(each)][:1]
-        shown = [*(headline for headline, _ in told.values()), *drawn]
+        shown: list[Headline | Caution] = [*(headline for headline, _ in told.values()), *drawn]
         context = {
             "sections": [(_HEADINGS[topic], *told[topic]) for topic in order],
             "figures": {each.figure: self._figure(each) for each in shown},

@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,14 @@ def write_page(
 
     A page that lies deeper in its result folder has the way back up as `top` in its context.
     """
+    own = {"version": __version__, "page": path.name}
+    text = _templates(package).get_template(template).render(context, **own)
+    path.write_text(text, encoding="utf-8", newline="\n")
+
+
+@cache
+def _templates(package: str) -> Environment:
+    """One for all pages, as compiling the parts that they share takes longer than filling them."""
     pages = Environment(
         loader=PackageLoader(package),
         autoescape=True,
@@ -64,6 +73,5 @@ def write_page(
     )
     pages.filters |= {"shown": shown, "data_address": _data_address}
     pages.globals |= {"viewer_link": viewer_link, "run_link": run_link}
-    pages.globals |= {"all_pages": PAGES, "navigation": NAVIGATION, "page": path.name, "top": ""}
-    text = pages.get_template(template).render(context, version=__version__)
-    path.write_text(text, encoding="utf-8", newline="\n")
+    pages.globals |= {"all_pages": PAGES, "navigation": NAVIGATION, "top": ""}
+    return pages

@@ -79,7 +79,7 @@ def write_run(
         "dwell": summaries.dwell(["category", "feature"]),
         "areas_first": words.asks_for_areas(summaries),
         "by_id": summaries.by_id,
-        "captions": _captions(results),
+        "captions": _captions(summaries),
         "scenes": results.clips.groupby("category")["scene"].nunique(),
         "synthetic": true_weights is not None,
     }
@@ -133,10 +133,11 @@ def _with_figures(
     return drawn
 
 
-def _captions(results: Results) -> dict[str, str]:
+def _captions(summaries: Summaries) -> dict[str, str]:
     """Return those that the report shares with the front page."""
+    results = summaries.results
     margins = re.findall(r"Gaze within \S+ of .*? counted as dwell on it", results.methods)
-    shown = Summaries(results).dwell(["feature"]).get("feature", [])
+    shown = summaries.areas.get("feature", [])
     if all(is_own(name, results.provenance) for name in shown):  # then no face ever shows
         margins = [each for each in margins if "detector" not in each]
     return {
@@ -196,7 +197,7 @@ def _labelled(table: pd.DataFrame, divided: bool) -> pd.DataFrame:
 
 def _digest(summaries: Summaries, remarks: dict[str, list[str]], cautions: list[Caution]) -> Digest:
     results, watch = summaries.results, viewer_link(result="run", measure="weight")
-    captions = _captions(results)
+    captions = _captions(summaries)
     curves = "weights_pooled" if "weights_pooled" in remarks else "weights"
     early = (
         "The share of gaze that each map explains. The upright dotted line ends "

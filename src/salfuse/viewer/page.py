@@ -350,7 +350,9 @@ def _write_curves(
     names = [contrast] if curves.kind == "difference" else curves.names
     lines = [(name, *looks.get(name, (NO_GROUP, "solid"))) for name in names]
     if curves.kind in ("weights", "category"):
-        lines = [(short_name(name, curves.divided), *look) for name, *look in lines]
+        lines = [
+            (short_name(name, curves.divided), colour, dashes) for name, colour, dashes in lines
+        ]
     times = curves.values.shape[-1]
     rows = [
         curves.values.reshape(-1, times),

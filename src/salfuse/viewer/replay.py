@@ -1,7 +1,6 @@
 """A study as it is replayed: who watched, in which groups, and what lies over each frame."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -28,9 +27,9 @@ from salfuse.maps.stack import Chunk, Stack
 from salfuse.study.areas.read import COLUMNS
 from salfuse.study.clock import Clock
 from salfuse.study.dataset import Clip, Dataset, Gaze
-from salfuse.study.events.locking import on_event_clock, trial_table
+from salfuse.study.events.locking import trial_table
 from salfuse.study.pseudonyms import LABELS
-from salfuse.viewer.saved_results import Saved
+from salfuse.viewer.saved_results import Saved, with_event_clock
 
 PREDICTION = "prediction"
 TRAIL_MS = 300
@@ -298,10 +297,7 @@ class Replay:
 
     @cached_property
     def locked(self) -> Dataset | None:
-        """The study on its event clock, if it can have one."""
-        with suppress(InputError):
-            return on_event_clock(self.study)
-        return None
+        return with_event_clock(self.study)
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -1,8 +1,10 @@
 """The results that a folder holds, and whether they still belong to a study."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from salfuse._utils.errors import InputError
 from salfuse._utils.wording import joined
 from salfuse.analysis import older
 from salfuse.analysis.groups import comparison
@@ -47,20 +49,20 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
     found = {command: result for command, result in found.items() if result}
     latest_name = found["compare"].name if "compare" in found else None
     staleness, notes, same_observers = Staleness(study), [], set()
+    locked = Staleness(with_event_clock(study) or study)
 
-    def changes_since(result: Any) -> list[str]:
-        is_locked = follows_events(result, study)
-        return (Staleness(on_event_clock(study)) if is_locked else staleness).changes(
-            result.provenance
-        )
+    def now(result: Any) -> Staleness:
+        """Some measures count from the study's events, whatever its own clock."""
+        is_compared = isinstance(result, comparison.Comparison)
+        return locked if is_compared and MEASURES[result.measure].needs_events else staleness
 
     for command, result in list(found.items()):
-        if obstacle := _obstacle(result, study, anonymous):
+        if obstacle := _obstacle(result, now(result).study, anonymous):
             del found[command]
             notes.append(f"The results of salfuse {command} {obstacle}, and are not shown.")
             continue
         record = result.provenance
-        if changes := changes_since(result):
+        if changes := now(result).changes(record):
             notes.append(_changed(changes, f"salfuse {command} wrote its results"))
         if command == "run" or (command == "compare" and result.observer_quality is None):
             continue
@@ -81,24 +83,21 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
         if other.name == latest_name:
             continue
         name = "an earlier comparison" if anonymous else f"the comparison {other.name}"
-        if obstacle := _obstacle(other, study, anonymous):
+        if obstacle := _obstacle(other, now(other).study, anonymous):
             notes.append(f"The results of {name} {obstacle}, and are not shown.")
             continue
         earlier.append(other)
-        if changes := changes_since(other):
+        if changes := now(other).changes(other.provenance):
             notes.append(_changed(changes, f"{name} was made"))
     notes = list(dict.fromkeys(notes))
     return Saved(found.get("run"), latest, found.get("measure"), notes, same_observers, (*earlier,))
 
 
-def follows_events(result: Any, study: Dataset) -> bool:
-    """Whether a comparison counts from events, though the study's own clock does not."""
-    return (
-        isinstance(result, comparison.Comparison)
-        and MEASURES[result.measure].needs_events
-        and study.events is not None
-        and study.settings.analysis.clock != "event"
-    )
+def with_event_clock(study: Dataset) -> Dataset | None:
+    """Return the study with its time counted from its events, if it has any that serve."""
+    with suppress(InputError):
+        return on_event_clock(study)
+    return None
 
 
 def _changed(changes: list[str], since: str) -> str:
@@ -129,8 +128,7 @@ def _obstacle(result: Any, study: Dataset, anonymous: bool) -> str:
     then, now = result.provenance["settings"]["analysis"], study.settings.analysis
     is_renamed = now.event and result.provenance.get("anonymous")
     events = {now.event, pseudonyms.event(now.event or "") if is_renamed else now.event}
-    clock = "event" if follows_events(result, study) else now.clock
-    if then.get("clock") != clock or then.get("event") not in events:
+    if then.get("clock") != now.clock or then.get("event") not in events:
         return "count time on another clock"
     if anonymous and any(map(pseudonyms.identifies, _features(result))):
         return "have an observer's name in a map's"

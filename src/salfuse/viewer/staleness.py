@@ -31,12 +31,12 @@ class Staleness:
     """
 
     def __init__(self, study: Dataset) -> None:
-        self._study = study
+        self.study = study
         self._maps = OwnMaps(BoxTables(study.stimuli, None, study.settings.encoding))
 
     def changes(self, record: Provenance) -> list[str]:
         """Name what has changed. "files" stands for any change that cannot be told more exactly."""
-        study, settings = self._study, record["settings"]
+        study, settings = self.study, record["settings"]
         recorded = {each["sha256"] for each in record["inputs"]}
         clips = [clip for clip in study.clips if clip.name in record.get("geometry", [clip.name])]
         used = {factor for name in settings["features"] for factor in factors(name)}
@@ -74,7 +74,7 @@ class Staleness:
         return kinds or ([] if recorded >= self._inputs else ["files"])
 
     def has_same_pseudonyms(self, record: Provenance) -> bool:
-        return record.get("pseudonyms_sha256") == pseudonyms_digest(self._study)
+        return record.get("pseudonyms_sha256") == pseudonyms_digest(self.study)
 
     def _has_same_gaze(self, record: Provenance) -> bool:
         if record.get("gaze_sha256") in (None, self._gaze):
@@ -83,22 +83,22 @@ class Staleness:
             return False
         question = Question.recorded_in(record)
         try:  # a comparison records only the gaze that it used
-            compared = make_design(self._study, question).narrowed(self._study)
+            compared = make_design(self.study, question).narrowed(self.study)
         except InputError:
             return False
         return record["gaze_sha256"] == gaze_digest(compared)
 
     @cached_property
     def _gaze(self) -> str:
-        return gaze_digest(self._study)
+        return gaze_digest(self.study)
 
     @cached_property
     def _inputs(self) -> set[str]:
-        return {file_digest(path) for path in self._study.inputs if path.is_file()}
+        return {file_digest(path) for path in self.study.inputs if path.is_file()}
 
     @cached_property
     def _videos(self) -> dict[Path, str]:
-        paths = {clip.video.path for clip in self._study.clips if clip.video}
+        paths = {clip.video.path for clip in self.study.clips if clip.video}
         return {path: file_digest(path) for path in paths}
 
     def _map_digest(self, name: str, path: Path, clip: Clip) -> str | None:

@@ -57,8 +57,8 @@ def draw_observers(
         axes = _new_axes(len(names))
     panels, measure = given_axes(axes, len(names)), MEASURES[comparison.measure]
     for ax, name in zip(panels, names, strict=True):
-        own = (each[(each["term"] == term) & (each["feature"] == name)] for each in (values, means))
-        _draw_dots(ax, *own, "%" if measure.unit.is_share else None)
+        own, mean = (t[(t["term"] == term) & (t["feature"] == name)] for t in (values, means))
+        _draw_dots(ax, own, mean, "%" if measure.unit.is_share else None)
         title = ax.set_title("", loc="left", fontsize=10, fontweight="bold", color=INK)
         fit_text(title, map_label(name, comparison.divides_face), ax.bbox.width / ax.figure.dpi)
         ax.set_ylabel(measure.title, fontsize=9)
