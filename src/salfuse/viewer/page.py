@@ -30,7 +30,7 @@ from salfuse.report.comparison_digest import main_finding
 from salfuse.report.differences import term_name
 from salfuse.report.links import VIEWER
 from salfuse.report.measures import QUALITY_NAMES, quantity
-from salfuse.report.page import shown, write_page
+from salfuse.report.page import MINUS, shown, write_page
 from salfuse.study.dataset import ROLES, Clip
 from salfuse.viewer.areas import clip_areas
 from salfuse.viewer.curves import Curves, all_curves
@@ -325,7 +325,8 @@ def _write_curves(
 ) -> dict[str, Any]:
     """Write the values, and return what the list of charts says of them."""
     about, looks = curves.about, {}
-    contrast = " \N{MINUS SIGN} ".join(filter(None, map(about.get, ("first", "second"))))
+    sides = filter(None, map(about.get, ("first", "second")))
+    contrast = f" {MINUS} ".join(f"({side})" if MINUS in side else side for side in sides)
     measure, analysis = MEASURES.get(about.get("measure", "")), replay.study.settings.analysis
     what = "Weights" if about.get("measure") == "weight" else about.get("measure", "")
     if measure and "feature" in about:
