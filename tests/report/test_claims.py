@@ -87,6 +87,12 @@ def test_a_weight_far_above_chance_is_never_said_to_be_near_it(written):
     ]
 
 
+def test_a_small_lead_whose_interval_clears_chance_is_not_said_to_be_at_chance(written):
+    row = {"feature": "dynamic", "weight": 0.058, "chance": 0.019, "excess_low": 0.02}
+    (text,) = against_chance(pd.DataFrame([row]), written[0])
+    assert text.startswith("Above chance, but too like other maps")
+
+
 def test_doubts_name_the_rest_of_the_face(written):
     trust = (
         written[0].trust.query("feature == 'face'").assign(closest="eyes", closest_correlation=1)

@@ -136,14 +136,15 @@ def _is_broad(row: Mapping) -> bool:
 
 
 def _leads_chance(row: Mapping) -> bool:
-    """Whether a weight exceeds chance by enough to matter, however uncertain that is."""
-    return row["weight"] - row["chance"] >= (_LEAKED_WEIGHT if _is_broad(row) else _SAME_WEIGHT)
+    """Whether a weight exceeds chance by enough to matter, or by a little but surely."""
+    is_slight = _is_broad(row) and not row["excess_low"] > 0
+    return row["weight"] - row["chance"] >= (_LEAKED_WEIGHT if is_slight else _SAME_WEIGHT)
 
 
 def _may_be_borrowed(row: Mapping) -> bool:
     """Whether a map could have its lead over chance from those that it resembles."""
-    tolerance = 1 - row.get("confounding", 0)
-    return _is_broad(row) and (row["weight"] - row["chance"]) * tolerance < _LEAK_PER_INFLATION
+    lead, tolerance = row["weight"] - row["chance"], 1 - row.get("confounding", 0)
+    return _is_broad(row) and (lead < _LEAKED_WEIGHT or lead * tolerance < _LEAK_PER_INFLATION)
 
 
 def against_chance(table: pd.DataFrame, results: Results) -> list[str]:

@@ -100,7 +100,12 @@ def in_words(measures: Measures, study: Dataset, plan: Plan, notes: Sequence[str
 def trial_notes(measures: Measures) -> list[str]:
     if (trials := measures.trials) is None:
         return []
-    counts = trials[trials["outcome"] != ""].value_counts(["feature", "outcome"], sort=False)
+    trials = trials[trials["outcome"] != ""]
+    # Faces are sought in every study, and many have none.
+    has_faces = (trials["outcome"][trials["feature"] == "face"] != "not shown").any()
+    counts = trials[(trials["feature"] != "face") | has_faces].value_counts(
+        ["feature", "outcome"], sort=False
+    )
     return outcome_notes(counts.reset_index(name="trials"))
 
 
@@ -133,6 +138,7 @@ def _reliabilities(measures: Measures) -> list[tuple[str, str]]:
 
 def _in_units(summary: pd.DataFrame, divided: bool) -> pd.DataFrame:
     """Give the table of means the names and the units that other pages use."""
+    summary = summary.dropna(subset="mean")
     measures = [MEASURES[name] for name in summary["measure"]]
     specs = ["%" if measure.unit.is_share else measure.unit.spec for measure in measures]
     return summary.assign(
