@@ -6,6 +6,7 @@ import pytest
 
 import salfuse
 from salfuse._utils.workers import Workers
+from salfuse.maps import speakers
 from salfuse.maps.events import with_found_events
 from salfuse.maps.plan import plan_study
 from salfuse.maps.speakers import find_speakers
@@ -222,3 +223,12 @@ def test_anonymous_results_number_the_speakers(tmp_path):
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "Zebedee" not in report and "not matter who speaks" in report
     assert salfuse.read_results(tmp_path / "out").speaking.equals(results.speaking)
+
+
+def test_turns_and_speakers_are_found_once(monkeypatch):
+    study, clips = study_of(analysis={"event": "turn"}), []
+    real = speakers._faces_and_speech
+    monkeypatch.setattr(speakers, "_faces_and_speech", lambda *a: clips.append(a) or real(*a))
+    found = salfuse.measure(study, measures="latency,dwell", features=MAPS, jobs=1)
+    assert len(clips) == len(CLIPS)
+    assert {"target", "speaker"} <= set(found.observations["feature"])

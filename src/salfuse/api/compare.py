@@ -17,20 +17,11 @@ from salfuse.analysis.groups.shelf import FOLDER, comparison_name
 from salfuse.analysis.groups.tables import compare_gaze
 from salfuse.analysis.observers.catalogue import measure_named
 from salfuse.analysis.observers.measure import Measure
-from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import comparison_from_tables
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import (
-    alignment_notes,
-    open_study,
-    running,
-    staged,
-    with_built_in_events,
-    with_speakers,
-)
+from salfuse.api.job import GazeJob, alignment_notes, open_study, staged
 from salfuse.io.tables import write_table
 from salfuse.maps.own import OwnMap
-from salfuse.maps.plan import plan_study
 from salfuse.report import comparison as comparison_report
 from salfuse.report import measures as measures_report
 from salfuse.study.dataset import Dataset
@@ -118,7 +109,8 @@ def compare(
     if resamples < 1:
         raise InputError(f"resamples cannot be {resamples}. Give 1 or more.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
-    study = with_built_in_events(study, workers, features, maps, cache, device)
+    job = GazeJob(workers, features, maps, cache, device)
+    study = job.with_built_in_events(study)
     groups = groups and comma_separated(groups)
     study, window = _in_time(study, measure_named(measure), window_ms)
     question = Question(
@@ -126,16 +118,14 @@ def compare(
     )
     design = make_design(study, question)
     study, whole_study = design.narrowed(study), study
-    plan = plan_study(study, features, maps, cache, device)
-    gaze = StudyGaze(study, plan, workers, reference, whole_study, window)
+    gaze = job.gaze(study, reference=reference, whole_study=whole_study, window_ms=window)
     gaze.require([measure_named(measure)])
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["comparison"] = question._asdict()
     with (
-        running("compare", out, comparison_report.FILES, study, gaze.plan, design.notes) as folder,
+        job.running("compare", out, comparison_report.FILES, gaze, design.notes) as (folder, gaze),
         _shelving(out, comparison_name(record), study) as kept,
     ):
-        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
         comparison = compare_gaze(gaze, design, question, record)
         notes = (*design.notes, *alignment_notes(study, gaze.plan, workers))
         comparison = comparison_report.in_words(comparison, study, gaze.plan, notes)
@@ -244,7 +234,8 @@ def power(
         if value is not None and not 1e-6 <= value <= 1e9:
             raise InputError(f"{name} cannot be {value:g}. Give a number above 0.")
     study, workers = open_study(study, False, jobs, None)
-    study = with_built_in_events(study, workers, features, maps, cache, device)
+    job = GazeJob(workers, features, maps, cache, device)
+    study = job.with_built_in_events(study)
     study, window = _in_time(study, measure_named(measure), window_ms)
     study = study if by else in_halves(study)
     design = make_design(
@@ -254,12 +245,9 @@ def power(
         design.narrowed(study),
         Goal(measure_named(measure), power, duration_ms, difference),
     )
-    gaze = StudyGaze(
-        study, plan_study(study, features, maps, cache, device), workers, window_ms=window
-    )
+    gaze = job.gaze(study, window_ms=window)
     gaze.require([goal.measure])
-    with running("power", out, ["power.csv"], study, gaze.plan, design.notes) as folder:
-        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
+    with job.running("power", out, ["power.csv"], gaze, design.notes) as (folder, gaze):
         found = measures_report.power_in_words(power_table(gaze, design, goal), goal)
         if folder:
             write_table(found.table, folder / "power.csv")

@@ -10,6 +10,7 @@ from typing import Any
 from salfuse._utils.files import result_folder
 from salfuse._utils.wording import some
 from salfuse._utils.workers import Workers
+from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.api.front_page import stamp_digests, update_front_page
 from salfuse.io.anonymous_files import not_anonymous, record_anonymous
 from salfuse.maps.events import with_found_events
@@ -27,18 +28,57 @@ from salfuse.study.read import read_study
 logger = logging.getLogger("salfuse")
 
 
-def with_built_in_events(study: Dataset, workers: Workers, *planned: Any) -> Dataset:
-    """Find the built-in event that a study asks for, if any. `planned` is for `plan_study`."""
-    if not awaited_event(study):
-        return study
-    plan = plan_study(study, *planned)
-    plan.announce_disk()
-    return with_found_events(study, plan, workers)
+class GazeJob:
+    """The steps before `measure`, `compare` and `power` score any gaze.
+
+    Built-in events need the maps before the question can be read. Their plan, and the speakers that
+    were found for them, then serve again.
+    """
+
+    def __init__(self, workers: Workers, *planned: Any) -> None:
+        """`planned` is for `plan_study`."""
+        self._workers, self._planned = workers, planned
+        self._plans: dict[tuple, Plan] = {}
+        self._with_speech: dict[Plan, Plan] = {}
+
+    def with_built_in_events(self, study: Dataset) -> Dataset:
+        """Find the built-in event that a study asks for, if any."""
+        if not awaited_event(study):
+            return study
+        plan = self._plan(study)
+        plan.announce_disk()
+        self._with_speech[plan] = find_speakers(plan, self._workers)
+        return with_found_events(study, self._with_speech[plan], self._workers)
+
+    def gaze(self, study: Dataset, **options: Any) -> StudyGaze:
+        return StudyGaze(study, self._plan(study), self._workers, **options)
+
+    @contextmanager
+    def running(
+        self,
+        command: str,
+        out: str | Path | None,
+        files: Iterable[str],
+        gaze: StudyGaze,
+        notes: Iterable[str] = (),
+    ) -> Iterator[tuple[Path | None, StudyGaze]]:
+        """Yield what `running` does, and the gaze with its speakers."""
+        study, plan = gaze.study, gaze.plan
+        with running(command, out, files, study, plan, notes) as folder:
+            found = with_speakers(study, plan, self._workers, self._with_speech.get(plan))
+            yield folder, replace(gaze, plan=found)
+
+    def _plan(self, study: Dataset) -> Plan:
+        # Pseudonyms change the ids of areas, and a question may leave out clips.
+        key = isinstance(study, AnonymousDataset), *(clip.name for clip in study.clips)
+        if key not in self._plans:
+            self._plans[key] = plan_study(study, *self._planned)
+        return self._plans[key]
 
 
-def with_speakers(study: Dataset, plan: Plan, workers: Workers) -> Plan:
+def with_speakers(study: Dataset, plan: Plan, workers: Workers, found: Plan | None = None) -> Plan:
     """Find who speaks, if the plan needs that, and tell the user what to beware of in that."""
-    found = find_speakers(plan, workers)
+    found = found or find_speakers(plan, workers)
     notes = found.notes[len(plan.notes) :]
     if rests_on_speakers(study, plan) and clips_read_from_lips(study):
         notes += (

@@ -1,26 +1,16 @@
 """Measuring each observer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import comma_separated
 from salfuse.analysis.observers.catalogue import MEASURES, measure_named
 from salfuse.analysis.observers.results import Measures, measure_gaze
-from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.provenance import provenance
-from salfuse.api.job import (
-    alignment_notes,
-    logger,
-    open_study,
-    running,
-    with_built_in_events,
-    with_speakers,
-)
+from salfuse.api.job import GazeJob, alignment_notes, logger, open_study
 from salfuse.io.tables import column_key
 from salfuse.maps.own import OwnMap
-from salfuse.maps.plan import plan_study
 from salfuse.report import measures as measures_report
 from salfuse.study.dataset import Dataset
 from salfuse.study.events.locking import KEYS
@@ -78,13 +68,14 @@ def measure(
     ['weight', 'dwell', 'first_look_ms', 'synchrony', 'visits', 'visit_ms']
     """
     study, workers = open_study(study, False, jobs, scheduler)
-    study = with_built_in_events(study, workers, features, maps, cache, device)
+    job = GazeJob(workers, features, maps, cache, device)
+    study = job.with_built_in_events(study)
     columns = list(study.viewings.columns.drop(LABELS))
     columns += [] if study.events is None else list(study.events.columns.drop(KEYS))
     kept = [known_column(name, columns, "keep") for name in comma_separated(keep) if name]
     kept += ["group", column_key((reference or "").partition("=")[0])]
     study = pseudonymised(study, kept) if anonymous else study
-    gaze = StudyGaze(study, plan_study(study, features, maps, cache, device), workers, reference)
+    gaze = job.gaze(study, reference=reference)
     names = (
         [name for name, known in MEASURES.items() if gaze.features(known)]
         if measures is None
@@ -94,8 +85,7 @@ def measure(
     gaze.require(chosen)
     record = provenance(study, gaze.plan, anonymous)
     record["settings"]["measure"] = {"measures": names, "reference": reference}
-    with running("measure", out, measures_report.FILES, study, gaze.plan) as folder:
-        gaze = replace(gaze, plan=with_speakers(study, gaze.plan, workers))
+    with job.running("measure", out, measures_report.FILES, gaze) as (folder, gaze):
         found = measure_gaze(gaze, chosen, record)
         notes = alignment_notes(study, gaze.plan, workers)
         for note in found.notes:

@@ -8,12 +8,12 @@ from pathlib import Path
 from salfuse._utils.arguments import checked
 from salfuse._utils.wording import some
 from salfuse.api.job import (
+    GazeJob,
     close_folder,
     logger,
     open_study,
     staged,
     using_maps,
-    with_built_in_events,
     with_speakers,
 )
 from salfuse.io.anonymous_files import not_anonymous
@@ -82,7 +82,7 @@ def view(
     """
     study, workers = open_study(study, False, jobs, None)
     chosen = "center" if features in (None, "none") else features
-    study = with_built_in_events(study, workers, chosen, maps, cache, device)
+    study = GazeJob(workers, chosen, maps, cache, device).with_built_in_events(study)
     out, saved = Path(out), read_folder(Path(out), study, anonymous)
     study = pseudonymised(study, [by or "", "group", *saved.terms]) if anonymous else study
     shown = choose_clips(study, [clips] if isinstance(clips, str) else clips)
