@@ -20,7 +20,7 @@ _OUTCOMES = {
     "looked": "have a look",
     "no look": "have none, and count as the end of their window",
     "already there": "are left out as gaze was there already",
-    "lost": "are left out as gaze was lost before any look",
+    "lost": "are left out as gaze was lost at the event, or for long before any look",
     "not shown": "are left out as the area does not show",
 }
 Row = Mapping[Any, Any]
@@ -89,6 +89,11 @@ def outcome_notes(counts: pd.DataFrame) -> list[str]:
         notes.append(
             f"Latency to {feature}: of {counted(totals.sum(), 'trial')}, {'; '.join(fates)}."
         )
+        if 2 * totals.get("no look", 0) > totals.get("looked", 0):
+            notes[-1] += (
+                " With so many trials without a look, latency tells mostly whether people look, "
+                "and understates a delay: compare the onsets of dwell too."
+            )
     return notes
 
 
@@ -112,6 +117,11 @@ def method_sentences(comparison: Comparison) -> list[str]:
         sentences.append(
             "Where jitter or data loss went with the design, the better gaze was given noise in "
             "every frame and gaps like the real ones, until it was as poor."
+        )
+    if MEASURES[comparison.measure].by_trial or comparison.analysis.clock == "event":
+        sentences.append(
+            "As trials can be few, the interval of a difference over the whole period was the "
+            "wider of those with unequal and with pooled variances."
         )
     if len(_rows(comparison, "lag")):
         sentences.append(

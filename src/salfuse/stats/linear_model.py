@@ -115,6 +115,24 @@ def estimate(responses: Responses, model: TwoStageDesign, between: np.ndarray) -
     return Estimates(value + unknown, np.sqrt(variance) + unknown, df[..., None] + unknown)
 
 
+def at_least_pooled(
+    robust: Estimates, responses: Responses, model: TwoStageDesign, between: np.ndarray
+) -> Estimates:
+    """Raise the standard errors until the interval holds the classical one, of a common variance.
+
+    A few units with few trials each can agree by chance, as when none of them looks, and their own
+    spread then says too little.
+    """
+    weights, residuals, inverse = least_squares(responses, model.between)
+    df = np.maximum((weights > 0).sum(axis=-1) - len(between), 1)[..., None]
+    variance = (weights[..., None] * residuals**2).sum(axis=-2) / df
+    pooled = Estimates(
+        robust.value, np.sqrt(variance * (inverse @ between @ between)[..., None]), df
+    )
+    se = pooled.half_width / stdtrit(robust.df, (1 + LEVEL) / 2)
+    return robust._replace(se=np.maximum(robust.se, se))
+
+
 def crossed_effects(weights: np.ndarray) -> np.ndarray:
     """Return what solves the additive model of units crossed with items, for the items' effects.
 

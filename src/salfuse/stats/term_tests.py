@@ -67,13 +67,16 @@ class TermTests(TermFit):
         seed: int,
         baseline: int = 0,
         rival: Sequence[ItemSums] | None = None,
+        has_few_trials: bool = False,
     ) -> None:
         """The first `baseline` bins lie before an event, and its response must not reach them.
 
         The `rival` is other scores that the data support as well. An effect must hold in both.
+        If a unit's whole period `has_few_trials`, its interval is `at_least_pooled`.
         """
         super().__init__(term, items, n_features)
         self.rival = TermFit(term, rival, n_features) if rival else self
+        self.has_few_trials = has_few_trials
         self.baseline, random = baseline, np.random.default_rng([seed, 1])
         self.permutations = Permutations.drawn(term.model, permutations, random)
 
@@ -105,7 +108,8 @@ class TermTests(TermFit):
         """The whole period, for every pair and feature."""
         effects = []
         for pair, test in self._whole_tests.items():
-            estimates = self.curve(self.term.differences[pair], self.values.during())
+            contrast = self.term.differences[pair]
+            estimates = self.curve(contrast, self.values.during(), self.has_few_trials)
             rivals = self.rival_curve(pair, ())
             for feature, z in enumerate(test.z().mean(axis=0)[0]):
                 estimate, rival = estimates.at(0, feature), rivals.at(0, feature)

@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.stats.linear_model import Contrast, Estimates, TwoStageDesign, estimate
+from salfuse.stats.linear_model import (
+    Contrast,
+    Estimates,
+    TwoStageDesign,
+    at_least_pooled,
+    estimate,
+)
 from salfuse.stats.means import add_ragged, ratio
 from salfuse.stats.unit_sums import RowSums, Sums, UnitSums
 
@@ -107,10 +113,18 @@ class TermFit:
         ]
         """For each item, (bins, 1 or features): the share of occasions that have the feature."""
 
-    def curve(self, contrast: Contrast, sums: UnitSums | None = None) -> Estimates:
-        """Estimate a contrast, (bins, features), in the bins of `sums` or else of `values`."""
+    def curve(
+        self, contrast: Contrast, sums: UnitSums | None = None, or_pooled: bool = False
+    ) -> Estimates:
+        """Estimate a contrast, (bins, features), in the bins of `sums` or else of `values`.
+
+        With `or_pooled`, it is no surer than if all units had one variance.
+        """
         responses = (self.values if sums is None else sums).responses(contrast.within)
-        by_set = np.broadcast_arrays(*estimate(responses, self.term.model, contrast.between))
+        found = estimate(responses, self.term.model, contrast.between)
+        if or_pooled:
+            found = at_least_pooled(found, responses, self.term.model, contrast.between)
+        by_set = np.broadcast_arrays(*found)
         value, se, df = (array.swapaxes(0, 1).reshape(-1, self.n_features) for array in by_set)
         return Estimates(value * contrast.scale, se * contrast.scale, df)
 

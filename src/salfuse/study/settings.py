@@ -43,6 +43,7 @@ class AnalysisSettings(Section):
     bin_ms: float = Field(default=40, ge=1, le=LARGEST)
     bridge_ms: float = Field(default=150, ge=0, le=2000)
     min_visit_ms: float = Field(default=100, ge=0, le=2000)
+    max_gap_ms: float = Field(default=800, ge=0, le=_LONGEST_WINDOW_MS)
     early_ms: float = Field(default=600, gt=0, le=LARGEST)
     seed: int = Field(default=0, ge=0)
 

@@ -74,6 +74,11 @@ class Scores:
             self.gains = matched.gains
         self._readings, self._pooled = readings, dict[tuple[bytes, bool], Items]()
 
+    @property
+    def has_few_trials(self) -> bool:
+        """Whether an observer's value may rest on a handful of looks, and not on long gazing."""
+        return self.measure.by_trial or self.gaze.analysis.clock == "event"
+
     def over_time(self, term: Term) -> Items:
         if not self.measure.over_time:
             return self.whole(term)

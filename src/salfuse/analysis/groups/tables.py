@@ -133,10 +133,8 @@ def _term_tables(
         if is_whole and items is scored.over_time(term):
             return tested(scored, False, as_recorded)
         baseline = int((items.edges_ms[1:] <= 1e-6).sum())
-        if as_recorded:
-            tests = TermTests(term, items.recorded(), *options, baseline)
-        else:
-            tests = TermTests(term, items.matched, *options, baseline, items.rival)
+        own, rival = (items.recorded(), None) if as_recorded else (items.matched, items.rival)
+        tests = TermTests(term, own, *options, baseline, rival, scores.has_few_trials)
         return _TermTables(tests, features, items.edges_ms, scores.measure)
 
     tables, plain = tested(scores, False, False), tested(scores, False, True)

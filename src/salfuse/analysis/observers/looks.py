@@ -9,7 +9,7 @@ import numpy as np
 
 from salfuse.analysis.observers.regions import inside, showing
 from salfuse.analysis.observers.trials import ClipTrials
-from salfuse.analysis.observers.visits import Runs, VisitRule, find_gaps, find_visits
+from salfuse.analysis.observers.visits import ROUNDING_MS, Runs, VisitRule, find_gaps, find_visits
 from salfuse.maps.dwell_areas import Area
 from salfuse.quality.clip_gaze import Positions
 
@@ -79,16 +79,21 @@ class Looks:
     def first_looks(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Return each trial's `Outcome`, and its latency in ms or NaN.
 
-        A trial without a look counts as the window's end, which gives a restricted mean.
+        A trial without a look counts as the window's end, which gives a restricted mean. Slow
+        trials have more time for a gap, so to drop them for any would make the mean too short.
         """
+        edges_ms, events_ms = self.targets.edges_ms, self.targets.trials.events_ms
         first = self._next_visit(name)
-        lost = self._gaps.next_start(self._sequence, self._event)
+        until = np.minimum(first, self._stop).astype(int)
+        # A look that began in a gap is dated to its middle.
+        unseen = np.minimum(self._gaps.next_start(self._sequence, until - 1), until).astype(int)
+        looks_ms = (edges_ms[unseen] + edges_ms[until]) / 2
         outcomes = np.select(
             [
                 ~self._is_shown(name),
                 first <= self._event,
-                lost < np.minimum(first, self._stop),
-                first < self._start,
+                self._starts_lost | self._loses_track(until),
+                (first < self._stop) & (looks_ms < edges_ms[self._start]),
                 first < self._stop,
             ],
             [
@@ -100,9 +105,7 @@ class Looks:
             ],
             Outcome.NO_LOOK,
         )
-        looks_ms = self.targets.edges_ms[np.minimum(first, self._stop).astype(int)]
-        until_ms = np.where(outcomes == Outcome.LOOKED, looks_ms, self.ends_ms)
-        latencies_ms = until_ms - self.targets.trials.events_ms
+        latencies_ms = np.where(outcomes == Outcome.LOOKED, looks_ms, self.ends_ms) - events_ms
         return outcomes, np.where(outcomes <= Outcome.NO_LOOK, latencies_ms, np.nan)
 
     def visits(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -122,8 +125,7 @@ class Looks:
         """Return where gaze is at the event: `target`, `distractor`, `elsewhere` or `lost`."""
         roles = [role for role in ("target", "distractor") if role in self.targets.chosen]
         there = [self._next_visit(role) <= self._event for role in roles]
-        lost = self._gaps.next_start(self._sequence, self._event) <= self._event
-        return np.select([*there, lost], [*roles, "lost"], "elsewhere")
+        return np.select([*there, self._starts_lost], [*roles, "lost"], "elsewhere")
 
     @cached_property
     def exists(self) -> np.ndarray:
@@ -134,6 +136,17 @@ class Looks:
     @cached_property
     def _gaps(self) -> Runs:
         return find_gaps(self._by_sequence(self.exists), self.targets.edges_ms, self.targets.rule)
+
+    @property
+    def _starts_lost(self) -> np.ndarray:
+        return self._gaps.next_start(self._sequence, self._event) <= self._event
+
+    def _loses_track(self, until: np.ndarray) -> np.ndarray:
+        """Return whether a gap has grown too long between the event and these frames."""
+        edges_ms, most_ms = self.targets.edges_ms, self.targets.rule.most_gap_ms + ROUNDING_MS
+        long_gaps = self._gaps.take(self._gaps.lengths_ms(edges_ms) > most_ms)
+        start = np.minimum(long_gaps.next_start(self._sequence, self._event), until).astype(int)
+        return edges_ms[until] - edges_ms[start] > most_ms
 
     def _next_visit(self, name: str) -> np.ndarray:
         """Return the first frame of the visit that is under way at the event, or of the next."""

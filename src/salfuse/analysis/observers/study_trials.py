@@ -56,7 +56,7 @@ class StudyTrials:
     @property
     def rule(self) -> VisitRule:
         analysis = self.study.settings.analysis
-        return VisitRule(analysis.bridge_ms, analysis.min_visit_ms)
+        return VisitRule(analysis.bridge_ms, analysis.min_visit_ms, analysis.max_gap_ms)
 
     def targets(
         self,

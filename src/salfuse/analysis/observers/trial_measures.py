@@ -54,8 +54,8 @@ class Latency(TrialMeasure):
     name, phrase = "latency", "the latency to {feature}"
     meaning = (
         "Latency is the time from an event to the first visit to an area, in trials that start "
-        "elsewhere. A trial without a look counts as the end of its window, and one that loses "
-        "gaze before the look has no latency."
+        "elsewhere. A trial without a look counts as the end of its window, and one whose gaze "
+        "is lost at the event, or for long before the look, has no latency."
     )
     unit, bounds, has_outcomes = _MS, (0, np.inf), True
     needs, needs_events = f"latency needs events, and {_OUTLINES}", True
@@ -68,9 +68,11 @@ class Latency(TrialMeasure):
 
     def method(self, analysis: AnalysisSettings) -> str:
         return (
-            "Latency was the time from the event to the first visit, in "
-            "trials that began elsewhere and lost no gaze for long before it. Trials without a "
-            "visit counted as the end of their window (a restricted mean)."
+            "Latency was the time from the event to the first visit, in trials that began "
+            f"elsewhere and had no gap of over {max(analysis.max_gap_ms, analysis.bridge_ms):g} ms "
+            f"before it. A visit that followed a gap of over {analysis.bridge_ms:g} ms was dated "
+            "to the gap's middle. Trials without a visit counted as the end of their window (a "
+            "restricted mean)."
         )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ROUNDING_MS = 1.0
+ROUNDING_MS = 1.0
 """Three frames at 30 a second last 100 ms, however their times were rounded."""
 
 
@@ -13,6 +13,8 @@ class VisitRule(NamedTuple):
     """Gaze that is outside or lost for no longer than this does not end a visit."""
     least_ms: float
     """A visit has at least this much time inside."""
+    most_gap_ms: float = np.inf
+    """A first look is not sought beyond a longer gap."""
 
 
 class Runs(NamedTuple):
@@ -56,16 +58,16 @@ def find_visits(inside: np.ndarray, edges_ms: np.ndarray, rule: VisitRule) -> Ru
     runs = Runs.of(inside)
     opens = np.diff(runs.sequence, prepend=-1) != 0
     gaps_ms = edges_ms[runs.start] - edges_ms[np.roll(runs.stop, 1)]
-    opens |= gaps_ms > rule.bridge_ms + _ROUNDING_MS
+    opens |= gaps_ms > rule.bridge_ms + ROUNDING_MS
     inside_ms = np.bincount(np.cumsum(opens) - 1, runs.lengths_ms(edges_ms))
     visits = Runs(runs.sequence[opens], runs.start[opens], runs.stop[np.roll(opens, -1)])
-    return visits.take(inside_ms >= rule.least_ms - _ROUNDING_MS)
+    return visits.take(inside_ms >= rule.least_ms - ROUNDING_MS)
 
 
 def find_gaps(exists: np.ndarray, edges_ms: np.ndarray, rule: VisitRule) -> Runs:
     """Return the stretches of lost gaze that are too long to bridge."""
     runs = Runs.of(~exists)
-    return runs.take(runs.lengths_ms(edges_ms) > rule.bridge_ms + _ROUNDING_MS)
+    return runs.take(runs.lengths_ms(edges_ms) > rule.bridge_ms + ROUNDING_MS)
 
 
 def _keys(sequence: np.ndarray, frame: np.ndarray) -> np.ndarray:
