@@ -1,14 +1,16 @@
 """Do lags, onsets and the measures of trials keep their 5%, and find a delay that is there?
 
-    python benchmarks/when.py DATA [--pools office pictures] [--rows NAME ...]
+    python benchmarks/when.py DATA [--pools office pictures] [--rows NAME ...] [--keep FILE]
 
 DATA holds the study `office`, whose gaze is real and whose events are its cuts. `pictures` is a
 simulated looking-while-listening study. Each study draws 60 observers with replacement, and changes
 one group. The methods were worked out with `--develop`, which uses other seeds.
+With `--keep`, every study's results are added to a file, and those in it are not made again.
 """
 
 import argparse
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ from salfuse.study.events.locking import locked_to
 
 OBSERVERS, TRIALS, PERMUTATIONS, DRAWS, DELAY_MS = 60, 16, 199, 3, 250
 NAMES = ("preference", "latency", "switching", "visits", "visit_ms")
+_NUMBERS = ["difference", "low", "high", "p"]
 ROWS = {
     "none": Change(),
     "small": Change(small=True),
@@ -62,7 +65,13 @@ def office(data: Path) -> tuple[Any, str]:
     return _locked(study, events.query("time_ms > 0 and target != ''")), "face"
 
 
-def pictures(_: Path, observers: int = 240) -> tuple[Any, str]:
+def pictures(_: Path) -> tuple[Any, str]:
+    tables = picture_tables(240)
+    events = tables.pop("events")
+    return _locked(salfuse.make_study(**tables, video_width_deg=30), events, 2000), "center"
+
+
+def picture_tables(observers: int) -> dict[str, pd.DataFrame]:
     """Looks alternate between two pictures until, mostly, a word draws them to its own."""
     random, times_ms, tables = np.random.default_rng(0), np.arange(80) * 40.0, []
     speeds, accuracies = random.normal(0, 0.2, observers), random.beta(8, 2, observers)
@@ -91,17 +100,16 @@ def pictures(_: Path, observers: int = 240) -> tuple[Any, str]:
     boxes = pd.DataFrame(
         {"name": ["left", "right"], "x": [30, 190], "y": 60, "width": 80, "height": 80}
     )
-    study = salfuse.make_study(
-        clips.assign(width=300, height=200, frames=len(times_ms), fps=25),
-        pd.concat(tables),
-        video_width_deg=30,
-        areas=boxes,
-    )
     roles = {
         "target": ["left", "right"] * (TRIALS // 2),
         "distractor": ["right", "left"] * (TRIALS // 2),
     }
-    return _locked(study, clips.assign(time_ms=800.0, event="word", **roles), 2000), "center"
+    return {
+        "clips": clips.assign(width=300, height=200, frames=len(times_ms), fps=25),
+        "gaze": pd.concat(tables),
+        "areas": boxes,
+        "events": clips.assign(time_ms=800.0, event="word", **roles),
+    }
 
 
 def _locked(study: Any, events: pd.DataFrame, after_ms: float = 1600) -> Any:
@@ -132,8 +140,9 @@ class Studies(Pool):
                 values[is_lost & changed] = np.nan
         return gaze
 
+    @cached_property
     def true_differences(self) -> dict[str, float]:
-        """Return what the delay does to each measure, with everybody in both groups."""
+        """What the delay does to each measure, with everybody in both groups."""
         gaze = self._gaze(self.twins(Change(), 0), is_delayed=True)
         design = make_design(gaze.study, Question("group"))
         found = {name: judged(gaze, design, name) for name in ("dwell", *NAMES)}
@@ -164,7 +173,8 @@ def judged(gaze: StudyGaze, design: Design, name: str) -> dict[str, float]:
     found = {}
     if name != "dwell":
         items = scores.whole(term)
-        effects = TermTests(term, items.matched, features, PERMUTATIONS, 0, 0, items.rival).overall
+        options = PERMUTATIONS, 0, 0, items.rival, scores.has_few_trials
+        effects = TermTests(term, items.matched, features, *options).overall
         first = effects[-1 if name == "switching" else 0]
         low, high = first.interval
         found = {"p": np.fmin.reduce([e.p_corrected for e in effects]), "low": low, "high": high}
@@ -180,25 +190,25 @@ def _first(timing: pd.DataFrame) -> dict[str, float]:
     return {**ends, "p": timing["p"].min()}
 
 
-def row_of(studies: Studies, row: str, seeds: range) -> pd.DataFrame:
-    truths = studies.true_differences() if row == "delay" else {}
-    found = []
-    for seed in seeds:
-        lag_ms = round(100 * (1 + seed % 12) / studies.frame_ms) * studies.frame_ms * (row == "lag")
-        gaze = studies.gaze(replace(ROWS[row], lag_ms=lag_ms), seed, row)
-        design = make_design(gaze.study, Question("group"))
-        if row != "delay":
-            lag = _first(lags(gaze, design)[0])
-            found.append(lag | {"what": "lag", "truth": lag_ms})
-        for name in () if row == "lag" else ("dwell", *NAMES):
-            result = judged(gaze, design, name)
-            if onset := {k[6:]: v for k, v in result.items() if k.startswith("onset_")}:
-                found.append(
-                    onset | {"what": f"onset, {name}", "truth": truths.get(f"onset, {name}", 0)}
-                )
-            if "p" in result:
-                found.append(result | {"what": name, "truth": truths.get(name, 0)})
-    table = pd.DataFrame(found).astype(dict.fromkeys(["difference", "low", "high", "p"], float))
+def study_results(studies: Studies, row: str, seed: int) -> pd.DataFrame:
+    truths, found = studies.true_differences if row == "delay" else {}, []
+    lag_ms = round(100 * (1 + seed % 12) / studies.frame_ms) * studies.frame_ms * (row == "lag")
+    gaze = studies.gaze(replace(ROWS[row], lag_ms=lag_ms), seed, row)
+    design = make_design(gaze.study, Question("group"))
+    if row != "delay":
+        found.append(_first(lags(gaze, design)[0]) | {"what": "lag"})
+    for name in () if row == "lag" else ("dwell", *NAMES):
+        result = judged(gaze, design, name)
+        if onset := {k[6:]: v for k, v in result.items() if k.startswith("onset_")}:
+            found.append(onset | {"what": f"onset, {name}"})
+        if "p" in result:
+            found.append(result | {"what": name})
+    table = pd.DataFrame(found, columns=["what", *_NUMBERS]).astype(dict.fromkeys(_NUMBERS, float))
+    return table.assign(truth=table["what"].map(truths | {"lag": lag_ms}).fillna(0))
+
+
+def summary(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the percentages of studies that find, that have an estimate, and that cover."""
     errors, known = table["difference"] - table["truth"], table["difference"].notna()
     covers = table["truth"].between(table["low"], table["high"]).where(errors.notna()).astype(float)
     shares = table.assign(found=100 * (table["p"] <= ALPHA), known=100 * known, covers=100 * covers)
@@ -218,13 +228,23 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--studies", type=int, default=100)
     parser.add_argument("--develop", action="store_true")
-    options = parser.parse_args()
+    parser.add_argument("--keep", type=Path)
+    options, keys = parser.parse_args(), ["pool", "row", "seed"]
+    is_kept = options.keep and options.keep.exists()
+    done = dict(iter(pd.read_csv(options.keep).groupby(keys))) if is_kept else {}
     with one_thread():
         for pool in options.pools:
             studies = Studies(*pools[pool](options.data))
             for row in options.rows:
-                first = 1000 * list(ROWS).index(row) + (0 if options.develop else 100_000)
-                table = row_of(studies, row, range(first, first + options.studies))
+                first = 1000 * list(ROWS).index(row) + (0 if options.develop else 200_000)
+                asked = [(pool, row, first + number) for number in range(options.studies)]
+                for key in (key for key in asked if key not in done):
+                    labels = dict(zip(keys, key, strict=True))
+                    done[key] = study_results(studies, *key[1:]).assign(**labels)
+                    if options.keep:
+                        is_new = not options.keep.exists()
+                        done[key].to_csv(options.keep, mode="a", header=is_new, index=False)
+                table = summary(pd.concat([done[key] for key in asked], ignore_index=True))
                 print(f"\n{pool}, {row}\n{table.round(2).to_string()}", flush=True)
 
 
