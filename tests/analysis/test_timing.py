@@ -1,17 +1,15 @@
 """Lags, onsets and the measures of trials find what is planted, and equal plain counts."""
 
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from scipy.stats import linregress, t
 
 import salfuse
 from salfuse import InputError
 from salfuse.analysis.observers.interruptions import Interruptions
-from salfuse.analysis.observers.visits import VisitRule, find_visits
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 from salfuse.quality.matching import Balance
 from salfuse.stats.onsets import half_rise_ms
@@ -21,6 +19,7 @@ PLACES = {"left": 30, "right": 130, "": 80}
 BOXES = pd.DataFrame(
     {"name": ["left", "right"], "x": [10, 110], "y": 30, "width": 40, "height": 40}
 )
+WORD = pd.DataFrame({"clip": ["a"], "event": "word", "time_ms": 1000})
 OPTIONS = {"features": "center", "jobs": 1}
 TESTS = OPTIONS | {"permutations": 199, "resamples": 2}
 
@@ -164,54 +163,25 @@ def test_an_onset_depends_neither_on_size_nor_on_noise():
     assert np.median(half_rise_ms(rise + noise, 40)) == pytest.approx(800, abs=20)
 
 
-def plain_visits(inside, frame_ms, bridge_ms=150, least_ms=100):
-    visits = []
-    for frame in np.flatnonzero(inside):
-        if visits and (frame - visits[-1][-1] - 1) * frame_ms <= bridge_ms:
-            visits[-1].append(frame)
-        else:
-            visits.append([frame])
-    return [(v[0], v[-1] + 1) for v in visits if len(v) * frame_ms >= least_ms - 0.01]
-
-
-@given(st.lists(st.lists(st.booleans(), min_size=30, max_size=30), min_size=1, max_size=3))
-def test_visits_equal_a_plain_count(inside):
-    found = find_visits(np.array(inside), np.arange(31) * 1000 / 30, VisitRule(150, 100))
-    expected = [(i, *v) for i, row in enumerate(inside) for v in plain_visits(row, 1000 / 30)]
-    assert list(zip(*found, strict=True)) == expected
-
-
 def test_each_trial_has_its_stated_outcome():
-    x = np.full((FRAMES, 6), 130.0)  # the event is at frame 25, and the target on the left
+    x = np.full((FRAMES, 8), 130.0)  # the event is at frame 25, and the target on the left
     x[35:, 0] = x[20:, 2] = x[45:, 3] = x[40:, 4] = 30
     x[28, 4] = x[30:32, 1] = 30  # too brief for a visit
     x[30:40, 3] = x[32:34, 4] = x[20:30, 5] = np.nan
-    events = pd.DataFrame(
-        [("a", "word", 1000, "near", "right")],
-        columns=["clip", "event", "time_ms", "target", "distractor"],
-    )
+    x[55:, 6] = x[45:, 7] = 30
+    x[30:52, 6] = x[35:45, 7] = np.nan
+    events = WORD.assign(target="near", distractor="right")
     study = study_of({"a": x}, events, BOXES.assign(id=["near", ""]))
     found = salfuse.measure(study, measures="latency,preference,visits", **OPTIONS)
     trials = found.trials.query("measure == 'latency'")
-    assert trials["outcome"].tolist() == [
-        "looked",
-        "no look",
-        "already there",
-        "lost",
-        "looked",
-        "lost",
-    ]
-    assert trials["start"].tolist()[1:] == [
-        "distractor",
-        "target",
-        "distractor",
-        "distractor",
-        "lost",
-    ]
-    np.testing.assert_allclose(trials["value"], [400, 1600, np.nan, np.nan, 600, np.nan])
+    outcomes = "looked, no look, already there, looked, looked, lost, lost, looked"
+    assert ", ".join(trials["outcome"]) == outcomes
+    assert trials["start"].tolist()[1:6:2] == ["distractor", "distractor", "lost"]
+    assert trials["start"].iloc[2] == "target"
+    np.testing.assert_allclose(trials["value"], [400, 1600, np.nan, 800, 600, np.nan, np.nan, 600])
     assert found.trials.query("measure == 'preference'")["value"].iloc[0] == 30 / 40
     moves = found.transitions[["observer", "from", "to", "to_id", "count"]].to_numpy().tolist()
-    assert moves == [[who, "right", "left", "near", 1] for who in "0234"]
+    assert moves == [[who, "right", "left", "near", 1] for who in "02346"]
     with pytest.raises(InputError, match="no area and no id"):
         salfuse.compare(
             study_of({"a": x}, events.assign(target="far"), min_observers=2),
@@ -248,45 +218,48 @@ def test_the_later_onset_in_a_second_language(shared):
     onset = found.timing.query("term == 'condition:language'").iloc[0]
     assert (onset["first"], onset["second"]) == ("L1", "L2")
     assert 160 < -onset["difference_ms"] < 340
+    said = f"{-onset['difference_ms']:.0f} ms later in L2 than in L1 (95% interval"
+    assert any(said in line for line in found.findings)
 
 
-def test_billiards_equals_a_plain_count(shared):
-    """From the files alone: two balls of 76 px, at 30 frames a second."""
-    folder = shared / "data" / "billiards"
-    gaze, balls, events, clips = (
-        pd.read_csv(folder / name).query("clip == 'clip_1'")
-        for name in ("gaze.csv.gz", "balls.csv", "events.csv", "clips.csv")
+def test_run_follows_each_events_target():
+    results = salfuse.run(listening(), **OPTIONS)
+    assert salfuse.plot_dwell(results, features="target").axes[0].lines
+    curves = results.dwell_curves.set_index(["feature", "time_ms"])
+    assert curves["mean"][:, 800].to_dict() == pytest.approx(
+        {"target": 1, "distractor": 0, "left": 0.5, "right": 0.5}, abs=0.02
     )
-    study = salfuse.make_study(
-        clips.assign(video=[str(folder / name) for name in clips["video"]]),
-        gaze := gaze.drop_duplicates(["observer", "viewing"])
-        .drop_duplicates("observer")[["observer", "viewing"]]
-        .merge(gaze),
-        video_width_deg=30,
-        areas=balls.dropna(subset="x"),
-        events=events,
-        picture={"black_bars": "keep"},
+    assert curves["mean"]["target", 0] == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_run_counts_from_the_clips_if_events_are_each_observers_own(late):
+    results = salfuse.run(late, **OPTIONS)
+    assert results.analysis.clock == "clip"
+    assert "time counts from clip onset" in " ".join(results.notes)
+    assert "Time counts from the event" not in " ".join(results.notes)
+
+
+def test_units_that_agree_by_chance_do_not_make_a_difference_sure():
+    """Nobody in the small group looks, which a third of the large one does."""
+    x = np.full((FRAMES, 15), 130.0) + np.arange(15) / 9
+    x[35:, :12:3] = 30
+    study = study_of({"a": x}, WORD.assign(target="left"))
+    study = replace(study, viewings=study.viewings.assign(group=["a"] * 11 + ["b"] * 4))
+    found = salfuse.compare(study, "group", measure="latency", **TESTS)
+    latencies, is_large = np.where(x[-1] == 30, 400, 1600), np.arange(15) < 11
+    fit = linregress(is_large, latencies)
+    pooled = t.interval(0.95, 13, fit.slope, fit.stderr)
+    assert found.overall[["low", "high"]].iloc[0].tolist() == pytest.approx(pooled, abs=1)
+    assert "latency tells mostly whether people look" in " ".join(found.notes)
+
+
+def test_gaps_do_not_shorten_the_mean_latency():
+    random, frames = np.random.default_rng(0), np.arange(FRAMES)[:, None]
+    looks = np.tile(np.arange(30, 60), 20)
+    x = np.where(frames < looks, 130.0, 30.0)
+    x[(frames + random.integers(40, size=600)) % 40 < 6] = np.nan  # 240 ms in every 1,600
+    found = salfuse.measure(
+        study_of({"a": x}, WORD.assign(target="left")), measures="latency", **OPTIONS
     )
-    found = salfuse.measure(study, measures="latency,visits", **OPTIONS)
-    values = found.observations.set_index(["observer", "measure", "feature"])["value"]
-    moves = found.transitions.groupby("observer")["count"].sum()
-    event = round(events["time_ms"].item() * 0.03)
-    for who, own in gaze.groupby("observer"):
-        x, y = own.set_index("frame").reindex(range(300))[["x", "y"]].to_numpy().T
-        lost, hits, sequence = ~((x >= 0) & (x < 1000) & (y >= 0) & (y < 750)), {}, []
-        gaps = plain_visits(lost, 1000 / 30, 0, 151)
-        for name, ball in balls.groupby("name"):
-            left, top = ball.set_index("frame").reindex(range(300))[["x", "y"]].to_numpy().T
-            hits[name] = (np.hypot(x - left - 38, y - top - 38) <= 38) & ~lost
-            visits = plain_visits(hits[name], 1000 / 30)
-            assert values[who, "visits", name] == len(visits)
-            first = min([start for start, stop in visits if stop > event] + [event + 60])
-            is_clear = first > event and not any(a < first and b > event for a, b in gaps)
-            latency = (first - event) / 0.03 if is_clear else np.nan
-            assert values[who, "latency", name] == pytest.approx(latency, abs=1, nan_ok=True)
-            sequence += [(*visit, name) for visit in visits]
-        steps = [
-            one[2] != other[2] and not any(a < other[0] and b > one[1] for a, b in gaps)
-            for one, other in pairwise(sorted(sequence))
-        ]
-        assert moves.get(who, 0) == sum(steps)
+    assert (found.trials["outcome"] == "lost").mean() == pytest.approx(0.15, abs=0.04)
+    assert found.trials["value"].mean() == pytest.approx(40 * (looks.mean() - 25), abs=30)

@@ -10,7 +10,7 @@ import salfuse
 from salfuse import InputError
 from salfuse.io.annotations.read import read_documents
 from salfuse.study.events.annotated_videos import AnnotatedVideos
-from salfuse.study.events.locking import trial_table
+from salfuse.study.events.locking import on_common_clock, trial_table
 
 from ..io.lab import write_clip
 
@@ -310,8 +310,7 @@ def test_any_other_column_is_kept_as_a_condition(read, files):
 def test_events_go_to_the_viewings_that_a_column_names(read, files, expected):
     study = read(files)
     assert list(trial_table(study)[["viewing_row", "time_ms"]].itertuples(False)) == expected
-    with pytest.raises(InputError, match="events at different times in 'dot'"):
-        salfuse.run(study, jobs=1)
+    assert "events at different times in 'dot'" in on_common_clock(study).notes[-1]
 
 
 def test_events_that_everybody_in_use_shares_are_read(read):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
-from salfuse._utils.wording import some
+from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.older import results_from_tables
 from salfuse.analysis.weights import found_faces, speaking
 from salfuse.analysis.weights.cross_validation import (
@@ -18,7 +18,8 @@ from salfuse.analysis.weights.cross_validation import (
     saved_maps_bytes,
 )
 from salfuse.analysis.weights.results import Results, analyse, read_saved
-from salfuse.api.job import alignment_notes, open_study, running, with_speakers
+from salfuse.analysis.weights.target_dwell import target_dwell
+from salfuse.api.job import alignment_notes, logger, open_study, running, with_speakers
 from salfuse.io.tables import write_table
 from salfuse.maps.events import with_found_events
 from salfuse.maps.face_tracks import study_tracks
@@ -27,7 +28,7 @@ from salfuse.maps.plan import plan_study, require_space
 from salfuse.report.findings import in_words, trust_notes
 from salfuse.report.run import FILES, write_run
 from salfuse.study.dataset import Dataset
-from salfuse.study.events.locking import clips_with_own_times
+from salfuse.study.events.locking import on_common_clock
 
 
 @checked
@@ -85,11 +86,7 @@ def run(
     if save_maps and out is None:
         raise InputError("save_maps needs a folder: give out as well.")
     study, workers = open_study(study, anonymous, jobs, scheduler)
-    if own := clips_with_own_times(study):
-        raise InputError(
-            f"Observers have events at different times in {some(own)}, but run fits everybody's "
-            "gaze in a frame together. Use measure or compare, or another clock."
-        )
+    study = on_common_clock(study)
     require_enough_gaze(study)
     plan = plan_study(study, features, maps, cache, device)
     names = [*FILES, *(chain(*saved_maps(plan).values()) if save_maps else ())]
@@ -102,12 +99,17 @@ def run(
             require_space(folder.parents[1], saved_maps_bytes(plan), "Saved maps")
         plan = with_speakers(study, plan, workers)
         study = with_found_events(study, plan, workers)
+        try:
+            on_targets = dict(target_dwell(StudyGaze(study, plan, workers)))
+        except InputError as error:  # weights need no targets, and the features may lack them
+            logger.warning(note := f"No curve follows the events' targets. {error}")
+            on_targets, study = {}, replace(study, notes=(*study.notes, note))
         fitted = fit_study(study, plan, workers)
         scored = evaluate(fitted, workers, folder if save_maps else None)
         if folder:
             workers.warm_up("salfuse.viz.chart")
         tracks = study_tracks(plan, workers)
-        results, caveats = analyse(fitted, scored, tracks, anonymous)
+        results, caveats = analyse(fitted, scored, tracks, on_targets, anonymous)
         del fitted, scored  # a long study's writing can use their memory
         results = in_words(results, caveats, study, plan, alignment_notes(study, plan, workers))
         if folder:

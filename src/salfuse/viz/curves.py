@@ -101,9 +101,8 @@ def map_label(feature: str, divided: bool) -> str:
 
 
 def _looks(results: Results) -> dict[str, Look]:
-    return feature_looks(
-        [*results.features, *([] if results.dwell is None else results.dwell["feature"].unique())]
-    )
+    tables = (table for table in (results.dwell, results.dwell_curves) if table is not None)
+    return feature_looks([*results.features, *(n for t in tables for n in t["feature"].unique())])
 
 
 def example_drawing(results: Results, frame: ExampleFrame) -> ExampleDrawing:

@@ -57,7 +57,7 @@ class Results:
         The share of gaze inside faces and areas while they show, and their weights. None from
         version 0.1.
     dwell_curves : pandas.DataFrame or None
-        That dwell over time, for each category. None before 0.3.
+        That dwell over time, for each category, and on events' targets. None before 0.3.
     by_id : pandas.DataFrame or None
         The weight and dwell of each face and area by itself, in every frame. None before 0.3.
     calibration : pandas.DataFrame or None
@@ -184,7 +184,11 @@ class Caveats(NamedTuple):
 
 
 def analyse(
-    fitted: Fitted, scored: dict[str, FrameScores], tracks: dict[str, FaceTracks], anonymous: bool
+    fitted: Fitted,
+    scored: dict[str, FrameScores],
+    tracks: dict[str, FaceTracks],
+    on_targets: dict[str, dict[str, np.ndarray]],
+    anonymous: bool,
 ) -> tuple[Results, Caveats]:
     """Make the tables of a scored study. The sentences are left for the report to add."""
     study, plan = fitted.study, fitted.plan
@@ -222,7 +226,7 @@ def analyse(
         curves_without_faces=without_faces,
         overall=tables.overall_table(fitted, scored),
         dwell=tables.dwell_table(fitted),
-        dwell_curves=tables.dwell_curves_table(fitted),
+        dwell_curves=tables.dwell_curves_table(fitted, on_targets),
         by_id=by_id_table(study, plan, members, tracks, anonymous),
         calibration=calibration_table(fitted),
         speaking=speaking_table(study, plan, anonymous),

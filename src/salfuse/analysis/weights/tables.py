@@ -207,18 +207,26 @@ def dwell_table(fitted: Fitted) -> pd.DataFrame:
     )
 
 
-def dwell_curves_table(fitted: Fitted) -> pd.DataFrame:
-    """Return each category's dwell over time, as a mean over the clips in which an area shows."""
-    areas, analysis, curves = fitted.plan.areas, fitted.study.settings.analysis, {}
+def dwell_curves_table(
+    fitted: Fitted, on_targets: Mapping[str, Mapping[str, np.ndarray]]
+) -> pd.DataFrame:
+    """Return each category's dwell over time, as a mean over the clips in which an area shows.
+
+    `on_targets` is the `target_dwell`.
+    """
+    areas = [name for name in fitted.plan.areas if name not in on_targets]
+    analysis, curves = fitted.study.settings.analysis, {}
     for name, fit in fitted.fits.items():
         order = [fitted.plan.chunks[name][0].areas.index(area) for area in areas]
         dwell, showing, _ = np.moveaxis(fit.dwell[:, order], -1, 0)
-        counted = (showing > 0) & np.isfinite(fit.lasso[:, -1:])
-        curves[name] = fitted.clocks[name].binned(np.where(counted, dwell, np.nan)).means
+        named = (by_clip[name] for by_clip in on_targets.values())
+        dwell = np.column_stack([*named, np.where(showing > 0, dwell, np.nan)])
+        dwell[np.isnan(fit.lasso[:, -1])] = np.nan
+        curves[name] = fitted.clocks[name].binned(dwell).means
     tables = []
     for category, names in fitted.categories.items():
         mean, sem, n = pool([curves[name] for name in names])
-        axes = {"category": [category], "feature": pd.Index(areas, dtype="str")}
+        axes = {"category": [category], "feature": pd.Index([*on_targets, *areas], dtype="str")}
         timed = {**axes, "time_ms": analysis.bin_starts_ms(len(mean))}
         tables.append(long_table(timed, mean=mean.T, sem=sem.T, n=n.T))
     return pd.concat(tables, ignore_index=True)

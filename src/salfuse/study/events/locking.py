@@ -17,6 +17,7 @@ BUILT_IN = {"cut": "does a new shot begin", "turn": "does another face begin to 
 """The events that `maps/events.py` finds, each with what ends "in none of these clips …"."""
 KEYS = ["clip", "time_ms", "viewing_row"]
 """The columns of `Dataset.events` that say where an event is. The others can be conditions."""
+_EVENT_CLOCK = "Time counts from "
 _OTHER_CLOCK = 'Curves do not count from events without clock = "event" under [analysis].'
 
 
@@ -76,16 +77,14 @@ def locked_to(study: Dataset, events: pd.DataFrame) -> Dataset:
 
 def on_event_clock(study: Dataset) -> Dataset:
     """Return the study with its time counted from its events, whatever its own clock."""
-    analysis = study.settings.analysis.model_copy(update={"clock": "event"})
     trials = trial_table(study)
     shared = _shared(study, trials, ["time_ms"], or_none=True)
     study = replace(
-        study,
+        _with_clock(study, "event"),
         clips=tuple(
             replace(clip, events_ms=tuple(ms for (ms,) in shared[clip.name] or ()))
             for clip in study.clips
         ),
-        settings=study.settings.model_copy(update={"analysis": analysis}),
     )
     require_windows(study)
     notes = (note for note in study.notes if note != _OTHER_CLOCK)
@@ -125,12 +124,25 @@ def require_windows(study: Dataset) -> None:
     )
 
 
-def clips_with_own_times(study: Dataset) -> list[str]:
-    """Return the clips in which the event clock differs between viewings."""
+def on_common_clock(study: Dataset) -> Dataset:
+    """Return the study on the clips' clock, and say so, if its events' differs between viewings."""
     if study.settings.analysis.clock != "event" or study.events is None:
-        return []
+        return study
     having = set(trial_table(study)["clip"])
-    return [clip.name for clip in study.clips if clip.name in having and not clip.events_ms]
+    if not (own := [c.name for c in study.clips if c.name in having and not c.events_ms]):
+        return study
+    note = (
+        f"Observers have events at different times in {some(own)}, but weights are fitted to "
+        "everybody's gaze in a frame together. So here time counts from clip onset. For curves "
+        "around each observer's own events, use measure or compare."
+    )
+    notes = (each for each in study.notes if not each.startswith(_EVENT_CLOCK))
+    return replace(_with_clock(study, "clip"), notes=(*notes, note))
+
+
+def _with_clock(study: Dataset, clock: str) -> Dataset:
+    analysis = study.settings.analysis.model_copy(update={"clock": clock})
+    return replace(study, settings=study.settings.model_copy(update={"analysis": analysis}))
 
 
 def _shared(
@@ -233,7 +245,7 @@ def _notes(study: Dataset, trials: pd.DataFrame) -> list[str]:
     distinct = ["clip", "time_ms"]
     kinds = "" if analysis.event else f" ({some(trials['event'], 12)})"
     notes = [
-        f"Time counts from {analysis.origin}{kinds}: "
+        f"{_EVENT_CLOCK}{analysis.origin}{kinds}: "
         f"{counted(len(trials.drop_duplicates(distinct)), 'event')} in "
         f"{counted(len(having), 'clip')}, from {analysis.before_ms:g} ms before each to "
         f"{analysis.after_ms:g} ms after."
