@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import linregress, t
+from scipy.stats import linregress, norm, t
 
 import salfuse
 from salfuse import InputError
 from salfuse.analysis.observers.interruptions import Interruptions
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 from salfuse.quality.matching import Balance
+from salfuse.stats.bootstrap import Interval
 from salfuse.stats.onsets import half_rise_ms
 
 PEOPLE, FRAMES, CLIPS = 24, 150, list("abcd")
@@ -82,7 +83,10 @@ def test_a_delay_after_events_is_an_onset(late, measure, tmp_path):
     assert onset[["first", "second"]].tolist() == ["a", "b"]
     assert onset["low"] < -240 < onset["high"] < 0
     assert any("ms later in b than in a" in line and "onset" in line for line in found.findings)
+    assert onset["p"] >= len(found.timing.query("kind == 'onset'")) * 2 / 2001 - 1e-9  # corrected
     if out:
+        onsets = found.onsets.query("feature == 'target' and effect == ''")["onset_ms"]
+        assert onsets.tolist() == pytest.approx([500, 740], abs=40)
         pd.testing.assert_frame_equal(salfuse.read_comparison(out).timing, found.timing)
         header = "term,kind,feature,first,second,difference_ms,low,high,p"
         assert (out / "timing.csv").read_text().splitlines()[0] == header
@@ -155,6 +159,21 @@ def test_a_lag_is_found_and_explains_the_other_findings(frames):
     assert all("only the lag" in line for line in found.findings if "from about" in line)
 
 
+def test_without_a_shared_course_there_is_no_onset_and_no_lag():
+    random = np.random.default_rng(0)
+    places = {c: random.choice(list(PLACES.values()), (15, PEOPLE)).repeat(10, 0) for c in "ab"}
+    events = pd.concat([WORD, WORD.assign(clip="b")]).assign(target="left")
+    found = salfuse.compare(study_of(places, events), "group", measure="dwell", **TESTS)
+    assert found.onsets.empty
+    assert found.timing["p"].tolist() == [1]
+    assert any("share too little timing" in line for line in found.findings)
+
+
+def test_a_resampled_p_is_two_sided():
+    found = Interval.of(np.append(1.96, 1.96 + norm.ppf(np.linspace(0, 1, 2002)[1:-1])))
+    assert found == pytest.approx((1.96, 0, 3.92, 0.05), abs=0.01)
+
+
 def test_an_onset_depends_neither_on_size_nor_on_noise():
     times_ms = np.arange(20, 2000, 40)
     rise = np.clip((times_ms - 600) / 400, 0, 1)
@@ -172,7 +191,7 @@ def test_each_trial_has_its_stated_outcome():
     x[30:52, 6] = x[35:45, 7] = np.nan
     events = WORD.assign(target="near", distractor="right")
     study = study_of({"a": x}, events, BOXES.assign(id=["near", ""]))
-    found = salfuse.measure(study, measures="latency,preference,visits", **OPTIONS)
+    found = salfuse.measure(study, measures="latency,preference,switching", **OPTIONS)
     trials = found.trials.query("measure == 'latency'")
     outcomes = "looked, no look, already there, looked, looked, lost, lost, looked"
     assert ", ".join(trials["outcome"]) == outcomes
@@ -180,6 +199,8 @@ def test_each_trial_has_its_stated_outcome():
     assert trials["start"].iloc[2] == "target"
     np.testing.assert_allclose(trials["value"], [400, 1600, np.nan, 800, 600, np.nan, np.nan, 600])
     assert found.trials.query("measure == 'preference'")["value"].iloc[0] == 30 / 40
+    switches = found.trials.query("feature == 'distractor to target'")["value"]
+    assert switches[:3].tolist() == pytest.approx([30 / 40, 2 / 40, np.nan], nan_ok=True)
     moves = found.transitions[["observer", "from", "to", "to_id", "count"]].to_numpy().tolist()
     assert moves == [[who, "right", "left", "near", 1] for who in "02346"]
     with pytest.raises(InputError, match="no area and no id"):
@@ -189,6 +210,34 @@ def test_each_trial_has_its_stated_outcome():
             measure="latency",
             **TESTS,
         )
+
+
+def test_a_look_before_the_window_has_no_latency():
+    x = np.where(np.arange(FRAMES)[:, None] < np.repeat([30, 45, 50], 4), 130.0, 30.0)
+    study = study_of({"a": x}, WORD.assign(target="left"))
+    found = salfuse.compare(study, "group", measure="latency", window_ms=(300, 1500), **TESTS)
+    assert found.trials.groupby("outcome")["trials"].sum()["already there"] == 4
+    assert found.means["mean"].tolist() == pytest.approx([900, 900])
+
+
+def test_where_areas_overlap_the_smallest_has_the_gaze():
+    x = np.repeat([80.0, 30, 80], 50)[:, None] + np.arange(4)
+    wall = pd.DataFrame({"name": ["wall"], "x": 0, "y": 0, "width": 100, "height": 100})
+    study = study_of({"a": x}, None, pd.concat([BOXES, wall]), clock="clip")
+    moves = salfuse.measure(study, measures="visits", **OPTIONS).transitions
+    assert moves.groupby(["from", "to"])["count"].sum().to_dict() == {
+        ("left", "wall"): 4,
+        ("wall", "left"): 4,
+    }
+
+
+def test_gaps_in_one_group_are_no_difference_in_visits():
+    random, x = np.random.default_rng(0), np.full((FRAMES, 40), 30.0)
+    x[:, ::2][(np.arange(FRAMES)[:, None] + random.integers(30, size=20)) % 30 < 6] = np.nan
+    study = study_of({"a": x}, None, BOXES[:1], clock="clip")
+    found = salfuse.compare(study, "group", measure="visits", **TESTS).overall.iloc[0]
+    assert found["recorded_difference"] > 4
+    assert abs(found["difference"]) < 1
 
 
 @pytest.mark.parametrize("takes_fixations", [False, True])

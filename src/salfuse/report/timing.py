@@ -11,7 +11,7 @@ from salfuse.analysis.groups.comparison import Comparison
 from salfuse.analysis.groups.timing import RESAMPLES
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.report.faces import filled_in
-from salfuse.report.page import shown
+from salfuse.report.page import p_text, shown
 from salfuse.stats.onsets import PLATEAU_MS
 from salfuse.stats.permutations import ALPHA
 
@@ -53,7 +53,7 @@ def lag_findings(comparison: Comparison, term: str) -> list[str]:
         later, earlier, sign = _in_order(row)
         text = (
             f"The whole gaze is {_ms(abs(row['difference_ms']))} ms later in {later} than in "
-            f"{earlier} ({_interval(row, sign)}; p = {row['p']:.2g}). A late clock would look the "
+            f"{earlier} ({_interval(row, sign)}; {p_text(row['p'])}). A late clock would look the "
             "same: if you know of one, correct it with move_gaze_later_ms."
         )
         if max(-row["low"], row["high"]) >= (most := comparison.provenance["lag_range_ms"]) - 25:
@@ -76,7 +76,7 @@ def lag_remark(row: Row, size: str) -> str:
     if np.isnan(p := row.get("p_without_lag", np.nan)):
         return ""
     if p <= ALPHA and row["without_lag"] * row["difference"] > 0:
-        return f" It is more than the lag: with that taken out, it is {size} (p = {p:.2g})."
+        return f" It is more than the lag: with that taken out, it is {size} ({p_text(p)})."
     return f" It may be only the lag: with that taken out, it is {size}, and does not stand out."
 
 
@@ -151,7 +151,7 @@ def _onset_difference(comparison: Comparison, row: Row, onsets: pd.DataFrame) ->
     late, early = (own.loc[name].to_dict() for name in (later, earlier))
     text = (
         f"The onset of {_course(comparison, late)} is {_ms(abs(row['difference_ms']))} ms later in "
-        f"{late['group']} than in {early['group']} ({_interval(row, sign)}; p = {row['p']:.2g}): "
+        f"{late['group']} than in {early['group']} ({_interval(row, sign)}; {p_text(row['p'])}): "
         f"at {_ms(late['onset_ms'])} against {_ms(early['onset_ms'])} ms since "
         f"{comparison.analysis.origin}."
     )
