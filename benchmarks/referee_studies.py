@@ -134,7 +134,8 @@ class Pool:
             third = random.permutation(len(clips))[:, None] * 3 // len(clips)
             seen = third != np.where(changed, 0, 2)
         tracker = Tracker(change, changed, len(clips), random, change.error_by_age**2 * (1 - ages))
-        gaze, viewings = {}, []
+        # With numbers of its own, so that a seed has the same errors with and without the effect.
+        gaze, viewings, strays = {}, [], random.spawn(1)[0]
         for index, clip in enumerate(clips):
             during = (clip.times_ms >= start_ms) & (clip.times_ms < start_ms + BRIEF_MS)
             astray = np.where(changed, change.lasting + change.brief * during[:, None], 0)
@@ -142,8 +143,8 @@ class Pool:
             points = self._points[index][:, people]
             fixations = _fixations(points)
             if astray.any():
-                elsewhere = _elsewhere(points, change.to, clip, self._middles[index], random)
-                goes = random.random(points.shape)[fixations] < astray
+                elsewhere = _elsewhere(points, change.to, clip, self._middles[index], strays)
+                goes = strays.random(points.shape)[fixations] < astray
                 points = np.where(goes & np.isfinite(points + elsewhere), elsewhere, points)
             points = tracker.record(points, clip, index, fixations)
             own = np.flatnonzero(seen[index])

@@ -16,7 +16,7 @@ from salfuse._utils.compiled import compiled
 from salfuse.features.outlines import WIDENED, Outlines, runs
 
 FACE_MARGIN_DEG = 1.0
-"""Of detected faces and their parts, unless the study sets another."""
+"""Of detected faces, and not of their eyes and mouths, unless the study sets another."""
 
 
 class Layer(NamedTuple):

@@ -178,8 +178,8 @@ def test_only_the_detector_s_faces_have_a_margin_unless_one_is_set(study_of):
             for name in ("whole_face", "eyes")
         ]
 
-    assert margins(table) == pytest.approx([1, 1, 1, 1], abs=1e-3)
-    assert margins(redrawn) == pytest.approx([0, 0, 1, 1], abs=1e-3)
+    assert margins(table) == pytest.approx([1, 0, 1, 0], abs=1e-3)
+    assert margins(redrawn) == pytest.approx([0, 0, 1, 0], abs=1e-3)
     assert margins(redrawn, area_margin_deg=0.5) == pytest.approx([0.5] * 4, abs=1e-3)
     assert margins(table, area_margin_deg=0) == [0] * 4
 

@@ -14,13 +14,12 @@ Area = list[Layer]
 def dwell_areas(stack: Stack) -> dict[str, Area]:
     """Return every area of the chunk. Each one's margin depends on where the others are."""
     chunk, layers, margins_deg = stack.chunk, dict[int, Layer](), dict[int, float]()
-    copied = any(COPIED in stack.layers(name)[0].scalars for name in chunk.areas)
     for name in chunk.areas:
         extractor = chunk.extractors[name]
         sources = extractor.sources if isinstance(extractor, Rest) else (extractor,)
         found = zip(sources, stack.layers(name), stack.outlines(name), strict=True)
         for source, maps, (outlines, sets) in found:
-            is_found = COPIED in maps.scalars or _is_detected(source, copied)
+            is_found = COPIED in maps.scalars or _is_detected_face(source)
             default = FACE_MARGIN_DEG if is_found else 0
             layers[id(maps)] = Layer(outlines, sets)
             margins_deg[id(maps)] = default if chunk.margin_deg is None else chunk.margin_deg
@@ -31,10 +30,10 @@ def dwell_areas(stack: Stack) -> dict[str, Area]:
     return {name: [by_maps[id(maps)] for maps in stack.layers(name)] for name in chunk.areas}
 
 
-def _is_detected(extractor: Extractor, copied: bool) -> bool:
-    """Given eyes and mouths count as the detector's if their faces were `copied` from it."""
-    if isinstance(extractor, DetectedFaces | FacePart | GivenPart):
-        return copied or not isinstance(extractor, GivenPart)
-    if isinstance(extractor, CorrectedFaces) or not isinstance(extractor, Derived):
+def _is_detected_face(extractor: Extractor) -> bool:
+    """Not its parts: their margins would take the nose and the brow from the rest of the face."""
+    if isinstance(extractor, CorrectedFaces | FacePart | GivenPart):
         return False
-    return _is_detected(extractor.sources[0], copied)
+    if isinstance(extractor, DetectedFaces):
+        return True
+    return isinstance(extractor, Derived) and _is_detected_face(extractor.sources[0])

@@ -244,7 +244,7 @@ def _areas(study: Dataset, plan: Plan) -> list[str]:
 def _margins(study: Dataset, plan: Plan) -> list[str]:
     margin_deg, what = study.design.area_margin_deg, "an area"
     if margin_deg is None and plan.detector:
-        margin_deg, what = FACE_MARGIN_DEG, "a face, eyes or mouth that the detector had found"
+        margin_deg, what = FACE_MARGIN_DEG, "a face that the detector had found"
     if not (margin_deg and plan.areas):
         return []
     return [
