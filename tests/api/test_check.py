@@ -61,12 +61,14 @@ def test_aligned_gaze_is_not_flagged(tmp_path, film):
     assert flagged(tmp_path, following(), f"clip,video\na,{film}").empty
 
 
-def test_an_observer_s_offset_is_the_one_that_measure_gives(tmp_path):
-    study = load(tmp_path, following(shift_deg=(0.7, -0.3), who=[2]), SETTINGS, NO_VIDEO)
+@pytest.mark.parametrize("shift_deg", [(0.7, -0.3), (2.25, 0)])
+def test_an_observer_s_offset_is_the_one_that_measure_gives(tmp_path, shift_deg):
+    study = load(tmp_path, following(shift_deg=shift_deg, who=[2]), SETTINGS, NO_VIDEO)
     checked = check_study(study, tmp_path / "check", jobs=1).alignment
     tracking = measure(study, measures="synchrony", features="center", jobs=1).tracking
     offsets = checked[["right_deg", "down_deg"]].to_numpy()
-    assert offsets[2] == pytest.approx([0.7, -0.3], abs=0.15)
+    assert offsets[2] == pytest.approx(shift_deg, abs=0.15)
+    assert bool(checked["flag"][2]) == (shift_deg[0] > 2)
     measured = tracking[["offset_right_deg", "offset_down_deg"]].to_numpy()
     assert offsets == pytest.approx(measured, abs=0.006)
 

@@ -65,6 +65,7 @@ def _flag(verdict: Verdict) -> str:
 
 
 def _place(right_deg: float, down_deg: float) -> str:
+    right_deg, down_deg = (round(2 * deg) / 2 for deg in (right_deg, down_deg))
     ways = (right_deg, "too far right", "too far left"), (down_deg, "too low", "too high")
     return ", ".join(
         f"{abs(deg):g} degree{'s' if abs(deg) != 1 else ''} {more if deg > 0 else less}"

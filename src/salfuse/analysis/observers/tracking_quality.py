@@ -63,16 +63,21 @@ class ObserverTracking:
 
 
 def with_observer_offsets(alignment: Alignment, gaze: StudyGaze) -> Alignment:
-    """Give observers the offsets that `measure` gives them, unless a search flagged a gross one."""
+    """Give observers the offsets that `measure` gives them: the search only raises the flags.
+
+    A flagged shift that the offset does not bear out, as one in only some clips, keeps its size.
+    """
     table = alignment.table.copy()
-    rows = (table["level"] == "observer") & ~table["shift_flagged"].astype(bool)
-    if rows.any():
+    rows, columns = table.index[table["level"] == "observer"], ["right_deg", "down_deg"]
+    if len(rows):
         seen = set(gaze.viewings["clip"])  # a check also takes clips that nobody's gaze fits
         clips = tuple(clip for clip in gaze.study.clips if clip.name in seen)
         gaze = replace(gaze, study=replace(gaze.study, clips=clips))
-        offsets = gaze.cores(gaze.observers).offsets.round(2)
         numbers = pd.Index(gaze.viewings["observer"].unique()).get_indexer(table["name"][rows])
-        table.loc[rows, ["right_deg", "down_deg"]] = offsets[numbers]
+        offsets = gaze.cores(gaze.observers).offsets.round(2)[numbers]
+        apart_deg = np.hypot(*(offsets - table.loc[rows, columns].to_numpy()).T)
+        agrees = ~table["shift_flagged"][rows].to_numpy(bool) | (apart_deg < 1)
+        table.loc[rows[agrees], columns] = offsets[agrees]
     return alignment._replace(table=table)
 
 
