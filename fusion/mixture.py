@@ -136,11 +136,6 @@ class Mixtures:
     def prior_points(self) -> np.ndarray:
         return PRIOR_POINTS * np.sqrt(np.diff(self.starts))[:, None]
 
-    def posterior(self, weights: np.ndarray) -> np.ndarray:
-        """Return (frames, maps): the mixture under which the points have these `weights`."""
-        points = np.diff(self.starts)[:, None]
-        return _scaled(np.nan_to_num(weights) * points + (self.prior_points + 1e-9) * self.pooled)
-
     def log_likelihoods(self) -> np.ndarray:
         """Return each point's log density under `pooled`, over the uniform one, in nats."""
         merged = self._merged[0] if self._merged else self

@@ -51,9 +51,11 @@ class MixtureScores(NamedTuple):
         to_maps = of_map * shares[:, None]
         pulls = (np.eye(maps) - weights[:, :, None]) * has_map[:, None]
         linear = np.concatenate([of_map @ inverse, pulls @ to_maps], axis=1)
-        table = np.full((times, size + 1, 2 * maps), np.nan, np.float32)
-        table[:, :-1] = ratios.mT @ linear.mT.astype(np.float32)
-        table[:, :-1, :maps] += (mixture @ of_map.T)[:, None]
+        # The mixture's own weights are added by way of its mean ratio, which is 1 in every cell.
+        linear[:, :maps] += (mixture @ of_map.T)[:, :, None] * mixture[:, None]
+        table = np.empty((times, size + 1, 2 * maps), np.float32)
+        np.matmul(ratios.mT, np.ascontiguousarray(linear.mT, np.float32), out=table[:, :-1])
+        table[:, -1] = np.nan
         between_maps = to_maps @ information @ to_maps.mT - has_map[:, None] * has_map[:, :, None]
         return cls(table, np.vecdot(pulls, between_maps) / np.maximum(1 - weights, 1e-6))
 

@@ -33,8 +33,9 @@ _PRIOR_SHARES = np.array([0.7, 0.1, 0.2])
 _PRIOR_WEIGHT = 1.5
 """The prior on the three shares counts as so many times an observer's points. Without it, a wide
 core could not be told from its surrounds."""
-_PRIOR_POINTS, _PRIOR_OFFSET_DEG2 = 4.0, 0.5
-"""About one fixation. It holds the estimates of those with hardly any gaze."""
+_PRIOR_POINTS, _PRIOR_OFFSET_DEG2 = 1.0, 1.0
+"""It holds the estimates of those with hardly any gaze, and must hold no others: poor tracking
+that is shrunk away is left uncorrected."""
 _ANNEALED_DEG2 = np.geomspace(4, 0.25, 6)
 _KERNEL_FACTOR = 3.0
 """A kernel no wider than the scatter would follow chance clumps of a few fixations."""
@@ -153,14 +154,16 @@ class GazeCores:
         mean_deg2 = np.square(self._all.place).sum() / max(len(self._all.place), 1)
         return np.array([1 - share, share / max(mean_deg2, 1)])
 
-    def response(self, edge: np.ndarray = EVEN) -> tuple[np.ndarray, np.ndarray]:
+    def response(
+        self, edge: np.ndarray = EVEN, axes: np.ndarray | float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return whether each owner is of the sharper half, and these ones' mean `bluntness`.
 
-        That is as they are, and then with each of `PROBES_DEG2` added. It rises.
+        That is as they are, and then with each of `PROBES_DEG2` times `axes` added. It rises.
         """
         level, known = bluntness(self._whole.variances), self.known()
         sharper = known & (level <= np.median(level[known] if known.any() else 0))
-        probed = (self.simulated(probe, None, edge, (0, 1)).variances for probe in PROBES_DEG2)
+        probed = (self.simulated(n * axes, None, edge, (0, 1)).variances for n in PROBES_DEG2)
         knots = np.array([level, *map(bluntness, probed)]) @ sharper / max(sharper.sum(), 1)
         return sharper, knots[0] + np.append(0, np.maximum(np.diff(knots), 0.05).cumsum())
 

@@ -30,9 +30,10 @@ SMALL_SHIFT_DEG = 1.0
 """Calibration may put a whole group's gaze this far off. Twice as far is taken for behaviour."""
 _PROBE_RATIO, _PROBE_DRAWS = 0.7, 2
 _FIRST_TRY, _LEAST_STEP, _BLOCK_TICKS = 1.5, 0.15, 25
-_EDGE_Z = 0.5
+_EDGE_Z, _SHIFT_WEIGHT = 1.5, 0.7
 _SKEWED_Z = 1.5
 """From here to one more, a group's gaze goes from being taken as symmetrical to being lopsided."""
+_MOST_ATTENUATION = 3
 _LEAST_IN_CELL, _DRAWS = 3, (2, 3, 4)
 
 
@@ -64,12 +65,14 @@ class ErrorCorrection(NamedTuple):
     """(viewings,): whose scores it is measured on."""
     excess: np.ndarray
     """(viewings, probes, 1 or times): how many times each probe's effect is subtracted."""
+    best_tracked: np.ndarray
+    """(viewings,): the cell of the design that had the least error, if any."""
 
     @classmethod
     def none(cls, viewings: int) -> "ErrorCorrection":
         zeros, probed = np.zeros((viewings, 2)), np.ones(viewings, bool)
         edge, probes = zeros + EVEN, np.zeros((viewings, 0, 2))
-        return cls(zeros, zeros, edge, probes, probed, probes)
+        return cls(zeros, zeros, edge, probes, probed, probes, ~probed)
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
         return ErrorCorrection(*(each[viewings] for each in self))
@@ -101,7 +104,7 @@ def match_errors(
     tried = _FIRST_TRY * (rank_matched(steady, cells, known) - steady)
     even, growing = (cores.simulated(tried, kept, cores.growing(n), (0, 1)) for n in (0, 1))
     edge_share, edge_influence = _edge_share(tried, even, growing, design)
-    edge, skew_z = cores.growing(edge_share), _skew_z(even.skews, recorded, design)
+    edge, skew_z = cores.growing(edge_share), _skew_z(even.skews, cores.offsets, recorded, design)
     # Looks at a neighbour widen the core on one axis. There the other axis must tell the error.
     wider, is_skewed = design.fit(recorded - recorded[:, ::-1]), np.clip(skew_z - _SKEWED_Z, 0, 1)
     behaviour = np.minimum(is_skewed * (wider - wider[known].min(axis=0)), 0.9 * steady)
@@ -123,9 +126,13 @@ def match_errors(
     added *= cores.unfitted
 
     shift, size_deg = design.beyond_chance(cores.offsets)
-    is_behaviour = np.maximum(np.clip(np.hypot(*size_deg) / SMALL_SHIFT_DEG - 1, 0, 1), is_skewed)
-    moves, edges = is_behaviour * shift - cores.offsets, np.tile(edge, (len(known), 1))
-    correction = ErrorCorrection(moves, added, edges, probe[:, None], known, excess[:, None, None])
+    shift *= np.clip(np.hypot(*size_deg) / SMALL_SHIFT_DEG - 1, 0, 1)
+    shift += is_skewed * (design.fit(cores.offsets) - shift)
+    moves, edges = shift - cores.offsets, np.tile(edge, (len(known), 1))
+    best = _lowest_cell(bluntness(recorded + np.square(moves)), cells, known)
+    correction = ErrorCorrection(
+        moves, added, edges, probe[:, None], known, excess[:, None, None], best
+    )
     # If a share of fixations goes up to twice the small shift, this is the most variance it adds.
     explained = SMALL_SHIFT_DEG**2 - np.maximum(SMALL_SHIFT_DEG - size_deg, 0) ** 2
     needed = 2 * design.fit(added)[known].std(axis=0)
@@ -140,6 +147,15 @@ def match_errors(
         moves[:, 1], added[:, 1] = 0, added.min(axis=1)
     rival = correction._replace(moves_deg=moves, added_deg2=added)
     return [correction.take(owners), rival.take(owners)]
+
+
+def _lowest_cell(
+    values: np.ndarray, partitions: Sequence[np.ndarray], known: np.ndarray
+) -> np.ndarray:
+    """Return the members of the cell with the lowest mean."""
+    members = [known & (cells == cell) for cells in partitions for cell in np.unique(cells)]
+    members = [own for own in members if own.sum() >= _LEAST_IN_CELL]
+    return min(members, key=lambda own: values[own].mean(), default=known)
 
 
 def _shrunk(
@@ -217,12 +233,25 @@ def _edge_share(
     return float(np.clip(-without * scale, 0, 1)), residuals * scale
 
 
-def _skew_z(skews: np.ndarray, variances: np.ndarray, design: _Regression) -> np.ndarray:
-    """Return (2,): how clearly, on each axis, the gaze that is wider there is more lopsided."""
-    squares, by_chance = design.squares(skews)
+def _skew_z(
+    skews: np.ndarray, offsets: np.ndarray, variances: np.ndarray, design: _Regression
+) -> np.ndarray:
+    """Return (2,): how clearly, on each axis, the gaze that is wider there is more lopsided.
+
+    Looks to one side also draw the offsets that way, which counts too (Stouffer's method), but
+    never for more than the skew itself: a shift alone may be calibration.
+    """
+    skew_z, shift_z = (
+        np.sqrt(squares / np.maximum(by_chance, 1e-12))
+        for squares, by_chance in map(design.squares, (skews, offsets))
+    )
+    agree = np.sign((design.fit(skews) * design.fit(offsets)).sum(axis=0))
+    both = (skew_z + _SHIFT_WEIGHT * agree * np.minimum(shift_z, skew_z)) / np.hypot(
+        1, _SHIFT_WEIGHT
+    )
     lopsided = np.abs(design.fit(skews) + skews[design.known].mean(axis=0))
     is_wider = (lopsided * design.fit(variances - variances[:, ::-1])).sum(axis=0) > 0
-    return is_wider * np.sqrt(squares / np.maximum(by_chance, 1e-12))
+    return is_wider * np.maximum(skew_z, both)
 
 
 def rank_matched(
@@ -265,16 +294,26 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     gaps = _FIRST_TRY * np.maximum(np.quantile(recorded[known], 0.75, axis=0) - recorded, 0)
     even, growing = (cores.simulated(gaps, None, cores.growing(n), (0, 1)) for n in (0, 1))
     edge = cores.growing(_edge_share(gaps, even, growing, _Regression(gaps, known))[0])
-    (probed, knots), level = cores.response(edge), bluntness(recorded)
-    hats = make_interp_spline(knots, np.eye(len(knots))[:, 1:], k=1)
+    # The probes are as much wider on one axis as the poorer gaze is.
+    level = bluntness(recorded)
+    poorer = known & (level >= np.quantile(level[known], 0.75))
+    axes = np.maximum(recorded[poorer].mean(axis=0) - np.quantile(recorded[known], 0.25, 0), 0.05)
+    axes /= axes.mean()
+    probed, knots = cores.response(edge, axes)
+    # Straight lines between the probes would overstate the cost of scatter, which curves.
+    spline = make_interp_spline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    within = level.clip(knots[0], knots[-1])
+    slopes = spline(within, 1)
+    shares = spline(within) + slopes * (level - within)[:, None]
     # Each half gets its own share of the estimate's noise, or that would pass for a trait.
     first, second = (bluntness(cores.fit(half == number).variances) for number in (0, 1))
     apart = np.where(cores.known(half == 0) & cores.known(half == 1), first - second, 0)
-    excess = hats(level)[..., None] + (hats(level, 1) * apart[:, None])[..., None] * (0.5, -0.5)
+    excess = shares[..., None] + (slopes * apart[:, None])[..., None] * (0.5, -0.5)
     excess = np.where(known[:, None, None], excess - excess[known].mean(axis=0), 0)
-    probes = np.multiply.outer(cores.unfitted[:, 0], np.outer(PROBES_DEG2, (1, 1)))
-    zeros = np.zeros((len(known), 2))
-    correction = ErrorCorrection(-cores.offsets, zeros, zeros + edge, probes, probed, excess)
+    probes = np.multiply.outer(cores.unfitted[:, 0], np.outer(PROBES_DEG2, axes))
+    zeros, nobody = np.zeros((len(known), 2)), np.zeros(len(known), bool)
+    moves, edges = -cores.offsets, zeros + edge
+    correction = ErrorCorrection(moves, zeros, edges, probes, probed, excess, nobody)
     return correction.take(cores.owners)
 
 
@@ -302,6 +341,18 @@ class Scores(NamedTuple):
     def subtract(self, amounts: np.ndarray) -> None:
         np.subtract(self.values, amounts, out=self.values)
         self.values[~self.exists] = 0
+
+    def disattenuate(self, recorded: "Scores") -> None:
+        """Rescale shares of gaze, so that the viewings in `recorded` have their means again.
+
+        Error takes a part of the gaze off an area, and the same part off any difference in it.
+        """
+        before = recorded.means()
+        after = self.among(recorded.exists.any(axis=0)).means()
+        ratio = (before.sum(axis=0) + 1) / (np.maximum(after.sum(axis=0), 0) + 1)
+        factor = ratio.clip(1, _MOST_ATTENUATION)
+        np.multiply(self.values, factor, out=self.values)
+        self.subtract((factor * after - before)[:, None])
 
 
 def corrected_scores(

@@ -65,7 +65,8 @@ def _scores(
     lags_ms: np.ndarray,
 ) -> tuple[list[list[ItemSums]], np.ndarray]:
     """Return each correction's clips, and the gains."""
-    times_ms = gaze.times_ms(measure)
+    times_ms, first = gaze.times_ms(measure), corrections[0]
+    gained_deg2 = max(first.added_deg2.mean() - np.square(first.moves_deg).mean(), 0)
 
     def pooling(chunk: ChunkGaze) -> csr_array:
         if not gaze.is_by_trial:
@@ -79,11 +80,11 @@ def _scores(
             chunk,
             pooling=pooling(chunk),
             corrections=[each.take(chunk.viewings) for each in corrections],
-            common_deg2=float(np.round(corrections[0].added_deg2.mean(), 1)),
+            common_deg2=float(np.round(gained_deg2, 1)),
             draws=draws,
             min_observers=gaze.analysis.min_observers,
         )
-        for chunk in gaze.chunks(measure, times_ms, lags_ms, corrections[0].moves_deg)
+        for chunk in gaze.chunks(measure, times_ms, lags_ms, first.moves_deg)
     }
     by_clip = gaze.run(measure, work)
     sums = [

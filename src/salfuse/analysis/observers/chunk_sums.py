@@ -54,12 +54,17 @@ def compare_chunk(
     by_person = (people[:, None] == np.arange(people.max() + 1)).astype(np.float32)
     enough = ((gaze.positions.exists @ by_person) > 0).sum(axis=1, keepdims=True) >= min_observers
     scorer, sums = measure.scorer(gaze, common_deg2, _random(gaze)), []
+    best, recorded = corrections[0].best_tracked, None
+    if measure.is_attenuated and best.any():
+        recorded = Scores.of(scorer.score(gaze.unmoved.where((enough & best)[None])))
     for each in corrections:
         positions = gaze.positions.where(enough).moved(each.moves_deg - corrections[0].moves_deg)
         # With the same random numbers, so that they differ only by what they correct.
         scores = corrected_scores(
             scorer.score, positions, gaze.times_ms, each, draws, _random(gaze)
         )
+        if recorded is not None:
+            scores.disattenuate(recorded)
         sums.append(_summed(scores, pooling, scorer, centre=True))
     return ComparedChunk(sums, scorer.gains.sum(axis=0))
 

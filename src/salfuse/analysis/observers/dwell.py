@@ -31,7 +31,11 @@ class Dwell(Measure):
     )
     unit = MeasureUnit(".0%", 100, " percentage points")
     needs = "dwell needs outlines: give the study areas, or include face in the features."
-    every_frame = uses_targets = True
+    every_frame = uses_targets = is_attenuated = True
+    error_method = (
+        "Dwell was then rescaled, in each stretch of video, to the level that the best tracked "
+        "group had as recorded."
+    )
     first_time = "first_look_ms"
     margins_deg = (0.0, 0.5, 1.0, 2.0)
 

@@ -40,6 +40,8 @@ class ChunkGaze:
     """(times,), counted within the chunk."""
     positions: Positions
     """(times, viewings), advanced by any lag."""
+    unmoved: Positions
+    """The same, with any offsets still in."""
     viewings: np.ndarray
     observers: np.ndarray
     reference: Reference | None
@@ -113,6 +115,8 @@ class Measure(ABC):
     """Whether `measure` scores each frame, and not each tick. `compare` always takes ticks."""
     corrects_observers = False
     """Whether `measure` corrects it for each observer's tracking. `compare` then lists these."""
+    is_attenuated = False
+    """Whether it is a share that error lowers. `compare` then undoes what it has added."""
     takes_reference = False
     needs_events = False
     """Whether it counts from the study's events, whatever the study's clock."""
@@ -129,7 +133,7 @@ class Measure(ABC):
     margins_deg: tuple[float, ...] = ()
     """The margins around areas with which a comparison is made again."""
     error_method = ""
-    """If the scorer allows for `error_deg2`, the methods' sentence on how."""
+    """If it allows for the error that matching adds, the methods' sentence on how."""
 
     @property
     def title(self) -> str:

@@ -265,9 +265,10 @@ class StudyGaze:
                 inside = slice(*np.searchsorted(frames, [chunk.start, chunk.stop]))
                 if not len(times := times_ms[name][inside]):
                     continue
-                positions, reference = clip.at(times, lags_ms[clip.viewings]), None
-                if moves_deg is not None:
-                    positions = positions.moved(moves_deg[clip.viewings])
+                positions = unmoved = clip.at(times, lags_ms[clip.viewings])
+                if moves_deg is not None and moves_deg.any():
+                    positions = unmoved.moved(moves_deg[clip.viewings])
+                reference = None
                 if measure.takes_reference and self.reference is not None:
                     reference = self._reference_gaze(name, times, positions)
                 yield ChunkGaze(
@@ -275,6 +276,7 @@ class StudyGaze:
                     times_ms=times,
                     frames=frames[inside] - chunk.start,
                     positions=positions,
+                    unmoved=unmoved,
                     viewings=clip.viewings,
                     observers=clip.observers,
                     reference=reference,

@@ -14,7 +14,7 @@ from salfuse.fusion.point_scores import MixtureScores
 from salfuse.maps.by_chunk import concatenated
 from salfuse.maps.components import ComponentMaps
 from salfuse.maps.stack import Stack
-from salfuse.quality.clip_gaze import TICK_MS
+from salfuse.quality.clip_gaze import TICK_MS, Positions
 
 if TYPE_CHECKING:
     from salfuse.maps.plan import Plan
@@ -36,28 +36,34 @@ class Weight(Measure):
         return plan.features
 
     def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
-        source, cells = ComponentMaps(Stack(gaze.chunk)), gaze.cells(gaze.positions)
+        source = ComponentMaps(Stack(gaze.chunk))
         scatter, error = (gaze.chunk.in_cells(d) for d in (gaze.scatter_deg, np.sqrt(error_deg2)))
-        batches, evidence = list(source.stack.in_batches(np.arange(len(cells)))), []
-        for times in batches:
-            seen = cells[times] >= 0
-            points = Points.of(np.nonzero(seen)[0], cells[times][seen], len(times))
-            evidence.append(Evidence.of(source.at(gaze.frames[times], scatter), points))
-        mixtures = Mixtures(
-            np.concatenate([each.likelihoods for each in evidence]),
-            np.nonzero(cells >= 0)[0],
-            np.concatenate([each.scattered.present for each in evidence]),
-            np.zeros(len(cells), int),
-            gaze.chunk.rivals,
-        )
-        weights, tables = mixtures.weights(), []
-        posterior = mixtures.posterior(weights)
+        batches = list(source.stack.in_batches(np.arange(len(gaze.frames))))
+        maps = [source.at(gaze.frames[times], scatter) for times in batches]
+
+        def fit(positions: Positions) -> tuple[list[Evidence], Mixtures]:
+            cells, evidence = gaze.cells(positions), []
+            for times, scattered in zip(batches, maps, strict=True):
+                seen = cells[times] >= 0
+                points = Points.of(np.nonzero(seen)[0], cells[times][seen], len(times))
+                evidence.append(Evidence.of(scattered, points))
+            return evidence, Mixtures(
+                np.concatenate([each.likelihoods for each in evidence]),
+                np.nonzero(cells >= 0)[0],
+                np.concatenate([each.present for each in maps]),
+                np.zeros(len(cells), int),
+                gaze.chunk.rivals,
+            )
+
+        (evidence, mixtures), tables = fit(gaze.positions), []
+        # Matching shares the weights out anew, but those of all gaze remain what `run` finds.
+        weights = (mixtures if gaze.unmoved is gaze.positions else fit(gaze.unmoved)[1]).weights()
         for times, fitted in zip(batches, evidence, strict=True):
-            if (
-                error_deg2
-            ):  # unless the maps have the error too, it shrinks the weights of sharp ones
+            # Unless the maps have the error too, it shrinks the weights of sharp ones.
+            if error_deg2:
                 fitted = fitted._replace(scattered=source.at(gaze.frames[times], scatter, error))
-            tables.append(MixtureScores.around(*fitted.all_components(), posterior[times]))
+            # A frame's own mixture would follow a brief difference, and so mute its evidence.
+            tables.append(MixtureScores.around(*fitted.all_components(), mixtures.pooled[times]))
         scores = concatenated(tables)
         return Scorer(
             lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
