@@ -22,7 +22,7 @@ from salfuse.quality.spatial_error import squared_jitters
 MOST_ERROR_DEG = 3.0
 TARGET_DEG2 = 0.5
 """Scores fall about linearly with the logarithm of a core's variance plus this."""
-PROBES_DEG2 = (0.3, 1.2, 4.0)
+PROBES_DEG2 = (0.4, 1.6, 6.4)
 EVEN = np.array([1.0, 0.0])
 """The `edge` of an error that is the same all over the picture."""
 _LEAST_DEG2, _SACCADE_DEG = 0.04, 1.0
@@ -208,7 +208,8 @@ class GazeCores:
     def estimates(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the offsets, and (owners,): the variance beyond the sharper half's; or NaN."""
         knots, level = self.response()[1], bluntness(self._whole.variances)
-        errors = make_interp_spline(knots, (0, *PROBES_DEG2), k=1)(level)
+        added = np.log(np.append(0, PROBES_DEG2) + TARGET_DEG2)
+        errors = np.exp(make_interp_spline(knots, added, k=1)(level)) - TARGET_DEG2
         unknown = np.where(self.known(), 0, np.nan)
         return self.offsets + unknown[:, None], errors + unknown
 
