@@ -116,13 +116,16 @@ class GazeCores:
         kept: np.ndarray | None = None,
         edge: np.ndarray = EVEN,
         draws: Iterable[int] = (0,),
+        most_points: float = np.inf,
     ) -> CoreFit:
         """Fit the gaze with random error of `added_deg2`, (owners, 2), and average over draws.
 
         A few dozen fixations give a biased estimate. This has the same bias, because the error
         lasts as long as the study's own does: a fixation or, as far as it is jitter, a frame.
+        The bias grows as gaze is lost, so whole fixations are dropped down to about `most_points`.
         """
         points, fits = self._all, []
+        shares = (most_points / np.maximum(self.points(kept), 1))[points.owner]
         growth = edge[0] + edge[1] * np.vecdot(points.place, points.place)[:, None]
         variances = growth * np.broadcast_to(added_deg2, (self._size, 2)).take(points.owner, axis=0)
         for draw in draws:
@@ -132,6 +135,7 @@ class GazeCores:
             noise += np.sqrt(self._jitter_share) * brief
             places = (points.place + noise * np.sqrt(variances)).astype(np.float32)
             used = (np.abs(places) <= points.corner).all(axis=1)  # off the picture, gaze is lost
+            used &= random.random(len(growth))[points.fixation] < shares
             used &= True if kept is None else kept[points.time]
             fit = self._fitted(_taken(points._replace(place=places), used), _STEPS)
             fits.append(fit._replace(variances=np.log(fit.variances + TARGET_DEG2)))
@@ -155,7 +159,7 @@ class GazeCores:
         return np.array([1 - share, share / max(mean_deg2, 1)])
 
     def response(
-        self, edge: np.ndarray = EVEN, axes: np.ndarray | float = 1.0
+        self, edge: np.ndarray = EVEN, axes: np.ndarray | float = 1.0, most_points: float = np.inf
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return whether each owner is of the sharper half, and these ones' mean `bluntness`.
 
@@ -163,7 +167,9 @@ class GazeCores:
         """
         level, known = bluntness(self._whole.variances), self.known()
         sharper = known & (level <= np.median(level[known] if known.any() else 0))
-        probed = (self.simulated(n * axes, None, edge, (0, 1)).variances for n in PROBES_DEG2)
+        probed = (
+            self.simulated(n * axes, None, edge, (0, 1), most_points).variances for n in PROBES_DEG2
+        )
         knots = np.array([level, *map(bluntness, probed)]) @ sharper / max(sharper.sum(), 1)
         return sharper, knots[0] + np.append(0, np.maximum(np.diff(knots), 0.05).cumsum())
 
@@ -200,10 +206,13 @@ class GazeCores:
         total = np.maximum(total, 1)
         return CoreFit(variances, sums.near_steps / total, slopes / total[:, 0])
 
-    def known(self, kept: np.ndarray | None = None) -> np.ndarray:
-        """Return (owners,): whether enough of their points have another observer's beside them."""
+    def points(self, kept: np.ndarray | None = None) -> np.ndarray:
+        """Return (owners,): how many of their points have another observer's beside them."""
         used = self._accompanied if kept is None else self._accompanied & kept[self._all.time]
-        return np.bincount(self._all.owner, used, self._size) >= _LEAST_POINTS
+        return np.bincount(self._all.owner, used, self._size)
+
+    def known(self, kept: np.ndarray | None = None) -> np.ndarray:
+        return self.points(kept) >= _LEAST_POINTS
 
     def estimates(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the offsets, and (owners,): the variance beyond the sharper half's; or NaN."""

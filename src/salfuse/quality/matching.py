@@ -107,21 +107,28 @@ def match_errors(
     edge, skew_z = cores.growing(edge_share), _skew_z(even.skews, cores.offsets, recorded, design)
     # Looks at a neighbour widen the core on one axis. There the other axis must tell the error.
     wider, is_skewed = design.fit(recorded - recorded[:, ::-1]), np.clip(skew_z - _SKEWED_Z, 0, 1)
-    behaviour = np.minimum(is_skewed * (wider - wider[known].min(axis=0)), 0.9 * steady)
+    wider -= wider[known].min(axis=0)
+    behaviour = np.minimum(is_skewed * wider, 0.9 * steady)
     gaps = rank_matched(steady - behaviour, cells, known) - (steady - behaviour)
     gained = (1 - edge_share) * even.variances + edge_share * growing.variances - recorded
     added = np.minimum(gaps / _gain(tried, gained), MOST_ERROR_DEG**2)
 
     # The match rests on a sample. Correcting each observer for the scatter that they still seem to
     # have passes its uncertainty on to the spread between observers, where a test sees it.
-    matched = cores.simulated(added, kept, edge, _DRAWS)
+    points = cores.points(kept)
+    fewest = points[_lowest_cell(points, cells, known)].mean()
+    matched = cores.simulated(added, kept, edge, _DRAWS, fewest)
     probe = _PROBE_RATIO * (matched.variances + TARGET_DEG2)
-    probed = bluntness(cores.simulated(added + probe, kept, edge, _DRAWS).variances)
+    probed = bluntness(cores.simulated(added + probe, kept, edge, _DRAWS, fewest).variances)
     step = max((probed - bluntness(matched.variances))[known].mean(), _LEAST_STEP)
     level = bluntness(np.maximum(matched.variances - behaviour, 0))
     # So is the uncertainty of where the error falls, which matters about as much as its size.
-    doubt = 0.9 * edge_influence * np.ptp(design.fit(added.mean(axis=1))) / probe[known].mean()
-    excess = np.where(known, (level - level[known].mean()) / step + doubt, 0)
+    doubt = 0.9 * edge_influence * np.ptp(design.fit(added.mean(axis=1)))
+    # And that of whether a wider axis is behaviour.
+    at_stake = np.sqrt(is_skewed * (1 - is_skewed)) * wider[known].max(axis=0)
+    doubt += design.standardised_residuals(even.skews) @ at_stake
+    excess = (level - level[known].mean()) / step + doubt / probe[known].mean()
+    excess = np.where(known, excess, 0)
 
     added *= cores.unfitted
 
@@ -209,6 +216,11 @@ class _Regression:
         residuals = values[known] - values[known].mean(axis=0) - fitted
         return np.square(fitted).mean(axis=0), inflation @ np.square(residuals) / known.sum()
 
+    def standardised_residuals(self, values: np.ndarray) -> np.ndarray:
+        """Scale residuals so that two groups' difference in them has a standard error of 1."""
+        residuals = values - values[self.known].mean(axis=0) - self.fit(values)
+        return residuals / np.maximum(2 * np.sqrt(self.squares(values)[1]), 1e-9)
+
     def beyond_chance(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the fit, shrunk by what chance adds, and its size: two groups' distance."""
         squares, by_chance = self.squares(values)
@@ -291,7 +303,7 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     if known.sum() < 2 * _LEAST_IN_CELL:
         return ErrorCorrection.none(len(cores.owners))
     recorded = cores.fit().variances
-    gaps = _FIRST_TRY * np.maximum(np.quantile(recorded[known], 0.75, axis=0) - recorded, 0)
+    gaps = _FIRST_TRY * np.maximum(np.quantile(recorded[known], 0.9, axis=0) - recorded, 0)
     even, growing = (cores.simulated(gaps, None, cores.growing(n), (0, 1)) for n in (0, 1))
     edge = cores.growing(_edge_share(gaps, even, growing, _Regression(gaps, known))[0])
     # The probes are as much wider on one axis as the poorer gaze is.
@@ -299,12 +311,12 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     poorer = known & (level >= np.quantile(level[known], 0.75))
     axes = np.maximum(recorded[poorer].mean(axis=0) - np.quantile(recorded[known], 0.25, 0), 0.05)
     axes /= axes.mean()
-    probed, knots = cores.response(edge, axes)
+    probed, knots = cores.response(edge, axes, cores.points()[poorer].mean())
     # Straight lines between the probes would overstate the cost of scatter, which curves.
     spline = make_interp_spline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
     within = level.clip(knots[0], knots[-1])
     slopes = spline(within, 1)
-    shares = spline(within) + slopes * (level - within)[:, None]
+    shares = spline(within) + slopes * np.minimum(level - within, knots[-1] - knots[-2])[:, None]
     # Each half gets its own share of the estimate's noise, or that would pass for a trait.
     first, second = (bluntness(cores.fit(half == number).variances) for number in (0, 1))
     apart = np.where(cores.known(half == 0) & cores.known(half == 1), first - second, 0)
