@@ -4,8 +4,9 @@
 
 DATA has a folder with a `study.toml` for each set. A row's studies are dealt to the sets in turn.
 `--tests` chooses what is judged: `compare` on `weight` and `dwell`; the field's `usual` t test; a t
-test on `measure`'s weights; and the promise of `power`. Each study's result is added to the CSV,
-and those that it has are not run again. `referee_figure.py` draws them.
+test on `measure`'s weights; and the promise of `power`. Rows with an effect get the first two only.
+Each study's result is added to the CSV, and those that it has are not run again.
+`referee_figure.py` draws them.
 
 The method was worked out with `--develop`, which uses other seeds and other clips.
 """
@@ -43,7 +44,7 @@ from salfuse.stats.permutations import ALPHA
 from salfuse.stats.term_tests import TermTests
 from salfuse.stats.terms import TermFit
 
-PERMUTATIONS, DRAWS, TWINS = 199, 4, 6
+PERMUTATIONS, DRAWS, TWINS = 199, 4, 20
 SETS = ("office", "hevc", "faces", "billiards")
 CLIPS = {  # to develop on, and to report
     "hevc": (
@@ -70,7 +71,8 @@ EFFECTS = {
     "body": Change(lasting=0.1, to="lower"),
     "body, poor": Change(lasting=0.2, to="lower", **POOR),
     "mouth": Change(lasting=0.4, to="mouth"),
-    "other": Change(lasting=0.2, to="other"),
+    "other face": Change(lasting=0.2, to="other"),
+    "other ball": Change(lasting=0.2, to="other"),
     "ahead": Change(lasting=0.2, to="ahead"),
     "ahead, poor": Change(lasting=0.3, to="ahead", **POOR),
 }
@@ -81,8 +83,12 @@ def sets_of(row: str) -> tuple[str, ...]:
     """Return the sets in which a row can be planted."""
     if "clips" in row:
         return "hevc", "billiards"
-    only = {"mouth": ("office", "hevc"), "ahead": ("billiards",)}
-    return only.get(ROWS[row].to, SETS)
+    if row in NULLS:
+        return SETS
+    if row.startswith(("ahead", "other ball")):
+        return ("billiards",)
+    # A ball has too little gaze to lose a measurable share of it otherwise.
+    return ("office", "hevc") if row == "mouth" else ("office", "hevc", "faces")
 
 
 class Referee:
@@ -237,11 +243,12 @@ def results(options: argparse.Namespace, done: set[Any]) -> Iterator[pd.DataFram
     for row in options.rows:
         features = "paper,eyes,mouth" if ROWS[row].to == "mouth" else options.features
         sets = [name for name in sets_of(row) if name in options.sets]
+        asked = [t for t in options.tests if row in NULLS or t in ("weight", "dwell")]
         for place, name in enumerate(sets):
             found = []
             for number in range(options.skip, options.skip + options.studies)[place :: len(sets)]:
-                seed = 2 * number + (not options.develop) * crc32(row.encode())
-                if tests := [t for t in options.tests if (row, name, number, t) not in done]:
+                seed = 2 * number + (not options.develop) * crc32(f"report {row}".encode())
+                if tests := [t for t in asked if (row, name, number, t) not in done]:
                     trial = Trial(referee(name, features), row, seed)
                     labels = {"row": row, "set": name, "study": number}
                     found += [labels | {"test": t} | getattr(trial, t)() for t in tests]

@@ -39,7 +39,7 @@ EFFECTS = {
     "lasting": "8% go anywhere",
     "body": "10% go 3° lower",
     "mouth": "40% go from eyes to mouth",
-    "other": "20% go to the other ball",
+    "other ball": "20% go to the other ball",
     "ahead": "20% go 2.5° ahead of the ball",
     "lasting, poor": "16% go anywhere, poor tracking",
     "body, poor": "20% go 3° lower, poor tracking",
@@ -72,21 +72,16 @@ def dots(
 
 
 def main(results: str, picture: str) -> None:
-    table = pd.read_csv(results)
-    nulls = summary(table, ["test", "row"])
-    # An effect counts where it changes the target: one face for another does not, and the balls
-    # have too little gaze to lose.
-    on_balls = table["row"].str.startswith(("other", "ahead"))
-    effects = summary(table[on_balls == (table["set"] == "billiards")], ["test", "row"])
+    rows = summary(pd.read_csv(results), ["test", "row"])
     plt.rcParams.update({"font.size": 9, "axes.titlelocation": "left", "axes.titleweight": "bold"})
     figure, axes = plt.subplot_mosaic("AB;AC", figsize=(10.5, 6.8), layout="constrained")
-    dots(axes["A"], nulls, NULLS, ["whole", "cluster"], 5)
+    dots(axes["A"], rows, NULLS, ["whole", "cluster"], 5)
     axes["A"].set_xscale("function", functions=(lambda x: np.sqrt(np.abs(x)), np.square))
     axes["A"].set(title="False findings", xlim=(0, 105), xticks=[0, 2, 5, 10, 20, 50, 100])
     axes["A"].set_xlabel("% of studies. Filled: the whole period. Hollow: a cluster.")
-    dots(axes["B"], effects, EFFECTS, ["kept"], 100)
+    dots(axes["B"], rows, EFFECTS, ["kept"], 100)
     axes["B"].set(title="How much of a true effect is kept", xlabel="% of its size", xlim=0)
-    dots(axes["C"], effects, EFFECTS, ["covers"], 95)
+    dots(axes["C"], rows, EFFECTS, ["covers"], 95)
     axes["C"].set(title="Intervals that hold it", xlabel="% of studies", xlim=(40, 102))
     figure.legend(*axes["A"].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.savefig(picture, dpi=130)

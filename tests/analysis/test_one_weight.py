@@ -16,12 +16,13 @@ def boxes(name, size, down=0, ids=("ann", "bo", "cy")):
     return table.assign(name=name, id=ids, width=size[0], height=size[1])
 
 
-def study_of(areas, share=0.6, scatter_deg=0.8, looked_at=SEATS[SPEAKER], **options):
+def study_of(areas, share=0.6, scatter_deg=0.8, looked_at=SEATS[SPEAKER], offsets_px=0, **options):
     """`share` of the gaze goes to whoever speaks, and the rest anywhere."""
     random = np.random.default_rng(0)
     index = pd.MultiIndex.from_product([CLIPS, range(FRAMES), range(PEOPLE)])
     gaze = index.to_frame(False, ["clip", "frame", "observer"])
     aimed = looked_at[gaze["frame"]] + random.normal(0, scatter_deg * PX_PER_DEG, (len(gaze), 2))
+    aimed += np.broadcast_to(offsets_px, (PEOPLE, 2))[gaze["observer"]]
     anywhere = random.uniform(0, (WIDTH, HEIGHT), aimed.shape)
     gaze[["x", "y"]] = np.where(random.random((len(gaze), 1)) < share, aimed, anywhere)
     clips = pd.DataFrame(
@@ -68,6 +69,16 @@ def test_every_estimator_gives_the_speakers_gaze_to_faces_and_none_to_motion(con
     ):
         assert found["face"] == pytest.approx(0.6, abs=0.04)
         assert found["motion"] < 0.06
+
+
+def test_matching_leaves_the_weights_of_all_gaze_as_run_finds_them():
+    offsets_px = np.random.default_rng(1).normal(0, 12, (PEOPLE, 2))
+    study = study_of(boxes("face", (8, 8)), scatter_deg=0.4, offsets_px=offsets_px)
+    options = OPTIONS | {"features": "face,motion"}
+    curves = salfuse.compare(study, "group", permutations=19, resamples=1, **options).curves
+    assert curves.query("feature == 'face'")["mean"].mean() == pytest.approx(
+        means(salfuse.run(study, **options))["face"], abs=0.02
+    )
 
 
 def test_gaze_on_motion_stays_with_motion():

@@ -68,6 +68,27 @@ def test_an_inaccurate_group_keeps_its_weight_in_a_comparison():
     assert abs(row["difference"]) < 0.04
 
 
+def test_a_difference_in_dwell_keeps_its_size_when_one_group_is_inaccurate():
+    """A gives 80% of its gaze to the middle of a box 3° wide, and B, with 1.2° of error, 50%."""
+    rng, index = np.random.default_rng(0), pd.MultiIndex.from_product([range(300), range(PEOPLE)])
+    gaze = index.to_frame(False, ["frame", "observer"]).assign(clip="c")
+    in_b = IN_B[gaze["observer"], None]
+    strays = rng.random(in_b.shape) > np.where(in_b, 0.5, 0.8)
+    points = np.where(strays, rng.uniform(0, (320, 240), (len(gaze), 2)), (160, 120))
+    gaze[["x", "y"]] = rng.normal(points, np.hypot(4, 12 * in_b))
+    study = salfuse.make_study(
+        pd.DataFrame([{"clip": "c", "width": 320, "height": 240, "frames": 300, "fps": 10}]),
+        gaze,
+        observers=pd.DataFrame({"observer": range(PEOPLE), "group": np.where(IN_B, "b", "a")}),
+        areas=pd.DataFrame([{"name": "toy", "x": 145, "y": 105, "width": 30, "height": 30}]),
+        video_width_deg=32,
+    )
+    row, _ = compared({"study": study, "features": "toy", "jobs": 1}, "dwell")
+    assert row["recorded_difference"] > 0.45
+    assert row["difference"] == pytest.approx(0.3, abs=0.05)
+    assert row["first_value"] == pytest.approx(row["recorded_first"], abs=0.01)
+
+
 def test_inaccurate_observers_get_the_weights_of_the_others():
     is_poor = np.arange(PEOPLE) % 3 == 0
     weights, tracking = measured(chase(error_deg=1.2 * is_poor))

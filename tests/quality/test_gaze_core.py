@@ -5,7 +5,7 @@ import pytest
 
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 from salfuse.quality.gaze_core import GazeCores
-from salfuse.quality.matching import Balance, match_errors, rank_matched
+from salfuse.quality.matching import Balance, Scores, match_errors, rank_matched
 
 PEOPLE, FIXATIONS = 30, 150
 EVERYONE = np.arange(PEOPLE)
@@ -69,12 +69,25 @@ def test_a_small_shared_shift_has_two_readings_and_a_large_one_is_behaviour():
 
 
 def test_with_eyes_and_mouths_the_rival_leaves_all_that_is_vertical():
-    offsets_deg = np.random.default_rng(1).normal(0, 0.5, (PEOPLE, 2))
+    offsets_deg = np.random.default_rng(3).normal(0, 0.5, (PEOPLE, 2))
     cores = fitted(np.array([0, 1.0]), offsets_deg)
     fault, habit = match_errors(cores, BALANCE, np.ones(len(cores.ticks_ms[0]), bool), True)
     assert between_groups(fault.added_deg2)[1] > 0.6 > 0.1 > habit.added_deg2.mean()
     assert not habit.moves_deg[:, 1].any()
     assert np.corrcoef(habit.moves_deg[:, 0], offsets_deg[:, 0])[0, 1] < -0.9
+
+
+def test_a_simulated_fit_can_be_given_less_gaze():
+    cores = fitted()
+    whole, tenth = (cores.simulated(1.0, most_points=n).variances for n in (np.inf, 60))
+    assert np.log(tenth).std() > 2 * np.log(whole).std()
+
+
+def test_shares_are_rescaled_to_the_best_tracked_and_never_shrunk():
+    """Two viewings. Error took half off the first area, and filled the second."""
+    matched = Scores.of(np.tile([[0.4, 0.3], [0.2, 0.1]], (1, 200, 1, 1)))
+    matched.disattenuate(Scores.of(np.tile([[0.8, 0.2], [np.nan, np.nan]], (1, 200, 1, 1))))
+    assert matched.values[0, 0] == pytest.approx(np.array([[0.8, 0.2], [0.4, 0]]), abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(5))

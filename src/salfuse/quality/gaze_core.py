@@ -168,7 +168,8 @@ class GazeCores:
         level, known = bluntness(self._whole.variances), self.known()
         sharper = known & (level <= np.median(level[known] if known.any() else 0))
         probed = (
-            self.simulated(n * axes, None, edge, (0, 1), most_points).variances for n in PROBES_DEG2
+            self.simulated(n * axes, None, edge, range(4), most_points).variances
+            for n in PROBES_DEG2
         )
         knots = np.array([level, *map(bluntness, probed)]) @ sharper / max(sharper.sum(), 1)
         return sharper, knots[0] + np.append(0, np.maximum(np.diff(knots), 0.05).cumsum())

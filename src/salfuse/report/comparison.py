@@ -151,7 +151,7 @@ def _term_findings(comparison: Comparison, term: Row) -> list[tuple[str, str]]:
     for (first, second), subset in overall[unknown].groupby(["first", "second"], sort=False):
         what = joined([subject(comparison, name) for name in subset["feature"]])
         lines.append((f"Between {first} and {second}, {what} cannot be estimated.", ""))
-    for row in overall[overall["p_corrected"] > ALPHA].to_dict("records"):
+    for row in overall[~unknown & ~(overall["p_corrected"] <= ALPHA)].to_dict("records"):
         if others := _other_verdicts(comparison, row):
             text = (
                 f"For {subject(comparison, row['feature'])}, the verdict depends on the "
