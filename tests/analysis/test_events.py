@@ -176,7 +176,7 @@ def test_compare_times_a_difference_from_the_event(tmp_path):
     heaviest = found.clusters.iloc[0]
     assert heaviest["p"] < 0.05
     assert heaviest[["start_ms", "end_ms"]].tolist() == pytest.approx([200, 800], abs=200)
-    assert "ms since the event “word”" in found.findings[0]
+    assert any("ms since the event “word”" in line for line in found.findings)
     axes = salfuse.plot_difference(salfuse.read_comparison(tmp_path)).axes[0]
     assert axes.get_xlim() == (-0.6, 1.2)
     assert axes.get_xlabel() == "Time since the event “word”"

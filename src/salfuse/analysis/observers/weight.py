@@ -73,5 +73,6 @@ class Weight(Measure):
         return (
             f"Every {TICK_MS} ms, the weights of all gaze were fitted by expectation-maximisation "
             "(EM; Dempster et al., 1977), and each gaze position was scored by one Newton step "
-            "from them, so that the mean score of any set of positions estimates its weights."
+            "from their level in that stretch of video, so that the mean score of any set of "
+            "positions estimates its weights."
         )
