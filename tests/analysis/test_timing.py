@@ -83,7 +83,9 @@ def test_a_delay_after_events_is_an_onset(late, measure, tmp_path):
     assert onset[["first", "second"]].tolist() == ["a", "b"]
     assert onset["low"] < -240 < onset["high"] < 0
     assert any("ms later in b than in a" in line and "onset" in line for line in found.findings)
-    assert onset["p"] >= len(found.timing.query("kind == 'onset'")) * 2 / 2001 - 1e-9  # corrected
+    # Uncorrected, p comes in steps of two resamples. Bonferroni's rule multiplies it by the rows.
+    steps = onset["p"] / (2 / 2001) / len(found.timing.query("kind == 'onset'"))
+    assert steps == pytest.approx(round(steps))
     if out:
         onsets = found.onsets.query("feature == 'target' and effect == ''")["onset_ms"]
         assert onsets.tolist() == pytest.approx([500, 740], abs=40)
