@@ -113,6 +113,16 @@ def test_every_watch_link_opens_its_own_curve_on_its_own_clock(open_viewer, tmp_
     assert "since the event “word”" in viewer.page.inner_text("#clusters")
 
 
+def test_a_run_is_shown_where_observers_have_their_own_events(open_viewer, tmp_path):
+    events = pd.DataFrame({"clip": "a", "event": "word", "observer": range(24)})
+    events["time_ms"] = [1000, 1500] * 12
+    study = make_study(events=events, analysis={"clock": "event", "after_ms": 500})
+    salfuse.run(study, tmp_path, features="cup", jobs=1)
+    viewer = open_viewer(salfuse.view(study, tmp_path, jobs=1), "result=run&measure=dwell&at=2000")
+    assert (viewer.page.input_value("#chart"), viewer.frame) == ("Dwell, mean of all clips", 20)
+    assert "salfuse run" not in viewer.page.inner_text("aside")
+
+
 def test_a_latency_steps_up_at_its_mean_within_its_interval():
     means = Curves("groups", {}, [], ["a"], np.array([[[400], [300], [700]]], float))
     steps = _as_steps(means, 0, 1000)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -71,6 +72,18 @@ def test_a_long_curve_keeps_its_onset_and_its_level_and_says_how_it_is_smoothed(
     (axes,) = salfuse.plot_weights(results, every_bin=True).axes
     assert np.allclose(lines_of(axes, "uniform")[0].get_ydata(), whole)
     assert [text.get_text() for text in axes.texts] == ["3 clips"]
+
+
+def test_an_areas_curve_ends_where_few_clips_show_it(written):
+    results = written[0]
+    curves = results.dwell_curves.query("category == 'faces'")
+    early = curves.assign(feature="toy", n=np.where(curves["time_ms"] < 400, 4, 1))
+    results = replace(results, dwell_curves=pd.concat([curves, early]))
+    ends = {
+        ax.get_title("left"): ax.get_xlim()[1]
+        for ax in salfuse.plot_dwell(results, by_map=True).axes
+    }
+    assert ends == pytest.approx({"toy": 0.4, "face": 1.2})
 
 
 def test_smoothing_does_not_carry_a_response_to_before_its_event():

@@ -156,7 +156,7 @@ def _onset_difference(comparison: Comparison, row: Row, onsets: pd.DataFrame) ->
         f"{comparison.analysis.origin}."
     )
     if row["p"] > ALPHA:
-        return f"{text} That is not significant."
+        return f"{text.removesuffix('.')}, which is not a significant difference."
     lags = _rows(comparison, "lag").query("p <= @ALPHA")
     lags = lags[(lags["first"] == row["first"]) & (lags["second"] == row["second"])]
     for lag_ms in lags["difference_ms"].head(1):

@@ -327,7 +327,7 @@ def _write_curves(
     about, looks = curves.about, {}
     sides = filter(None, map(about.get, ("first", "second")))
     contrast = f" {MINUS} ".join(f"({side})" if MINUS in side else side for side in sides)
-    measure, analysis = MEASURES.get(about.get("measure", "")), replay.study.settings.analysis
+    measure = MEASURES.get(about.get("measure", ""))
     what = "Weights" if about.get("measure") == "weight" else about.get("measure", "")
     if measure and "feature" in about:
         what = quantity(measure.name, about["feature"], curves.divided).removeprefix("the ")
@@ -363,13 +363,14 @@ def _write_curves(
     values["hasViewings"] = curves.by_viewing is not None
     _write_data(path, values, np.concatenate(rows).astype("<f4").tobytes())
     clusters = [each | {"p": shown(each["p"], "p")} for each in curves.clusters]
-    from_events = bool(measure and measure.needs_events)
-    if from_events and replay.locked:
-        analysis = replay.locked.settings.analysis
+    clock = "event" if measure and measure.needs_events else replay.study.settings.analysis.clock
+    if result == "run" and replay.saved.run:
+        clock = replay.saved.run.analysis.clock
+    origin = replay.study.settings.analysis.model_copy(update={"clock": clock}).origin
     ticks = "none" if curves.kind == "latency" else "plain"
     return {
-        "fromEvents": from_events,
-        "origin": "" if analysis.clock == "clip" else analysis.origin,
+        "clock": clock,
+        "origin": origin,
         "ticks": "percent" if measure and measure.unit.is_share else ticks,
         "file": path.stem,
         "title": title[0].upper() + title[1:],

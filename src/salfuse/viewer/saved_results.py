@@ -13,7 +13,7 @@ from salfuse.analysis.observers import results as measures
 from salfuse.analysis.observers.catalogue import MEASURES
 from salfuse.analysis.weights import results
 from salfuse.study.dataset import Dataset
-from salfuse.study.events.locking import on_event_clock
+from salfuse.study.events.locking import on_common_clock, on_event_clock
 from salfuse.study.pseudonyms import Pseudonyms
 from salfuse.viewer.staleness import Staleness
 
@@ -49,10 +49,12 @@ def read_folder(folder: Path, study: Dataset, anonymous: bool) -> Saved:
     found = {command: result for command, result in found.items() if result}
     latest_name = found["compare"].name if "compare" in found else None
     staleness, notes, same_observers = Staleness(study), [], set()
-    locked = Staleness(with_event_clock(study) or study)
+    locked, common = Staleness(with_event_clock(study) or study), Staleness(on_common_clock(study))
 
     def now(result: Any) -> Staleness:
-        """Some measures count from the study's events, whatever its own clock."""
+        """Some measures count from events whatever the study's clock, and a run may not."""
+        if isinstance(result, results.Results):
+            return common
         is_compared = isinstance(result, comparison.Comparison)
         return locked if is_compared and MEASURES[result.measure].needs_events else staleness
 

@@ -233,6 +233,10 @@ def _share_chart(
             for row in zip(*(panel.curves for panel in panels), strict=True)
             for panel, curve in zip(panels, row, strict=True)
         ]
+        if len(names) == 1:  # then each area's panel can end where few clips still show it
+            rows = by_label(groups[names[0]], "feature")
+            clips = (rows[name]["n"].to_numpy(float) for name in shown)
+            panels = [replace(panel, clips=n) for panel, n in zip(panels, clips, strict=True)]
         chart = _chart(results, panels, thinned, asked.every_bin, "title")
         is_table = len(names) > 1
         return replace(chart, columns=columns, is_table=is_table, counts_clips=False, pooled=pooled)

@@ -18,7 +18,7 @@ BUILT_IN = {"cut": "does a new shot begin", "turn": "does another face begin to 
 KEYS = ["clip", "time_ms", "viewing_row"]
 """The columns of `Dataset.events` that say where an event is. The others can be conditions."""
 _EVENT_CLOCK = "Time counts from "
-_OTHER_CLOCK = 'Curves do not count from events without clock = "event" under [analysis].'
+_OTHER_CLOCK = 'To make curves count from the events, set clock = "event" under [analysis].'
 
 
 def with_events(study: Dataset, source: EventFiles | pd.DataFrame | None) -> Dataset:

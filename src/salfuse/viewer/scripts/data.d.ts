@@ -56,9 +56,9 @@ interface Chart {
       | "first"
       | "second"]?: string;
   };
-  /** Whether it follows a clip's `eventClockMs`, and not its `clockMs`. */
-  fromEvents: boolean;
-  /** What its times count from, or "" for the start of the clip. */
+  /** It need not be the study's. */
+  clock: "clip" | "shot" | "event";
+  /** What that counts from, in words. */
   origin: string;
   ticks: "plain" | "percent" | "none";
   clips: string[];

@@ -22,7 +22,10 @@
   }
 
   /** Each frame's time as a chart counts it. @param {Chart} chart @param {Clip} clip */
-  const clockOf = (chart, clip) => (chart?.fromEvents && clip.eventClockMs) || clip.clockMs;
+  function clockOf(chart, { edgesMs, clockMs, eventClockMs }) {
+    if (chart?.clock === "clip") return clockMs.map((_, n) => (edgesMs[n] + edgesMs[n + 1]) / 2);
+    return (chart?.clock === "event" && eventClockMs) || clockMs;
+  }
 
   /**
    * The runs of frames, as [first, last], in which a clock is within a cluster.
@@ -190,7 +193,7 @@
   function listClusters(chart, clip, lines, go) {
     const buttons = (chart?.clusters ?? []).flatMap((cluster) => {
       const [run] = framesOf(clockOf(chart, clip), cluster);
-      const since = chart.origin && ` since ${chart.origin}`;
+      const since = chart.clock === "clip" ? "" : ` since ${chart.origin}`;
       const when = `${cluster.start_ms / 1000} to ${cluster.end_ms / 1000} s${since}`;
       const title = `${cluster.first} against ${cluster.second}`;
       const p = `p ${cluster.p.startsWith("<") ? "" : "= "}${cluster.p}`;
