@@ -73,6 +73,18 @@ def test_an_observer_s_offset_is_the_one_that_measure_gives(tmp_path, shift_deg)
     assert offsets == pytest.approx(measured, abs=0.006)
 
 
+@pytest.mark.parametrize("lag_ms", [120, 520])
+def test_an_observer_s_lag_is_the_one_that_measure_gives(tmp_path, lag_ms):
+    a, b = (following(lag_ms=lag_ms, who=[2], clip=clip).splitlines() for clip in "ab")
+    gaze = "\n".join([a[0], *sorted(a[1:] + b[1:], key=lambda line: line[0])])
+    study = load(tmp_path, gaze, SETTINGS, f"{NO_VIDEO}\nb,180,120,{FRAMES},25")
+    checked = check_study(study, tmp_path / "check", jobs=1).alignment
+    tracking = measure(study, measures="synchrony", features="center", jobs=1).tracking
+    assert checked["lag_ms"][2] == pytest.approx(lag_ms, abs=40)
+    assert ("late" in checked["flag"][2]) == (lag_ms > 200)
+    assert checked["lag_ms"].tolist() == tracking["lag_ms"].tolist()
+
+
 def test_a_shift_of_all_gaze_is_found(tmp_path, film):
     found = flagged(tmp_path, following(shift_deg=(4, -3)), f"clip,video\na,{film}")
     assert list(found.index) == [("study", ""), ("clip", "a")]

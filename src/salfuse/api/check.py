@@ -8,7 +8,7 @@ from salfuse._utils.arguments import checked
 from salfuse._utils.errors import InputError
 from salfuse._utils.workers import Workers
 from salfuse.analysis.observers.study_gaze import StudyGaze
-from salfuse.analysis.observers.tracking_quality import with_observer_offsets
+from salfuse.analysis.observers.tracking_quality import with_observer_estimates
 from salfuse.api.job import running
 from salfuse.maps.cuts import cuts_table
 from salfuse.quality.alignment import measure_alignment, plan_alignment
@@ -75,7 +75,7 @@ def check_study(
     plan = plan_alignment(replace(study, clips=()) if problems else study, cache)
     with running("check", out, FILES, study, plan) as folder:
         alignment = measure_alignment(study, plan, workers)
-        alignment = with_observer_offsets(alignment, StudyGaze(study, plan, workers))
+        alignment = with_observer_estimates(alignment, StudyGaze(study, plan, workers))
         found = findings(study, alignment, plan.notes)
         if folder:
             report.write(folder, found, alignment.overall, cuts_table(study, plan), workers)

@@ -62,10 +62,10 @@ class ObserverTracking:
         return observer_correction(cores, half)
 
 
-def with_observer_offsets(alignment: Alignment, gaze: StudyGaze) -> Alignment:
-    """Give observers the offsets that `measure` gives them: the search only raises the flags.
+def with_observer_estimates(alignment: Alignment, gaze: StudyGaze) -> Alignment:
+    """Give observers the offsets and lags that `measure` gives: the search only raises flags.
 
-    A flagged shift that the offset does not bear out, as one in only some clips, keeps its size.
+    A flagged error that these do not bear out, as one in only some clips, keeps its size.
     """
     table = alignment.table.copy()
     rows, columns = table.index[table["level"] == "observer"], ["right_deg", "down_deg"]
@@ -78,6 +78,11 @@ def with_observer_offsets(alignment: Alignment, gaze: StudyGaze) -> Alignment:
         apart_deg = np.hypot(*(offsets - table.loc[rows, columns].to_numpy()).T)
         agrees = ~table["shift_flagged"][rows].to_numpy(bool) | (apart_deg < 1)
         table.loc[rows[agrees], columns] = offsets[agrees]
+        first_viewings = np.unique(gaze.observers, return_index=True)[1]
+        lags_ms = gaze.lags_ms(gaze.observers)[first_viewings[numbers]]
+        apart_ms = np.abs(lags_ms - table["lag_ms"][rows].to_numpy())
+        agrees = ~table["lag_flagged"][rows].to_numpy(bool) | (apart_ms < 100)
+        table.loc[rows[agrees], "lag_ms"] = lags_ms[agrees]
     return alignment._replace(table=table)
 
 
