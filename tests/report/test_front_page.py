@@ -13,6 +13,9 @@ import salfuse
 from salfuse._utils.wording import percent
 from salfuse._utils.workers import Workers
 from salfuse.io.anonymous_files import not_anonymous
+from salfuse.report.cautions import note_cautions
+from salfuse.report.flags import AGAINST_OTHERS
+from salfuse.report.headlines import Digest
 from salfuse.report.index import FrontPage
 from salfuse.report.run import write_run
 
@@ -53,6 +56,18 @@ def test_the_gravest_doubt_is_shown_in_a_figure(written, tmp_path, read_page):
     assert "uch gaze is lost" in sentences(tmp_path)["What to distrust"]
     assert next(text for text in drawn if text.startswith("sim")) == "sim03"
     assert "90%" in drawn
+
+
+def test_an_observer_who_was_checked_and_then_left_out_is_no_doubt(ran):
+    def page():
+        FrontPage(ran, anonymous=False).write(ran)
+        return (ran / "index.html").read_text("utf-8")
+
+    flags = note_cautions([f"{AGAINST_OTHERS}, observer 'Zebedee' seems about 900 ms late."])
+    Digest(page="report.html", title="", gist="", cautions=flags).save(ran, "check")
+    assert "Zebedee" not in page()
+    (ran / ".salfuse/pages/run.json").unlink()
+    assert "Zebedee" in page()
 
 
 def test_a_page_is_offered_once_it_exists(ran, small_study, read_page):

@@ -14,6 +14,7 @@ SYNTHETIC = (
 )
 MADE_UP, MUCH_LOST = "these data are synthetic", "much gaze is lost"
 MISALIGNED = "gaze and video may not line up"
+SOME_SHIFTED = "some observers' gaze may be shifted or late"
 _MUCH_LOSS = 0.25
 
 
@@ -22,7 +23,7 @@ def note_cautions(notes: Sequence[str]) -> list[Caution]:
     kinds = {
         SYNTHETIC: (MADE_UP, 0),
         AGAINST_VIDEO: (MISALIGNED, 0),
-        AGAINST_OTHERS: ("some observers' gaze may be shifted or late", 2),
+        AGAINST_OTHERS: (SOME_SHIFTED, 2),
     }
     return [
         Caution(clause=clause, details=details, gravity=gravity)

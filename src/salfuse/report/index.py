@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from salfuse._utils.wording import counted
 from salfuse.analysis.groups import shelf
 from salfuse.io.anonymous_files import not_anonymous
+from salfuse.report.cautions import SOME_SHIFTED
 from salfuse.report.headlines import RECORDS, Caution, Digest, Headline
 from salfuse.report.links import INDEX, NAVIGATION, PAGES
 from salfuse.report.page import write_page
@@ -51,6 +52,10 @@ class FrontPage:
 
     def write(self, folder: Path) -> None:
         main = {e.command: e.digest for e in self._entries if e.command in _COMMANDS}
+        if "check" in main and len(main) > 1:
+            # Results flag the observers that they have, and others may have been left out since.
+            kept = [each for each in main["check"].cautions if each.clause != SOME_SHIFTED]
+            main["check"] = main["check"].model_copy(update={"cautions": kept})
         digests = [main[command] for command in _COMMANDS if command in main]
         comparisons = {
             entry.digest.page: entry.digest
