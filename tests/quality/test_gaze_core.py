@@ -77,6 +77,14 @@ def test_with_eyes_and_mouths_the_rival_leaves_all_that_is_vertical():
     assert np.corrcoef(habit.moves_deg[:, 0], offsets_deg[:, 0])[0, 1] < -0.9
 
 
+def test_doubt_about_a_skew_spreads_the_observers(monkeypatch):
+    cores, spreads = fitted(np.array([0, 1.0])), []
+    for z in (0, 2, 9):
+        monkeypatch.setattr("salfuse.quality.matching._skew_z", lambda *_, z=z: np.array([0, z]))
+        spreads.append(corrections(cores)[0].excess[~IN_A].std())
+    assert spreads[1] > 1.5 * max(spreads[0], spreads[2])
+
+
 def test_a_simulated_fit_can_be_given_less_gaze():
     cores = fitted()
     whole, tenth = (cores.simulated(1.0, most_points=n).variances for n in (np.inf, 60))
