@@ -200,6 +200,13 @@ class Trial:
         if self.row == "age: tracking":
             p = stats.pearsonr(people["age"].astype(float), people["value"])[1]
             return {"whole": p <= ALPHA}
+        if self.row == "age: group":  # age does matter there, so any user would allow for it
+            x = np.column_stack([people["group"] == "a", people["age"].astype(float)])
+            x, y = x - x.mean(axis=0), people["value"] - people["value"].mean()
+            (effect, _), (squares,), *_ = np.linalg.lstsq(x, y)
+            df = len(y) - 3
+            se = np.sqrt(squares / df * np.linalg.inv(x.T @ x)[0, 0])
+            return {"whole": 2 * stats.t.sf(abs(effect / se), df) <= ALPHA, "estimate": effect}
         a, b = (values for _, values in people.groupby("group")["value"])
         p = stats.ttest_ind(a, b, equal_var=False)[1]
         return {"whole": p <= ALPHA, "estimate": a.mean() - b.mean()}

@@ -5,7 +5,7 @@ import pytest
 
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 from salfuse.quality.gaze_core import GazeCores
-from salfuse.quality.matching import Balance, Scores, match_errors, rank_matched
+from salfuse.quality.matching import Balance, Scores, corrected_scores, match_errors, rank_matched
 
 PEOPLE, FIXATIONS = 30, 150
 EVERYONE = np.arange(PEOPLE)
@@ -83,6 +83,22 @@ def test_doubt_about_a_skew_spreads_the_observers(monkeypatch):
         monkeypatch.setattr("salfuse.quality.matching._skew_z", lambda *_, z=z: np.array([0, z]))
         spreads.append(corrections(cores)[0].excess[~IN_A].std())
     assert spreads[1] > 1.5 * max(spreads[0], spreads[2])
+
+
+def test_a_shift_that_is_left_in_keeps_the_spread_of_the_offsets():
+    """The score is how low the gaze lies. Its groups' means must not seem surer than they are."""
+    planted = np.random.default_rng(1).normal(0, 0.5, (PEOPLE, 2))
+    cores = fitted(np.array([0.6, 0.6]), planted, moved=0.25)
+    correction, own = corrections(cores)[0], cores.offsets[IN_A, 1]
+    correction = correction._replace(added_deg2=0 * planted, excess=0 * correction.excess)
+    middle = Positions(*np.full((2, 1, PEOPLE), 0.5, np.float32), (30, 20))
+    random = np.random.default_rng(0)
+    scores = corrected_scores(
+        lambda at: 20 * at.y[..., None], middle, np.zeros(1), correction, 1, random
+    )
+    lowness = scores.values.ravel()
+    assert between_groups(lowness) == pytest.approx(0, abs=1e-4)
+    assert lowness[IN_A] - 10 == pytest.approx(own - own.mean(), abs=1e-3)
 
 
 def test_a_simulated_fit_can_be_given_less_gaze():

@@ -33,7 +33,7 @@ _FIRST_TRY, _LEAST_STEP, _BLOCK_TICKS = 1.5, 0.15, 25
 _EDGE_Z, _SHIFT_WEIGHT = 1.5, 0.7
 _SKEWED_Z = 1.5
 """From here to one more, a group's gaze goes from being taken as symmetrical to being lopsided."""
-_MOST_ATTENUATION = 3
+_MOST_ATTENUATION, _SLOPE_STEP_DEG = 3, 0.8
 _LEAST_IN_CELL, _DRAWS = 3, (2, 3, 4)
 
 
@@ -67,12 +67,14 @@ class ErrorCorrection(NamedTuple):
     """(viewings, probes, 1 or times): how many times each probe's effect is subtracted."""
     best_tracked: np.ndarray
     """(viewings,): the cell of the design that had the least error, if any."""
+    stray_deg: np.ndarray
+    """(viewings, 2): its own departure from a shift of its group that was left in."""
 
     @classmethod
     def none(cls, viewings: int) -> "ErrorCorrection":
         zeros, probed = np.zeros((viewings, 2)), np.ones(viewings, bool)
         edge, probes = zeros + EVEN, np.zeros((viewings, 0, 2))
-        return cls(zeros, zeros, edge, probes, probed, probes, ~probed)
+        return cls(zeros, zeros, edge, probes, probed, probes, ~probed, zeros)
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
         return ErrorCorrection(*(each[viewings] for each in self))
@@ -137,8 +139,9 @@ def match_errors(
     shift += is_skewed * (design.fit(cores.offsets) - shift)
     moves, edges = shift - cores.offsets, np.tile(edge, (len(known), 1))
     best = _lowest_cell(bluntness(recorded + np.square(moves)), cells, known)
+    stray = is_skewed * known[:, None] * design.residuals(cores.offsets)
     correction = ErrorCorrection(
-        moves, added, edges, probe[:, None], known, excess[:, None, None], best
+        moves, added, edges, probe[:, None], known, excess[:, None, None], best, stray
     )
     # If a share of fixations goes up to twice the small shift, this is the most variance it adds.
     explained = SMALL_SHIFT_DEG**2 - np.maximum(SMALL_SHIFT_DEG - size_deg, 0) ** 2
@@ -216,10 +219,12 @@ class _Regression:
         residuals = values[known] - values[known].mean(axis=0) - fitted
         return np.square(fitted).mean(axis=0), inflation @ np.square(residuals) / known.sum()
 
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        return values - values[self.known].mean(axis=0) - self.fit(values)
+
     def standardised_residuals(self, values: np.ndarray) -> np.ndarray:
         """Scale residuals so that two groups' difference in them has a standard error of 1."""
-        residuals = values - values[self.known].mean(axis=0) - self.fit(values)
-        return residuals / np.maximum(2 * np.sqrt(self.squares(values)[1]), 1e-9)
+        return self.residuals(values) / np.maximum(2 * np.sqrt(self.squares(values)[1]), 1e-9)
 
     def beyond_chance(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the fit, shrunk by what chance adds, and its size: two groups' distance."""
@@ -239,7 +244,7 @@ def _edge_share(
     contrast, slopes = design.fit(added.mean(axis=1)) * design.known, even.edge_slopes
     contrast /= max(np.abs(contrast).sum() / 2, 1e-9)
     without, whole = contrast @ slopes, contrast @ growing.edge_slopes
-    residuals = slopes - slopes[design.known].mean() - design.fit(slopes)
+    residuals = design.residuals(slopes)
     se = max(float(np.linalg.norm(contrast * residuals)), 1e-9)
     scale = np.clip(-without / se - _EDGE_Z, 0, 1) / max(whole - without, 2 * se)
     return float(np.clip(-without * scale, 0, 1)), residuals * scale
@@ -325,7 +330,7 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     probes = np.multiply.outer(cores.unfitted[:, 0], np.outer(PROBES_DEG2, axes))
     zeros, nobody = np.zeros((len(known), 2)), np.zeros(len(known), bool)
     moves, edges = -cores.offsets, zeros + edge
-    correction = ErrorCorrection(moves, zeros, edges, probes, probed, excess, nobody)
+    correction = ErrorCorrection(moves, zeros, edges, probes, probed, excess, nobody, zeros)
     return correction.take(cores.owners)
 
 
@@ -400,6 +405,14 @@ def corrected_scores(
         after = after.among(correction.probed)
         both = (before.exists & after.exists).any(axis=(0, 2))
         effects.append((after.means() - before.means()) * both[:, None])
+    # A shift that is left in is only a mean of offsets. Giving each observer the linear effect of
+    # their own changes no group's mean, but shows the test how unsure that is.
+    for axis in np.flatnonzero(correction.stray_deg.any(axis=0)):
+        steps = np.outer((0.5, -0.5), np.eye(2)[axis]) * _SLOPE_STEP_DEG
+        plus, minus = (Scores.of(score(positions.moved(step))) for step in steps)
+        both = (plus.exists & minus.exists).any(axis=(0, 2))
+        slopes = (plus.means() - minus.means()) * both[:, None] / _SLOPE_STEP_DEG
+        scores.subtract(-correction.stray_deg[:, [axis]].astype(np.float32) * slopes[:, None])
     if effects:
         excess = correction.excess.astype(np.float32).transpose(2, 0, 1)
         scores.subtract(excess @ np.stack(effects, axis=1))
