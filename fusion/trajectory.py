@@ -20,6 +20,8 @@ SMOOTHINGS = (0.05, 0.1, 0.2, 0.4, 0.8)
 """Gaussian sigmas on the axis ln(1 + t / 200 ms): weights change fast at first, slowly later."""
 _WARP_MS, _KNOT_STEP, _FOLDS = 200.0, 0.05, 10
 _TOLERANCE = 1e-5
+_NEARLY_ALL, _SHRINKAGE = 0.99, 0.02
+"""Towards the shares that each map's mean weight while it is present would give."""
 _MEANS = 4
 """The rows that come before the time course in a `Learner`'s sums."""
 
@@ -69,6 +71,12 @@ def fit_strengths(
     maps, problems = shares.shape[-1], shares.shape[:-1]
     counts, start = (np.broadcast_to(a, shares.shape).reshape(-1, maps) for a in (shares, start))
     exposure = np.broadcast_to(exposure, (*problems, len(choice_sets))).reshape(len(counts), -1)
+    # A map that took all the gaze while it was there would need an infinite strength.
+    usual = counts / np.maximum(exposure @ choice_sets, 1e-100)
+    expected = usual * (exposure / np.maximum(usual @ choice_sets.T, 1e-100) @ choice_sets)
+    counts = counts + _SHRINKAGE * (usual.max(axis=1, keepdims=True) > _NEARLY_ALL) * (
+        expected - counts
+    )
     no_points = np.zeros((0, maps)), np.zeros(len(counts) + 1, np.int64)
     strengths = fit_choices(*no_points, counts, choice_sets, exposure, start, _TOLERANCE)
     return strengths.reshape(shares.shape)

@@ -65,6 +65,12 @@ def test_strengths_come_back_from_the_shares_that_they_give(seed):
     )
 
 
+def test_a_map_that_takes_all_gaze_while_it_is_there_leaves_the_others_their_strengths():
+    choice_sets, exposure = np.array([[1, 1, 1], [0, 1, 1]]), np.array([0.01, 30])
+    found = fit_strengths(np.array([0.01, 10, 20]), exposure, choice_sets, np.ones(3))
+    assert found == pytest.approx([0.99, 0.01 / 3, 0.02 / 3], rel=0.01)
+
+
 @pytest.mark.parametrize("smooth", [False, True])
 def test_a_map_that_comes_and_goes_keeps_its_share(smooth):
     with_face, without = [0.7, 0.2, 0.1], [np.nan, 2 / 3, 1 / 3]

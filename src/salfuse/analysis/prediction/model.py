@@ -33,7 +33,9 @@ class Course(Section):
     @classmethod
     def of(cls, trajectory: Trajectory) -> "Course":
         fields = trajectory._asdict().items()
-        return cls.model_validate({name: np.round(value, 5).tolist() for name, value in fields})
+        # Only ratios of strengths count, so small ones need their digits too.
+        rounded = np.vectorize(lambda number: float(f"{number:.7g}"))
+        return cls.model_validate({name: rounded(value).tolist() for name, value in fields})
 
     def trajectory(self) -> Trajectory:
         times_ms, weights = np.array(self.times_ms), np.array(self.weights)
