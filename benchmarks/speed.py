@@ -1,8 +1,9 @@
 """Print the speed tables of docs/performance.md. Run it on an idle machine.
 
-    python benchmarks/speed.py STUDY [--quick]
+    python benchmarks/speed.py STUDY [--parts PART...] [--beside PYTHON]
 
-STUDY is the HEVC set's study file. `--quick` leaves out the work that needs torch.
+STUDY is the HEVC set's study file. PYTHON is that of another installation, such as the last
+release, whose runs then take turns with these.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from itertools import chain, islice
 from pathlib import Path
+from subprocess import check_output
 from unittest.mock import patch
 
 from peers import compare_with_peers
@@ -21,6 +23,82 @@ from salfuse.features.video.decoding import read_frames
 from salfuse.io.movie import write_movie
 
 PREDICTED_S = 60
+TARGETS = {"paper": 2.1, "light": 3.2, "social": 4, "conversation": 3, "extended": 6}
+CACHED_TARGET = 0.5
+
+
+class Bench:
+    def __init__(self, study_file: Path, folder: Path) -> None:
+        self.study_file, self.study, self.folder = (
+            study_file,
+            salfuse.read_study(study_file),
+            folder,
+        )
+
+    def floor_s(self) -> float:
+        return decode_floor_s(clip.video.path for clip in self.study.clips)
+
+    def command(self, verb: str, cache: str, *more: object, program: tuple = SALFUSE) -> Cost:
+        out, cached = (self.folder / f"{kind}-{cache}" for kind in ("out", "cache"))
+        return measure(*program, verb, *more, "--out", out, "--cache", cached)
+
+    def sets(self, beside: str | None) -> None:
+        """The floor is taken again for each set, as a shared machine's speed drifts."""
+        programs = [SALFUSE, *([(beside, *SALFUSE[1:])] if beside else [])]
+        known = "from salfuse.maps.catalogue import SETS; print(*SETS)"
+        sets = [check_output([each[0], "-c", known], text=True).split() for each in programs]
+        for at, program in enumerate(programs):  # the first use compiles the solvers, once
+            for features in ("paper", "paper,eyes,mouth"):
+                options = self.study_file, "--features", features
+                self.command("run", f"warm{at}", *options, program=program)
+        header("`run`", "Floor, s", "Seconds", "Ratio", "Target", "GB", "Ratio of the other")
+        for features, target in TARGETS.items():
+            floor_s, options = self.floor_s(), (self.study_file, "--features", features)
+            for state in ["empty cache", *(["maps cached"] if features == "paper" else [])]:
+                ours, *others = (
+                    self.command("run", f"{features}{at}", *options, program=program)
+                    for at, program in enumerate(programs)
+                    if features in sets[at]
+                )
+                row(
+                    f"`{features}`, {state}",
+                    *(f"{each:.1f}" for each in (floor_s, ours.seconds)),
+                    f"{ours.seconds / floor_s:.2f}",
+                    target if state == "empty cache" else CACHED_TARGET,
+                    f"{ours.peak_gb:.2f}",
+                    "".join(f"{other.seconds / floor_s:.2f}" for other in others),
+                )
+
+    def commands(self) -> None:
+        study, floor_s = self.study_file, self.floor_s()
+        header("Work", "Seconds", "Ratio", "Target", "GB")
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(self.folder / "compiled")):
+            first = self.command("run", "a", study)
+        _report("`run`, the first after an installation", first, "floor", floor_s)
+        call = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2]).scores"
+        api = measure(sys.executable, "-c", call, study, self.folder / "cache-a")
+        _report("`salfuse.run` without files", api, "floor", floor_s)
+        verbs = {"compare --by half": 1, "check": 1, "measure": "", "power": "", "view": ""}
+        for name, target in verbs.items():
+            verb, *options = name.split()
+            _report(f"`{name}`", self.command(verb, "a", study, *options), "floor", floor_s, target)
+        call = "import salfuse, sys; salfuse.read_results(sys.argv[1])"
+        opened = measure(sys.executable, "-c", call, self.folder / "out-a")
+        _report("`salfuse.read_results`", opened, "floor", floor_s)
+        numpy_s = min(measure(sys.executable, "-c", "import numpy").seconds for _ in range(10))
+        helped = min(measure(*SALFUSE, "--help") for _ in range(10))
+        _report("`--help`", helped, "`import numpy`", numpy_s, 3)
+
+    def predict(self) -> None:
+        wide = [c for c in self.study.clips if c.width >= 1280 and c.width * 9 == c.height * 16]
+        frames = (read_frames(clip.video, range(150), (720, 1280)) for clip in wide)
+        video, detector = self.folder / "720p.mp4", self.study.settings.faces.model
+        write_movie(video, islice(chain(*frames), 30 * PREDICTED_S), rate=30)
+        faces = ("--face-model", detector) if detector else ()
+        header("Work", "Seconds", "Ratio", "Target", "GB")
+        for model, target in {"light": "", "extended": "", "extended --overlay": 0.5}.items():
+            cost = self.command("predict", f"p{model}", video, "--model", *model.split(), *faces)
+            _report(f"`predict --model {model}`", cost, "real time", PREDICTED_S, target)
 
 
 def _report(work: str, cost: Cost, reference: str, reference_s: float, target: object = "") -> None:
@@ -29,71 +107,22 @@ def _report(work: str, cost: Cost, reference: str, reference_s: float, target: o
 
 
 def main() -> None:
+    parts = ("sets", "commands", "predict", "peers")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
-    parser.add_argument("--quick", action="store_true")
-    arguments = parser.parse_args()
-    study = salfuse.read_study(arguments.study)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def command(verb: str, cache: str, *more: object) -> Cost:
-            options = ("--out", folder / "out", "--cache", folder / cache)
-            return measure(*SALFUSE, verb, *more, *options)
-
-        # The first use after an installation compiles the solvers, once.
-        measure(*SALFUSE, "demo", "--out", folder / "demo")
-        # The floor and the main job take turns, as a shared machine's speed drifts.
-        floors, cold, cached = [], [], []
-        for cache in "abc":
-            floors.append(decode_floor_s(clip.video.path for clip in study.clips))
-            cold.append(command("run", cache, arguments.study))
-            cached.append(command("run", cache, arguments.study))
-        floor_s = sorted(floors)[1]
-        header("Work", "Seconds", "Ratio", "Target", "GB, largest process")
-        row("Decoding only, on all cores: the floor", f"{floor_s:.2f}", "", "", "")
-        _report("`run`, empty cache", sorted(cold)[1], "floor", floor_s, 1.6)
-        _report("`run`, maps cached", sorted(cached)[1], "floor", floor_s, 0.35)
-        call = "import salfuse, sys; salfuse.run(sys.argv[1], cache=sys.argv[2]).scores"
-        api = measure(sys.executable, "-c", call, arguments.study, folder / "a")
-        _report("`salfuse.run` without files, maps cached", api, "floor", floor_s)
-        compared = command("compare", "a", arguments.study, "--by", "half")
-        _report("`compare --by half`, maps cached", compared, "floor", floor_s, 1)
-        for verb, target in [("check", 1), ("measure", ""), ("power", ""), ("view", "")]:
-            cost = command(verb, "a", arguments.study)
-            _report(f"`{verb}`, maps cached", cost, "floor", floor_s, target)
-        call = "import salfuse, sys; salfuse.read_results(sys.argv[1])"
-        opened = measure(sys.executable, "-c", call, folder / "out")
-        _report("`salfuse.read_results`", opened, "floor", floor_s)
-        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "compiled")):
-            first = command("run", "first", arguments.study)
-        _report("`run`, the first after an installation", first, "floor", floor_s)
-        for features, target in [("light", ""), ("extended", 6), ("social", "")][
-            : 1 if arguments.quick else 3
-        ]:
-            cost = command("run", features, arguments.study, "--features", features)
-            _report(f"`run --features {features}`, empty cache", cost, "floor", floor_s, target)
-
-        wide = [c for c in study.clips if c.width >= 1280 and c.width * 9 == c.height * 16]
-        frames = (read_frames(clip.video, range(150), (720, 1280)) for clip in wide)
-        write_movie(folder / "720p.mp4", islice(chain(*frames), 30 * PREDICTED_S), rate=30)
-        faces = ("--face-model", study.settings.faces.model) if study.settings.faces.model else ()
-        cases = [("light", "", ""), ("extended", "", ""), ("extended", "--overlay", 0.5)]
-        for model, overlay, target in cases[: 1 if arguments.quick else 3]:
-            options = ["--model", model, *overlay.split()]
-            cost = command("predict", f"p{model}{overlay}", folder / "720p.mp4", *options, *faces)
-            work = f"`predict {' '.join(options)}`, {PREDICTED_S} s of 720p at 30 Hz"
-            _report(work, cost, "real time", PREDICTED_S, target)
-
-    numpy_s = min(measure(sys.executable, "-c", "import numpy").seconds for _ in range(10))
-    _report(
-        "`--help`",
-        min(measure(*SALFUSE, "--help") for _ in range(10)),
-        "`import numpy`",
-        numpy_s,
-        3,
-    )
-    compare_with_peers(arguments.study)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--beside")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.study, Path(folder))
+        work = {
+            "sets": lambda: bench.sets(options.beside),
+            "commands": bench.commands,
+            "predict": bench.predict,
+            "peers": lambda: compare_with_peers(options.study),
+        }
+        for part in options.parts:
+            work[part]()
 
 
 if __name__ == "__main__":

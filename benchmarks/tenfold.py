@@ -17,7 +17,13 @@ from timing import SALFUSE, Cost, header, measure, row
 import salfuse
 from salfuse.io.tables import write_table
 
-JOBS = ("run", "social", "measure", "power", "view", "read_results", "stills")
+JOBS = ("run", "social", "measure", "power", "view", "draw", "read_results", "stills")
+_UNTIL_THE_LINK = """
+import signal, subprocess, sys
+with subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE, text=True) as editor:
+    next(line for line in editor.stdout if "http://" in line)
+    editor.send_signal(signal.SIGINT)
+"""
 
 
 def _repeated(study_file: Path, times: int, folder: Path) -> Path:
@@ -56,6 +62,13 @@ def _costs(job: str, study: Path, folder: Path, cache: Path) -> tuple[Cost | Non
     if job == "read_results":
         return None, measure(
             sys.executable, "-c", f"import salfuse; salfuse.read_results({str(out)!r})"
+        )
+    if job == "draw":
+        command = (*SALFUSE, "draw", study, "--no-browser", "--cache", cache)
+        call = f"import salfuse; salfuse.draw({str(study)!r}, browser=False).close()"
+        return (
+            measure(sys.executable, "-c", _UNTIL_THE_LINK, *command),
+            measure(sys.executable, "-c", call),
         )
     verb = "run" if job in ("social", "stills") else job
     options = {"features": "social"} if job == "social" else {}
