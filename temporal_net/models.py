@@ -9,11 +9,9 @@ from salfuse._utils.hub import hub_file
 
 if TYPE_CHECKING:  # torch is optional
     from salfuse.temporal_net.inference import Predictor
-    from salfuse.temporal_net.segmenter import Segmenter
 
 BEST, LAST = "best.safetensors", "last.safetensors"
 SHIPPED_MODEL = Path(__file__).parent / "weights"
-SEGMENTER = SHIPPED_MODEL / "segmenter.safetensors"
 _ENCODER_FILE = "model.safetensors"  # asked for by name, as timm would fall back on a pickle
 
 
@@ -66,13 +64,6 @@ def load_predictor(
     from salfuse.temporal_net.inference import Predictor
 
     return Predictor(checkpoint_path(model), device, encoder_weights, precision)
-
-
-def load_segmenter(device: str, precision: str) -> "Segmenter":
-    require_torch()
-    from salfuse.temporal_net.segmenter import Segmenter
-
-    return Segmenter(SEGMENTER, device, precision)
 
 
 def find_hardware(device: str) -> Hardware:

@@ -11,7 +11,7 @@ from salfuse.features.people.lips import MOUTH_CHANGE, OPENING, UPPER_CHANGE
 
 RULE = np.array([3.55, 2.96, -1.99])
 """The log odds of speech: a constant, and the coefficients of a face's own lip activity and of the
-most active other face's. `benchmarks/learn_speech.py` learns them."""
+most active other face's. `training/learn_speech.py` learns them."""
 _SLOW_MS, _MEAN_MS, _PLACE_MS = 120, 100, 600
 """Gaussian sigmas: of the slow motion that is taken out, such as a smile; of the average; and of
 that by which the mouth's place is chosen."""

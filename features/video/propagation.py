@@ -1,6 +1,6 @@
 """Maps for every frame from maps of a few stills, carried along the motion between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 
 import cv2
@@ -10,7 +10,9 @@ from salfuse.features.video.flow import positions, sampled
 from salfuse.features.video.footage import Footage
 
 Look = Callable[[np.ndarray], np.ndarray]
-"""From RGB stills to a map of any size for each."""
+"""From RGB stills to a map of any size for each, which may have channels."""
+Stills = dict[int, np.ndarray]
+"""Maps on the grid, by position."""
 _BATCH = 8
 """The stills that a network is shown at once."""
 _ALWAYS = 4
@@ -21,73 +23,60 @@ _MISMATCH, _NOVELTY = 0.45, 1.5
 
 def carried(footage: Footage, look: Look) -> np.ndarray:
     """Look at every still, and blend each frame's two neighbours in its shot."""
-    values = np.zeros((len(footage.frames), *footage.shape), np.float32)
     stills = [at for shot in footage.shots for at in footage.stills(shot)]
-    _in_batches(lambda batch: _look_at(footage, look, batch, values), stills)
-    between_stills(footage, values, stills)
-    return values
+    return between_stills(footage, _look_at(footage, look, stills))
 
 
 def carried_sparingly(footage: Footage, look: Look) -> np.ndarray:
     """As `carried`, with only the stills that `look_sparingly` chooses."""
-    values = np.zeros((len(footage.frames), *footage.shape), np.float32)
-    seen = look_sparingly(footage, lambda batch: _look_at(footage, look, batch, values), values)
-    between_stills(footage, values, seen)
-    return values
+    return between_stills(footage, look_sparingly(footage, look))
 
 
-def look_sparingly(
-    footage: Footage, look_at: Callable[[list[int]], None], values: np.ndarray
-) -> list[int]:
-    """Look at a still a second, then halfway between those wherever the flow cannot fill in.
-
-    `look_at` puts the maps of a batch of positions into `values`. Returns all that it was given.
-    """
+def look_sparingly(footage: Footage, look: Look) -> Stills:
+    """Look at a still a second, then halfway between those wherever the flow cannot fill in."""
     numbers, step = footage.still_numbers, _ALWAYS
     stills = [(shot, at) for shot in footage.shots for at in footage.stills(shot)]
-    seen = [at for shot, at in stills if at == shot.start or numbers[at] % step == 0]
-    _in_batches(look_at, seen)
+    always = [at for shot, at in stills if at == shot.start or numbers[at] % step == 0]
+    seen = _look_at(footage, look, always)
     while step := step // 2:
         new = [
             at
             for shot, at in stills
             if numbers[at] % (2 * step) == step and at != shot.start
-            if _differs(footage, values, at, [each for each in seen if each in shot])
+            if _differs(footage, seen, at, shot)
         ]
-        _in_batches(look_at, new)
-        seen = sorted([*seen, *new])
+        seen |= _look_at(footage, look, new)
     return seen
 
 
-def between_stills(footage: Footage, values: np.ndarray, seen: Sequence[int]) -> None:
-    """Fill in the maps between the ascending positions `seen`, which include each shot's first."""
+def between_stills(footage: Footage, seen: Stills) -> np.ndarray:
+    """Return every frame's map from those `seen`, which include each shot's first."""
+    values = np.zeros((len(footage.frames), *footage.shape), np.float32)
     for shot in footage.shots:
-        stills = [at for at in seen if at in shot]
+        stills = sorted(at for at in seen if at in shot)
         for before, after in pairwise(stills):
             progress = np.linspace(0, 1, after - before + 1, dtype=np.float32)[:, None, None]
-            forward = _along(footage, values[before], before, after)
-            backward = _along(footage, values[after], after, before)[::-1]
+            forward = _along(footage, seen[before], before, after)
+            backward = _along(footage, seen[after], after, before)[::-1]
             values[before : after + 1] = (1 - progress) * forward + progress * backward
         last = stills[-1]
-        values[last : shot.stop] = _along(footage, values[last], last, shot.stop - 1)
+        values[last : shot.stop] = _along(footage, seen[last], last, shot.stop - 1)
+    return values
 
 
-def _in_batches(look_at: Callable[[list[int]], None], stills: list[int]) -> None:
-    for first in range(0, len(stills), _BATCH):
-        look_at(stills[first : first + _BATCH])
-
-
-def _look_at(footage: Footage, look: Look, batch: list[int], values: np.ndarray) -> None:
+def _look_at(footage: Footage, look: Look, stills: list[int]) -> Stills:
     """Half are shown mirrored, so that blending averages out some of a network's errors."""
-    numbers = footage.still_numbers
-    mirrored = (numbers + numbers // _ALWAYS) % 2
-    ways = [-1 if mirrored[at] else 1 for at in batch]
-    pictures = [footage.picture(at)[:, ::way] for at, way in zip(batch, ways, strict=True)]
-    for at, way, seen in zip(batch, ways, look(np.array(pictures)), strict=True):
-        values[at] = on_grid(seen, footage.shape)[:, ::way]
+    numbers, seen = footage.still_numbers, {}
+    ways = np.where((numbers + numbers // _ALWAYS) % 2, -1, 1)
+    for first in range(0, len(stills), _BATCH):
+        batch = stills[first : first + _BATCH]
+        pictures = np.array([footage.picture(at)[:, :: ways[at]] for at in batch])
+        for at, found in zip(batch, look(pictures), strict=True):
+            seen[at] = on_grid(found, footage.shape)[:, :: ways[at]].astype(np.float32)
+    return seen
 
 
-def _differs(footage: Footage, values: np.ndarray, at: int, seen: list[int]) -> bool:
+def _differs(footage: Footage, seen: Stills, at: int, shot: range) -> bool:
     """Whether a still is unlike its neighbours among `seen`, once the flow has moved them onto it.
 
     It is if they miss it where their maps are high, or if it shows something that neither has.
@@ -96,9 +85,11 @@ def _differs(footage: Footage, values: np.ndarray, at: int, seen: list[int]) -> 
     def gray(position: int) -> np.ndarray:
         return on_grid(footage.gray[position].astype(np.float32), footage.shape)
 
-    following, here, errors, mismatches = int(np.searchsorted(seen, at)), gray(at), [], []
-    for origin in seen[following - 1 : following + 1]:
-        moved = _along(footage, np.dstack([gray(origin), values[origin]]), origin, at)[-1]
+    known = sorted(each for each in seen if each in shot)
+    following, here, errors, mismatches = int(np.searchsorted(known, at)), gray(at), [], []
+    for origin in known[following - 1 : following + 1]:
+        highest = np.atleast_3d(seen[origin]).max(axis=2)
+        moved = _along(footage, np.dstack([gray(origin), highest]), origin, at)[-1]
         errors.append(np.abs(moved[..., 0] - here))
         mismatches.append(np.average(errors[-1], weights=moved[..., 1] + 1e-30))
     novelty = cv2.blur(np.min(errors, axis=0), (3, 3)).max()

@@ -153,14 +153,12 @@ def test_a_body_is_without_its_face(study_of):
     assert found["body"] == pytest.approx(1 - found["whole_face"], abs=0.002)
 
 
-def test_without_torch_social_says_what_it_left_out(study_of, monkeypatch):
+def test_social_and_light_are_whole_without_torch(study_of, monkeypatch):
     monkeypatch.setattr("salfuse.temporal_net.models.find_spec", lambda name: None)
-    plan = plan_study(study_of(), "social")
-    assert set(SOCIAL) - set(plan.features) == {"body"}
-    assert "without body" in plan.notes[0]
-    for features in ("social,body", "text"):
-        with pytest.raises(InputError, match="pip install"):
-            plan_study(study_of(), features)
+    plan = plan_study(study_of(), "social,light,text")
+    assert {*SOCIAL, "learned", "text"} <= plan.all_chunks[0].extractors.keys()
+    with pytest.raises(InputError, match="pip install"):
+        plan_study(study_of(), "extended")
 
 
 def test_your_own_map_keeps_its_name_and_divides_nothing(study_of, tmp_path):

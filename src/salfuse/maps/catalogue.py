@@ -13,8 +13,10 @@ from salfuse.features.flicker import Flicker
 from salfuse.features.lag import Lagged
 from salfuse.features.previous_shot import PreviousShot
 from salfuse.features.priors import Center, Uniform
+from salfuse.features.segments import Segments
+from salfuse.features.small_network import Learned
 from salfuse.features.static import Static
-from salfuse.maps.networks import SEGMENTS, TEMPSAL, Credit, segments_extractor, tempsal_extractor
+from salfuse.maps.networks import SMALL_NETWORK, TEMPSAL, Credit, tempsal_extractor
 
 PREVIOUS_SHOT = "previous_shot"
 WHOLE_FACE, FACE_PARTS = "whole_face", ("eyes", "mouth")
@@ -30,10 +32,24 @@ ROLE_AREAS = {
 REPLACEABLE = (*FACE_PARTS, "body", "text")
 """A map of the user's may have one of these names, and then stands in the built-in one's place."""
 PAPER = ("static", "dynamic", "center", "uniform", "face")
-_CENTRAL = ("detail", "flicker", "detail*flicker", "detail*lagged_motion")
-LIGHT = (*PAPER, *(f"wide_center*{name}" for name in _CENTRAL))
-_LEARNED = (f"wide_center*tempsal{more}" for more in ("", "*flicker", "*lagged_motion"))
-EXTENDED = (*PAPER, "wide_center", "tempsal", *_LEARNED, "mouth*tempsal", PREVIOUS_SHOT)
+LIGHT = (
+    *PAPER,
+    "learned",
+    "wide_center*learned",
+    "wide_center*learned*learned*flicker",
+    "wide_center*learned*lagged_motion",
+    "mouth*learned",
+    PREVIOUS_SHOT,
+)
+EXTENDED = (
+    *PAPER,
+    "tempsal",
+    "wide_center*learned",
+    "wide_center*learned*tempsal*flicker",
+    "wide_center*tempsal*lagged_motion",
+    "mouth*learned",
+    PREVIOUS_SHOT,
+)
 SOCIAL = (*PAPER, *FACE_PARTS, "body", PREVIOUS_SHOT)
 SETS = {
     "paper": PAPER,
@@ -51,7 +67,8 @@ class Entry:
     """None for the maps of faces, which depend on the study."""
     needs_video: bool = True
     network: Credit | None = None
-    """If it has one, its `make` takes the name of a device."""
+    takes_device: bool = False
+    """Whether its `make` takes the name of one."""
     cited: str = ""
     """Its sources, for a methods paragraph."""
     is_prior: bool = False
@@ -64,7 +81,7 @@ class Entry:
     def extractor(self, device: str) -> Extractor | None:
         if self.make is None:
             return None
-        return self.make(device) if self.network else self.make()
+        return self.make(device) if self.takes_device else self.make()
 
 
 CATALOGUE = {
@@ -87,8 +104,8 @@ CATALOGUE = {
     "mouth": Entry("mouths"),
     "speaker": Entry("speakers' faces"),
     "listener": Entry("listeners' faces"),
-    "body": Entry("people's bodies", partial(segments_extractor, "body"), network=SEGMENTS),
-    "text": Entry("text", partial(segments_extractor, "text"), network=SEGMENTS),
+    "body": Entry("people's bodies", partial(Segments, "body"), network=SMALL_NETWORK),
+    "text": Entry("text", partial(Segments, "text"), network=SMALL_NETWORK),
     "wide_center": Entry(
         "a broad centre bias", lambda: Center(0.22, 0.22), needs_video=False, is_prior=True
     ),
@@ -98,10 +115,17 @@ CATALOGUE = {
     PREVIOUS_SHOT: Entry(
         "where gaze was just before a cut", PreviousShot, needs_video=False, is_gaze=True
     ),
+    "learned": Entry(
+        "what a small network expects people to look at",
+        lambda: Lagged(Learned()),
+        network=SMALL_NETWORK,
+        is_gaze=True,
+    ),
     "tempsal": Entry(
         "what a network expects people to look at in a still",
         tempsal_extractor,
         network=TEMPSAL,
+        takes_device=True,
         is_gaze=True,
     ),
 }

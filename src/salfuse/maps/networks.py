@@ -1,4 +1,4 @@
-"""Handing the shipped networks to the video maps: TempSAL, and the one for people and text."""
+"""Handing the shipped networks to the video maps: TempSAL, and the credit of both."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -13,22 +13,19 @@ from salfuse._utils.workers import one_thread
 from salfuse.features.extractor import Extractor
 from salfuse.features.lag import Lagged
 from salfuse.features.network import Network
-from salfuse.features.segments import Segments
+from salfuse.features.small_network import weights_sha256
 from salfuse.temporal_net.models import (
-    SEGMENTER,
     Hardware,
     checkpoint_path,
     encoder_file,
     find_hardware,
     load_predictor,
-    load_segmenter,
     require_torch,
 )
 from salfuse.temporal_net.settings import PRESETS
 
 if TYPE_CHECKING:  # torch is optional
     from salfuse.temporal_net.inference import Predictor
-    from salfuse.temporal_net.segmenter import Segmenter
 
 _ENCODER = f"timm/{PRESETS['compact'].encoder}"
 
@@ -46,12 +43,6 @@ def tempsal_obstacle() -> str | None:
     return None
 
 
-def segmenter_obstacle(kind: str) -> str | None:
-    """Return why the map of `body` or `text` cannot be made here, if it cannot."""
-    obstacle = tempsal_obstacle()
-    return obstacle and f"The {kind} map shares TempSAL's encoder. {obstacle}"
-
-
 def tempsal_extractor(device: str) -> Extractor:
     if obstacle := tempsal_obstacle():
         raise InputError(f"{obstacle}\nThe light set of maps does without it.")
@@ -60,13 +51,6 @@ def tempsal_extractor(device: str) -> Extractor:
     predict, starts_ms = (partial(_on, hardware, work) for work in (_predict, _starts_ms))
     digest = file_digest(checkpoint_path(None))[:16]
     return Lagged(Network(predict, starts_ms, digest, hardware.precision))
-
-
-def segments_extractor(kind: str, device: str) -> Segments:
-    if obstacle := segmenter_obstacle(kind):
-        raise InputError(obstacle)
-    hardware, digest = find_hardware(device), file_digest(SEGMENTER)[:16]
-    return Segments(kind, partial(_on, hardware, _mark), digest, hardware.precision)
 
 
 @cache
@@ -78,10 +62,6 @@ def tempsal_provenance(device: str) -> dict[str, str]:
         "encoder_sha256": file_digest(encoder_file(_ENCODER)),
         "precision": find_hardware(device).precision,
     }
-
-
-def _segmenter_provenance(device: str) -> dict[str, str]:
-    return tempsal_provenance(device) | {"weights_sha256": file_digest(SEGMENTER)}
 
 
 class Credit(NamedTuple):
@@ -101,11 +81,11 @@ TEMPSAL = Credit(
     "(SHA-256 {weights_sha256:.12}), on a DINOv2 encoder (Oquab et al., 2024; {encoder}, SHA-256 "
     "{encoder_sha256:.12}), run in {precision}.",
 )
-SEGMENTS = Credit(
-    "segmenter",
-    _segmenter_provenance,
-    "People or text were marked by the network that comes with salfuse (SHA-256 "
-    "{weights_sha256:.12}), on a DINOv2 encoder (Oquab et al., 2024).",
+SMALL_NETWORK = Credit(
+    "small_network",
+    lambda _device: {"weights_sha256": weights_sha256()},
+    "Learned saliency, people or text came from the small network of salfuse (SHA-256 "
+    "{weights_sha256:.12}), a MobileNetV4 (Qin et al., 2024).",
 )
 
 
@@ -121,11 +101,6 @@ def _predictor(hardware: Hardware) -> "Predictor":
     return load_predictor(None, hardware.device, precision=hardware.precision)
 
 
-@cache
-def _segmenter(hardware: Hardware) -> "Segmenter":
-    return load_segmenter(hardware.device, hardware.precision)
-
-
 def _starts_ms(hardware: Hardware) -> Sequence[float]:
     return (_predictor(hardware).settings.edges_ms or ())[:-1]
 
@@ -134,9 +109,3 @@ def _predict(hardware: Hardware, pictures: np.ndarray) -> np.ndarray:
     predict = _predictor(hardware).frames
     with one_thread():  # torch's pool did not exist when the task set its limit
         return predict(pictures)
-
-
-def _mark(hardware: Hardware, pictures: np.ndarray) -> np.ndarray:
-    mark = _segmenter(hardware)
-    with one_thread():
-        return mark(pictures)

@@ -42,12 +42,11 @@ from salfuse.maps.catalogue import (
     factors,
     is_facial,
     is_for_prediction,
-    listed,
     resolve,
     roles,
 )
 from salfuse.maps.face_detector import choose_detector
-from salfuse.maps.networks import Credit, segmenter_obstacle
+from salfuse.maps.networks import Credit
 from salfuse.maps.own import OwnMap, OwnMaps, drawn_faces, has_readable_lips
 from salfuse.maps.people import (
     FaceSources,
@@ -194,7 +193,8 @@ def plan_maps(
         raise InputError("Two areas' names differ only by , or *. Rename one.")
     if twice := [name for name in areas if name in own]:
         raise InputError(f"{twice[0]!r} names both an area and a map of your own. Rename one.")
-    names, notes = _features(features, [*own, *(name for name in areas if name != "face")])
+    names = resolve(features, [*own, *(name for name in areas if name != "face")])
+    notes: list[str] = []
     needed = list(dict.fromkeys(factor for name in names for factor in factors(name)))
     replaced = {*own, *(areas.keys() & {"text", *ROLES})}  # areas of people still divide each other
     named = [name for name in needed if name in CATALOGUE and name not in replaced]
@@ -338,16 +338,6 @@ def planned_maps(plan: Plan, clip: str, frames: range) -> dict[str, np.ndarray]:
                 maps = Stack(chunk).maps_at(np.arange(start, stop) - chunk.start)
             pieces.append(chunk.grid.unflatten(maps))
     return dict(zip(plan.features, np.concatenate(pieces).swapaxes(0, 1), strict=True))
-
-
-def _features(asked: str | Sequence[str], own: list[str]) -> tuple[tuple[str, ...], list[str]]:
-    """Return the features and notes. A set goes without `body` where that cannot be made."""
-    names = resolve(asked, own)
-    by_name = {factor for name in listed(asked) for factor in factors(name)}
-    if "body" in set(names).difference(by_name, own) and (obstacle := segmenter_obstacle("body")):
-        note = f"The social set is without body here, so other maps explain that gaze. {obstacle}"
-        return tuple(name for name in names if name != "body"), [note]
-    return names, []
 
 
 def map_name(area: str) -> str:

@@ -321,6 +321,8 @@ REFERENCES = {
     "robust visual features without supervision. Transactions on Machine Learning Research.",
     "Peters et al., 2005": "Peters, R. J., Iyer, A., Itti, L., & Koch, C. (2005). Components of "
     "bottom-up gaze allocation in natural images. Vision Research, 45(18), 2397-2416.",
+    "Qin et al., 2024": "Qin, D., Leichner, C., Delakis, M., et al. (2024). MobileNetV4: Universal "
+    "models for the mobile ecosystem. arXiv:2404.10518.",
     "Ravi et al., 2024": "Ravi, N., Gabeur, V., Hu, Y.-T., et al. (2024). SAM 2: Segment anything "
     "in images and videos. arXiv:2408.00714.",
     "Schwarz, 1978": "Schwarz, G. (1978). Estimating the dimension of a model. The Annals of "

@@ -1,6 +1,6 @@
 """Label the people in images, to teach the `body` map.
 
-    python benchmarks/label_people.py OUT IMAGES...
+    python training/label_people.py OUT IMAGES...
 
 DETR finds each person's box, and SAM their mask within it; both are under Apache 2.0. OUT gets a
 PNG for each image: 255 on people, 0 elsewhere, and 128 where DETR is unsure. Needs `transformers`.

@@ -1,6 +1,6 @@
 """Learn the shipped weights again, after a change to any of their maps.
 
-    python benchmarks/relearn_weights.py STUDY
+    python training/relearn_weights.py STUDY
 
 STUDY is the HEVC set's study file, with a YuNet model.
 """

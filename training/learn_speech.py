@@ -1,6 +1,6 @@
 """Learn the rule that tells who speaks, and score it on clips that it was not learned from.
 
-    python benchmarks/learn_speech.py FOLDER YUNET
+    python training/learn_speech.py FOLDER YUNET
 
 FOLDER has videos, in any subfolder, and a speaking.csv with `clip, frame, person, x, y, width,
 height, speaking`. Faces are taken in two ways: as YuNet finds them, and as that table's boxes. Copy
