@@ -48,9 +48,7 @@ class Bench:
         known = "from salfuse.maps.catalogue import SETS; print(*SETS)"
         sets = [check_output([each[0], "-c", known], text=True).split() for each in programs]
         for at, program in enumerate(programs):  # the first use compiles the solvers, once
-            for features in ("paper", "paper,eyes,mouth"):
-                options = self.study_file, "--features", features
-                self.command("run", f"warm{at}", *options, program=program)
+            measure(*program, "demo", "--out", self.folder / f"demo{at}")
         header("`run`", "Floor, s", "Seconds", "Ratio", "Target", "GB", "Ratio of the other")
         for features, target in TARGETS.items():
             floor_s, options = self.floor_s(), (self.study_file, "--features", features)
