@@ -118,6 +118,9 @@ def test_the_parts_of_a_face_come_before_their_sum(shelf):
     main = main_finding(found)
     assert main.sentence.startswith("Dwell on eyes is")
     assert [line[:20] for line in other_claims(found, main)] == ["Dwell on whole faces"]
+    found.overall.loc[found.overall["feature"] == "eyes", "p_corrected"] = 0.3
+    (other,) = other_claims(found, main_finding(found))
+    assert re.match(r"No significant difference in dwell on eyes: [\d.]+% in control and", other)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

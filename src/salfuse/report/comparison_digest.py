@@ -30,7 +30,7 @@ from salfuse.stats.permutations import ALPHA
 
 _BACKGROUND = set(PAPER) - {"face"}
 """Weights sum to 1, so these take up what faces and areas lose."""
-_MOST_OTHERS = 3
+_MOST_OTHERS = 4
 
 
 class MainFinding(NamedTuple):
@@ -73,6 +73,16 @@ def other_claims(comparison: Comparison, main: MainFinding) -> list[str]:
             told.add(key)
             sentence = claim(comparison, row)
             claims.append(f"{sentence} {_qualifiers(comparison, sentence)}".strip())
+    # What the user added is answered even if nothing is found in it.
+    named, overall = {feature for feature, *_ in told}, comparison.overall
+    rows = overall[overall["term"] == main.row["term"]].sort_values("p", kind="stable")
+    for row in rows.drop_duplicates("feature").to_dict("records"):
+        is_asked = (
+            row["feature"] not in named and interest(row["feature"], comparison.provenance) < 2
+        )
+        if is_asked and np.isfinite(row.get("first_value", np.nan)):
+            what = subject(comparison, row["feature"])
+            claims.append(f"No significant difference in {what}: {_both_values(comparison, row)}.")
     return claims[:_MOST_OTHERS]
 
 
@@ -134,17 +144,20 @@ def _nothing(comparison: Comparison, term: str) -> MainFinding:
         return MainFinding(f"The effect of {term_name(term)} cannot be estimated.", row)
     text = f"No {measure.noun or measure.name} differs significantly by {term_name(term)}"
     if np.isfinite(row.get("first_value", np.nan)):
-        width, kind = row["high"] - row["low"], kind_of(comparison, row)
-        higher, lower = (
-            f"{value_text(comparison, row[f'{side}_value'], width, kind)} in {row[side]}"
-            for side in sides(row)
-        )
-        evidence = evidence_text(comparison, row, f" of {contrast_text(comparison, row)}:")
-        text += (
-            f": {subject(comparison, row['feature'])} is {higher} and {lower} "
-            f"{timing.whole_period(comparison)}{footing(comparison, row)} ({evidence})"
-        )
+        text += f": {subject(comparison, row['feature'])} is {_both_values(comparison, row)}"
     return MainFinding(f"{text}.", row, difference_link(row, comparison))
+
+
+def _both_values(comparison: Comparison, row: Row) -> str:
+    """Give the two sides of a difference that is not significant, and its interval."""
+    width, kind = row["high"] - row["low"], kind_of(comparison, row)
+    higher, lower = (
+        f"{value_text(comparison, row[f'{side}_value'], width, kind)} in {row[side]}"
+        for side in sides(row)
+    )
+    evidence = evidence_text(comparison, row, f" of {contrast_text(comparison, row)}:")
+    when = timing.whole_period(comparison)
+    return f"{higher} and {lower} {when}{footing(comparison, row)} ({evidence})"
 
 
 def cautions(
