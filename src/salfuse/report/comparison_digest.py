@@ -156,6 +156,8 @@ def _both_values(comparison: Comparison, row: Row) -> str:
         for side in sides(row)
     )
     evidence = evidence_text(comparison, row, f" of {contrast_text(comparison, row)}:")
+    if row["low"] * row["high"] > 0:  # it would seem to contradict the p
+        evidence = f"uncorrected {evidence} once corrected for all tests"
     when = timing.whole_period(comparison)
     return f"{higher} and {lower} {when}{footing(comparison, row)} ({evidence})"
 
