@@ -254,8 +254,21 @@ def test_the_better_gaze_gets_gaps_like_the_worse(takes_fixations):
     balance = Balance(is_worse[:, None] - 0.5, 0 * everyone, everyone, np.ones(20))
     found = Interruptions.matching([clip], balance)
     assert found.between_saccades == pytest.approx(float(takes_fixations), abs=0.2)
-    is_lost = np.isnan(found.drawn(clip.positions, 40, 2, random)[..., 0]).mean(axis=(0, 1))
+    gaps = np.isnan(found.drawn(clip.positions, 2, random)[..., 0])
+    is_lost = gaps.mean(axis=(0, 1))
     assert [is_lost[:10].mean(), is_lost[10:].mean()] == pytest.approx([0, 0.3], abs=0.03)
+    real, added = (np.diff(each, axis=0).sum() for each in (np.isnan(x), gaps[0]))
+    assert added == pytest.approx(real, rel=0.1)  # they begin and end as often
+
+
+def test_loss_that_goes_with_age_is_made_equal():
+    random, shares, everyone = np.random.default_rng(0), np.linspace(0, 0.5, 40), np.arange(40)
+    x = np.where(random.random((400, 40)).repeat(5, axis=0) < shares, np.nan, np.float32(0.5))
+    clip = ClipGaze(40.0 * np.arange(2001), Positions(x, x, (30, 30)), everyone, everyone)
+    balance = Balance(shares[:, None] - 0.25, 0 * everyone, everyone, np.ones(40))
+    steps = Interruptions.matching([clip], balance).drawn(clip.positions, 8, random)
+    lost = np.isnan(x + steps[..., 0]).mean(axis=(0, 1))
+    assert lost[:5].mean() == pytest.approx(lost[-5:].mean(), abs=0.04)
 
 
 def test_the_later_onset_in_a_second_language(shared):

@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from salfuse._utils.compiled import compiled
 from salfuse.analysis.observers.visits import Runs
 from salfuse.quality.clip_gaze import ClipGaze, Positions
 from salfuse.quality.matching import Balance
 from salfuse.quality.spatial_error import squared_jitters
 
 SACCADE_DEG = 1.0
+_FORGOTTEN_MS = 1000
 _LEAST_LOST, _LEAST_JITTER_DEG2 = 0.02, 0.01
 """What differs less than this over a design is left as it is."""
-_MOST_GAPS = 2000
 
 
 class Interruptions(NamedTuple):
@@ -29,14 +28,16 @@ class Interruptions(NamedTuple):
     """(viewings,): a variance on each axis, drawn anew in every frame."""
     lost: np.ndarray
     """(viewings,): the share of its gaze that is taken away."""
-    gaps_ms: np.ndarray
-    """The lengths of real gaps, to draw from."""
+    donors: list[np.ndarray]
+    """For each viewing, (frames, donors): when the worse viewings of its clip are lost."""
+    donor_loss: float
+    """The share that all of those lose."""
     between_saccades: float
     """The share of gaps that take whole fixations, as when gaze leaves the tracker's range."""
 
     @classmethod
     def none(cls, viewings: int) -> "Interruptions":
-        return cls(np.zeros(viewings), np.zeros(viewings), np.zeros(0), 0)
+        return cls(np.zeros(viewings), np.zeros(viewings), [], 0, 0)
 
     @classmethod
     def matching(cls, clips: Collection[ClipGaze], balance: Balance) -> "Interruptions":
@@ -46,35 +47,69 @@ class Interruptions(NamedTuple):
             lost[clip.viewings] = 1 - clip.positions.exists.mean(axis=0)
         usual = _predicted(lost, balance, _LEAST_LOST).clip(0, 0.9)
         further = (usual.max() - usual) / (1 - usual)
-        gaps = _gaps(clips, further < further.max() / 2) if further.any() else (np.zeros(0), 0)
-        return cls(_jitter_to_add(clips, balance), further * bool(len(gaps[0])), *gaps)
+        jitter_deg2, is_worse = _jitter_to_add(clips, balance), further < further.max() / 2
+        if not further.any():
+            return cls(jitter_deg2, further, [], 0, 0)
+        own = [~clip.positions.exists[:, is_worse[clip.viewings]] for clip in clips]
+        donors, anywhere = [own[0]] * len(lost), np.concatenate([each.T.ravel() for each in own])
+        for clip, gaps in zip(clips, own, strict=True):
+            if not gaps.size:  # none of the worse saw this clip
+                gaps = np.resize(anywhere, clip.positions.x.shape[::-1]).T
+            for viewing in clip.viewings:
+                donors[viewing] = gaps
+        return cls(
+            jitter_deg2, further, donors, lost[is_worse].mean(), _between_saccades(clips, is_worse)
+        )
 
     def take(self, viewings: np.ndarray) -> "Interruptions":
-        return self._replace(jitter_deg2=self.jitter_deg2[viewings], lost=self.lost[viewings])
+        """Return those of one clip's viewings."""
+        donors = [self.donors[viewing] for viewing in viewings] if self.donors else []
+        return self._replace(
+            jitter_deg2=self.jitter_deg2[viewings], lost=self.lost[viewings], donors=donors
+        )
 
-    def drawn(
-        self, recorded: Positions, frame_ms: float, draws: int, random: np.random.Generator
-    ) -> np.ndarray:
+    def drawn(self, recorded: Positions, draws: int, random: np.random.Generator) -> np.ndarray:
         """Return (draws, frames, viewings, 2): steps in degrees, which are NaN in the new gaps."""
         steps = np.zeros((draws, *recorded.x.shape, 2), np.float32)
         if self.jitter_deg2.any():
             steps += random.standard_normal(steps.shape, np.float32)
             steps *= np.sqrt(self.jitter_deg2)[:, None]
-        if not self.lost.any():
-            return steps
-        lengths = np.maximum(np.round(self.gaps_ms / frame_ms), 1).astype(np.int64)
-        opens = np.tile(opens_fixation(recorded).T, (draws, 1))
-        shares = np.tile(self.lost, draws)
-        # Snapping to saccades changes the lengths, so the rate is set again from a first try.
-        rates = shares / (1 - shares) / lengths.mean()
-        for _ in range(3):
-            is_lost = _laid_gaps(
-                opens, rates, lengths, self.between_saccades, random.integers(2**31)
-            )
-            found = np.clip(is_lost.mean(), 1e-6, 0.999)
-            rates = rates * shares.mean() / found * (1 - found) / (1 - shares.mean())
-        steps[is_lost.reshape(draws, -1, opens.shape[1]).swapaxes(1, 2)] = np.nan
+        if self.lost.any():
+            for own, by_fixation in zip(
+                steps, self._lost_fixations(recorded, draws, random), strict=True
+            ):
+                is_snapped = random.random(len(self.lost)) < self.between_saccades
+                own[np.where(is_snapped, by_fixation, self._borrowed_gaps(random))] = np.nan
         return steps
+
+    def _borrowed_gaps(self, random: np.random.Generator) -> np.ndarray:
+        """Return (frames, viewings): enough of donors' gaps, with their lengths and spacing."""
+        donors, viewings = self.donors[0], len(self.lost)
+        is_lost, wanted = np.zeros((len(donors), viewings), bool), self.lost
+        for _ in range(2):  # the worst end of a covariate loses more than its usual donor
+            gaps = donors[:, random.integers(donors.shape[1], size=viewings)]
+            numbers = np.cumsum(np.diff(gaps, axis=0, prepend=False), axis=0)
+            chances = random.random((numbers.max() + 1, viewings))[numbers, np.arange(viewings)]
+            is_lost |= gaps & (chances * self.donor_loss < wanted)
+            wanted = (wanted - self.donor_loss) / (1 - self.donor_loss)
+        return is_lost
+
+    def _lost_fixations(
+        self, recorded: Positions, draws: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """Return (draws, frames, viewings): a Markov chain's runs, as long as the donors' gaps."""
+        donors, opens = self.donors[0], opens_fixation(recorded) & recorded.exists
+        gap_frames = donors[:-1].sum() / max((donors[:-1] & ~donors[1:]).sum(), 1)
+        fixation_frames = recorded.exists[1:].sum() / max(opens[1:].sum(), 1)
+        odds, numbers = self.lost / (1 - self.lost), np.cumsum(opens, axis=0)
+        ends = np.minimum(fixation_frames / max(gap_frames, 1), 1 / np.maximum(odds, 1))
+        chances = random.random((draws, numbers.max() + 1, len(self.lost)))
+        is_lost = chances < self.lost
+        for number in range(1, is_lost.shape[1]):
+            is_lost[:, number] = chances[:, number] < np.where(
+                is_lost[:, number - 1], 1 - ends, ends * odds
+            )
+        return is_lost[:, numbers, np.arange(len(self.lost))]
 
 
 def opens_fixation(positions: Positions) -> np.ndarray:
@@ -107,52 +142,30 @@ def _predicted(values: np.ndarray, balance: Balance, least: float) -> np.ndarray
     return fitted * (np.ptp(fitted) > least)
 
 
-def _gaps(clips: Collection[ClipGaze], is_worse: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the lengths of some viewings' gaps, and the share that lie between saccades.
+def _between_saccades(clips: Collection[ClipGaze], is_worse: np.ndarray) -> float:
+    """Return the share of some viewings' gaps that lie between saccades.
 
     If gaps come at any moment, gaze is then where it was as often as after so long without one.
+    If they take whole fixations, it is there only by chance, as it is long afterwards.
     """
-    lengths_ms, stayed, expected = [], 0.0, 1e-9
+    stayed = expected = 0.0
     for clip in clips:
         points = clip.positions.degrees()[:, is_worse[clip.viewings]].T
         gaps = Runs.of(np.isnan(points))
-        lengths_ms.append(gaps.lengths_ms(clip.edges_ms))
         viewing, start, stop = gaps.take((gaps.start > 0) & (gaps.stop < points.shape[1]))
         stays = np.abs(points[viewing, stop] - points[viewing, start - 1]) < SACCADE_DEG
+        if not len(stays):
+            continue
+        frame_ms = np.diff(clip.edges_ms).mean()
+        chance = _still_share(points, int(min(_FORGOTTEN_MS / frame_ms + 1, points.shape[1] / 2)))
         for length in np.unique(stop - start)[:12]:
-            steps = np.abs(points[:, length + 1 :] - points[:, : -length - 1])
             alike = stop - start == length
-            stayed += length * stays[alike].sum()
-            expected += (
-                length * alike.sum() * (steps < SACCADE_DEG).sum() / np.isfinite(steps).sum()
-            )
-    all_ms = np.sort(np.concatenate(lengths_ms))
-    return all_ms[:: -(-len(all_ms) // _MOST_GAPS) or 1], float(
-        np.clip(1 - stayed / expected, 0, 1)
-    )
+            stayed += length * (stays[alike] - chance).sum()
+            expected += length * alike.sum() * (_still_share(points, length + 1) - chance)
+    return float(np.clip(1 - stayed / expected, 0, 1)) if expected > 0 else 0
 
 
-@compiled
-def _laid_gaps(
-    opens: np.ndarray, rates: np.ndarray, lengths: np.ndarray, between_saccades: float, seed: int
-) -> np.ndarray:
-    """Return (sequences, frames): gaps that begin at these `rates` for each frame that is kept."""
-    np.random.seed(seed)  # noqa: NPY002
-    is_lost, frames = np.zeros(opens.shape, np.bool_), opens.shape[1]
-    for row in range(len(opens)):
-        per_saccade, frame = frames / opens[row].sum(), 0
-        while frame < frames and rates[row] > 0:
-            chance, plain = np.random.random(), rates[row] * (1 - between_saccades)  # noqa: NPY002
-            snapped = rates[row] * between_saccades * per_saccade * opens[row, frame]
-            if chance < plain + snapped:
-                stop = min(frame + lengths[np.random.randint(len(lengths))], frames)  # noqa: NPY002
-                before = after = stop
-                while chance >= plain and after < frames and not opens[row, after]:
-                    after += 1
-                while chance >= plain and frame < before < frames and not opens[row, before]:
-                    before -= 1
-                stop = before if frame < before and stop - before < after - stop else after
-                is_lost[row, frame:stop] = True
-                frame = stop
-            frame += 1
-    return is_lost
+def _still_share(points: np.ndarray, frames: int) -> float:
+    """Return how often gaze, (viewings, frames), is where it was so many frames before."""
+    steps = np.abs(points[:, frames:] - points[:, :-frames])
+    return (steps < SACCADE_DEG).sum() / max(np.isfinite(steps).sum(), 1)

@@ -115,8 +115,7 @@ def _clip_sums(
     scorer = measure.scorer(gaze, 0.0, np.random.default_rng(seed))
     frames, viewings = np.arange(len(gaze.frames))[:, None], np.arange(len(gaze.viewings))
     fixation_starts = np.maximum.accumulate(opens_fixation(gaze.positions) * frames, axis=0)
-    frame_ms, random = np.diff(gaze.targets.edges_ms).mean(), np.random.default_rng([*seed, 1])
-    steps_deg = interruptions.drawn(gaze.positions, frame_ms, draws, random)
+    steps_deg = interruptions.drawn(gaze.positions, draws, np.random.default_rng([*seed, 1]))
 
     def score(recorded: Positions, scattered: Positions) -> np.ndarray:
         """Hold the added error through each fixation: a new one within it would make a visit."""
