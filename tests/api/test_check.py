@@ -298,3 +298,11 @@ def test_stills_show_a_shift_only_together_and_never_a_lag(tmp_path, stills, fla
     found = watching(table, places).alignment.query("flag != ''")
     assert found["level"].tolist() == flagged
     assert set(found["flag"]) <= {"about 5 degrees too far right"}
+
+
+def test_gaze_in_the_middle_of_plain_shapes_is_not_shifted(shared):
+    words = read_study(shared / "data/words/study.toml")
+    table = measure_alignment(words, plan_alignment(words, None), Workers(1)).table
+    study = table.query("level == 'study'").iloc[0]
+    assert study["shifted_nss"] > 1.1 * study["nss"]  # their edges have the contrast
+    assert not study["shift_flagged"]

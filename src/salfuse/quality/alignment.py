@@ -34,7 +34,7 @@ _USUAL_LAG_MS = {"study": (-100, 300), "clip": (-100, 300), "observer": (-200, 2
 _POOLED_CLIPS = 5
 _FROZEN = 0.95
 """Maps that stay so correlated show one picture."""
-_VERSION = 3
+_VERSION = 4
 """Of the cached verdicts. Raise it whenever the same gaze and maps would get others."""
 
 
@@ -173,6 +173,8 @@ def _judged(level: str, name: str, profile: Profile, clips: int) -> Verdict:
         distance_deg[down, right] >= least.shift_deg
         and shifted >= least.peak_nss
         and sure_by_shift[down, right] - nss >= least.shift_gain * shifted
+        # Gaze in the middle of a plain shape gains by any move towards its edge.
+        and by_shift[-1 - down, -1 - right] - nss < (shifted - nss) / 2
     )
     lags = (
         lagged >= least.peak_nss

@@ -365,7 +365,7 @@ class Scores(NamedTuple):
         Error takes a part of the gaze off an area, and the same part off any difference in it.
         """
         before = recorded.means()
-        after = self.among(recorded.exists.any(axis=0)).means()
+        after = self.among(np.asarray(recorded.exists.any(axis=0))).means()
         ratio = (before.sum(axis=0) + 1) / (np.maximum(after.sum(axis=0), 0) + 1)
         factor = ratio.clip(1, _MOST_ATTENUATION)
         np.multiply(self.values, factor, out=self.values)
