@@ -261,6 +261,18 @@ def test_the_better_gaze_gets_gaps_like_the_worse(takes_fixations):
     assert added == pytest.approx(real, rel=0.1)  # they begin and end as often
 
 
+def test_blinks_that_everybody_has_say_nothing_about_the_worse_ones_gaps():
+    random, is_worse = np.random.default_rng(0), np.arange(20) < 10
+    fixation = np.cumsum(random.random((4800, 20)) < 1 / 8, axis=0)
+    x = np.take_along_axis(random.random((4800, 20), np.float32), fixation, axis=0)
+    x[np.take_along_axis(random.random((4800, 20)) < 0.3, fixation, axis=0)] = np.nan
+    x[(random.random((960, 20)) < 0.3).repeat(5, axis=0) & is_worse] = np.nan
+    everyone = np.arange(20)
+    clip = ClipGaze(40.0 * np.arange(4801), Positions(x, x, (30, 30)), everyone, everyone)
+    balance = Balance(is_worse[:, None] - 0.5, 0 * everyone, everyone, np.ones(20))
+    assert Interruptions.matching([clip], balance).between_saccades < 0.2
+
+
 def test_loss_that_goes_with_age_is_made_equal():
     random, shares, everyone = np.random.default_rng(0), np.linspace(0, 0.5, 40), np.arange(40)
     x = np.where(random.random((400, 40)).repeat(5, axis=0) < shares, np.nan, np.float32(0.5))

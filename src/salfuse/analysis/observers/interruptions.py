@@ -57,9 +57,8 @@ class Interruptions(NamedTuple):
                 gaps = np.resize(anywhere, clip.positions.x.shape[::-1]).T
             for viewing in clip.viewings:
                 donors[viewing] = gaps
-        return cls(
-            jitter_deg2, further, donors, lost[is_worse].mean(), _between_saccades(clips, is_worse)
-        )
+        snapped = _between_saccades(clips, is_worse, further.max())
+        return cls(jitter_deg2, further, donors, lost[is_worse].mean(), snapped)
 
     def take(self, viewings: np.ndarray) -> "Interruptions":
         """Return those of one clip's viewings."""
@@ -142,15 +141,26 @@ def _predicted(values: np.ndarray, balance: Balance, least: float) -> np.ndarray
     return fitted * (np.ptp(fitted) > least)
 
 
-def _between_saccades(clips: Collection[ClipGaze], is_worse: np.ndarray) -> float:
-    """Return the share of some viewings' gaps that lie between saccades.
+def _between_saccades(clips: Collection[ClipGaze], is_worse: np.ndarray, further: float) -> float:
+    """Return the share of the worse viewings' extra gaps that lie between saccades.
+
+    They have the better ones' gaps too, such as blinks, in what their `further` loss leaves.
+    """
+    worse, better = (_stays_in_gaps(clips, some) for some in (is_worse, ~is_worse))
+    stayed, expected = worse - (1 - further) * better
+    return float(np.clip(1 - stayed / expected, 0, 1)) if expected > 0 else 0
+
+
+def _stays_in_gaps(clips: Collection[ClipGaze], viewings: np.ndarray) -> np.ndarray:
+    """Return, per frame, how often gaze is where it was before a gap, and how often that is due.
 
     If gaps come at any moment, gaze is then where it was as often as after so long without one.
     If they take whole fixations, it is there only by chance, as it is long afterwards.
     """
-    stayed = expected = 0.0
+    stayed = expected = frames = 0.0
     for clip in clips:
-        points = clip.positions.degrees()[:, is_worse[clip.viewings]].T
+        points = clip.positions.degrees()[:, viewings[clip.viewings]].T
+        frames += points.size
         gaps = Runs.of(np.isnan(points))
         viewing, start, stop = gaps.take((gaps.start > 0) & (gaps.stop < points.shape[1]))
         stays = np.abs(points[viewing, stop] - points[viewing, start - 1]) < SACCADE_DEG
@@ -162,7 +172,7 @@ def _between_saccades(clips: Collection[ClipGaze], is_worse: np.ndarray) -> floa
             alike = stop - start == length
             stayed += length * (stays[alike] - chance).sum()
             expected += length * alike.sum() * (_still_share(points, length + 1) - chance)
-    return float(np.clip(1 - stayed / expected, 0, 1)) if expected > 0 else 0
+    return np.array([stayed, expected]) / max(frames, 1)
 
 
 def _still_share(points: np.ndarray, frames: int) -> float:
