@@ -10,11 +10,13 @@ import argparse
 import os
 import sys
 import tempfile
-from itertools import chain, islice
+from collections import defaultdict
+from itertools import chain, islice, product
 from pathlib import Path
 from subprocess import check_output
 from unittest.mock import patch
 
+import numpy as np
 from peers import compare_with_peers
 from timing import SALFUSE, Cost, decode_floor_s, header, measure, row
 
@@ -22,9 +24,14 @@ import salfuse
 from salfuse.features.video.decoding import read_frames
 from salfuse.io.movie import write_movie
 
-PREDICTED_S = 60
-TARGETS = {"paper": 2.1, "light": 3.2, "social": 4, "conversation": 3, "extended": 6}
-CACHED_TARGET = 0.5
+PREDICTED_S, ROUNDS = 60, 3
+TARGETS = {
+    "paper": {"empty cache": 2.1, "maps cached": 0.5},
+    "light": {"empty cache": 3.2},
+    "social": {"empty cache": 4},
+    "conversation": {"empty cache": 3},
+    "extended": {"empty cache": 6},
+}
 
 
 class Bench:
@@ -43,29 +50,36 @@ class Bench:
         return measure(*program, verb, *more, "--out", out, "--cache", cached)
 
     def sets(self, beside: str | None) -> None:
-        """The floor is taken again for each set, as a shared machine's speed drifts."""
+        """A shared machine's speed drifts, so every round takes its own floor."""
         programs = [SALFUSE, *([(beside, *SALFUSE[1:])] if beside else [])]
         known = "from salfuse.maps.catalogue import SETS; print(*SETS)"
         sets = [check_output([each[0], "-c", known], text=True).split() for each in programs]
         for at, program in enumerate(programs):  # the first use compiles the solvers, once
             measure(*program, "demo", "--out", self.folder / f"demo{at}")
-        header("`run`", "Floor, s", "Seconds", "Ratio", "Target", "GB", "Ratio of the other")
-        for features, target in TARGETS.items():
+        rounds = defaultdict(list)
+        for number, features in product(range(ROUNDS), TARGETS):
             floor_s, options = self.floor_s(), (self.study_file, "--features", features)
-            for state in ["empty cache", *(["maps cached"] if features == "paper" else [])]:
+            for state, target in TARGETS[features].items():
                 ours, *others = (
-                    self.command("run", f"{features}{at}", *options, program=program)
+                    self.command("run", f"{features}{at}-{number}", *options, program=program)
                     for at, program in enumerate(programs)
                     if features in sets[at]
                 )
-                row(
-                    f"`{features}`, {state}",
-                    *(f"{each:.1f}" for each in (floor_s, ours.seconds)),
-                    f"{ours.seconds / floor_s:.2f}",
-                    target if state == "empty cache" else CACHED_TARGET,
-                    f"{ours.peak_gb:.2f}",
-                    "".join(f"{other.seconds / floor_s:.2f}" for other in others),
-                )
+                other_s = others[0].seconds if others else np.nan
+                rounds[features, state, target].append((floor_s, *ours[:2], other_s))
+        header("`run`", "Floor, s", "Seconds", "Ratio", "Range", "Target", "GB", "The other's")
+        for (features, state, target), taken in rounds.items():
+            floors_s, ours_s, peaks_gb, others_s = np.transpose(taken)
+            ratios = ours_s / floors_s
+            row(
+                f"`{features}`, {state}",
+                *(f"{np.median(each):.1f}" for each in (floors_s, ours_s)),
+                f"{np.median(ratios):.2f}",
+                f"{ratios.min():.2f} to {ratios.max():.2f}",
+                target,
+                f"{peaks_gb.max():.2f}",
+                f"{np.median(others_s / floors_s):.2f}".replace("nan", ""),
+            )
 
     def commands(self) -> None:
         study, floor_s = self.study_file, self.floor_s()

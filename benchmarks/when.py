@@ -236,7 +236,7 @@ def main() -> None:
         for pool in options.pools:
             studies = Studies(*pools[pool](options.data))
             for row in options.rows:
-                first = 1000 * list(ROWS).index(row) + (0 if options.develop else 200_000)
+                first = 1000 * list(ROWS).index(row) + (0 if options.develop else 300_000)
                 asked = [(pool, row, first + number) for number in range(options.studies)]
                 for key in (key for key in asked if key not in done):
                     labels = dict(zip(keys, key, strict=True))
