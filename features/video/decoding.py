@@ -22,7 +22,7 @@ MAX_SIDE_PX = 8192
 # FFmpeg would also open text, playlists and scripts, which can point to other files or hosts.
 _CONTAINERS = "mov,avi,matroska,asf,flv,mpeg,mpegts,ogg,mxf,gif,dv,yuv4mpegpipe,ivf,nut"
 _PYAV = int(av.__version__.partition(".")[0])
-# Python 3.11 stops at PyAV 18, which refuses a file whose tags are not UTF-8 unless told not to.
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told not to.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if _PYAV < 19 else {}
 BT709, _UNTAGGED, BT601 = 1, 2, 6  # colour standards, as FFmpeg and ITU-T H.273 number them
 _MISSING_FRAMES_ALLOWED = 2
