@@ -3,7 +3,7 @@
     python benchmarks/when.py DATA [--pools office pictures] [--rows NAME ...] [--keep FILE]
 
 DATA holds the study `office`, whose gaze is real and whose events are its cuts. `pictures` is a
-simulated looking-while-listening study. Each study draws 60 observers with replacement, and changes
+simulated looking-while-listening study. Each study draws 60 different observers, and changes
 one group. The methods were worked out with `--develop`, which uses other seeds.
 With `--keep`, every study's results are added to a file, and those in it are not made again.
 """
@@ -128,7 +128,8 @@ class Studies(Pool):
 
     def gaze(self, change: Change, seed: int, row: str) -> StudyGaze:
         random = np.random.default_rng(seed)
-        people = random.integers(self._points[0].shape[1], size=self.size)
+        # Somebody drawn twice would agree with themselves, and make a lag look sharper than it is.
+        people = random.permutation(self._points[0].shape[1])[: self.size]
         changed = np.arange(self.size) < self.size // (5 if change.small else 2)
         gaze = self._gaze(self._study(change, people, changed, random), row == "delay")
         for clip in gaze.clips.values() if row == "gaps" else ():

@@ -33,17 +33,34 @@ def watched(error_deg=0.0, lag_frames=0):
 
 @pytest.mark.parametrize("frames", [0, 5, -8])
 def test_a_planted_lag_is_found_despite_poor_tracking(frames):
-    profiles = lag.lag_profiles([watched(1, frames)], PEOPLE, np.random.default_rng(0))
+    profiles = lag.lag_profiles([watched(1, frames)], PEOPLE)
     own = lag.observer_lags(profiles, np.ones(PEOPLE), EVERYONE, 1000)
     assert np.median(own[POOR]) - np.median(own[~POOR]) == pytest.approx(40 * frames, abs=80)
 
 
+@pytest.mark.parametrize("lag_ms", [0, 400, 800])
+def test_a_lag_is_found_where_gaze_only_settles_on_a_target(lag_ms):
+    rng, times_ms, clips = np.random.default_rng(0), 40.0 * np.arange(81), []
+    people = np.arange(400)
+    is_late = people < 200
+    for target in [0.25, 0.75] * 8:
+        wandering = rng.choice([0.25, 0.75], (10, len(people))).repeat(8, axis=0)
+        settles_ms = rng.normal(1300, 150, len(people)) + lag_ms * is_late
+        x = np.where(times_ms[:-1, None] > settles_ms, target, wandering)
+        x, y = np.float32(rng.normal([x, np.full_like(x, 0.5)], 0.03))
+        clips.append(ClipGaze(times_ms, Positions(x, y, (30, 20)), people, people))
+    profiles = lag.lag_profiles(clips, len(people), is_reference=~is_late)
+    means = np.array([profiles[is_late].mean(axis=0), profiles[~is_late].mean(axis=0)])
+    late, early = lag.peak_lags(means, 1400)
+    assert late - early == pytest.approx(lag_ms, abs=100)
+
+
 def test_people_who_share_no_moments_get_no_lag():
     track, rng = watched(), np.random.default_rng(1)
-    for seed in range(4):
+    for _ in range(4):
         frames = (np.arange(250)[:, None] - rng.integers(FRAMES, size=PEOPLE)) % FRAMES
         x, y, size_deg = track.positions
         apart = Positions(x[frames, track.viewings], y[frames, track.viewings], size_deg)
         short = track._replace(edges_ms=track.edges_ms[:251], positions=apart)
-        profiles = lag.lag_profiles([short], PEOPLE, np.random.default_rng(seed))
+        profiles = lag.lag_profiles([short], PEOPLE)
         assert not lag.observer_lags(profiles, np.ones(PEOPLE), EVERYONE, 1400).any()

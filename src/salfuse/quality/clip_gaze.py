@@ -1,15 +1,13 @@
-"""A clip's gaze as arrays of times by viewings, and how it agrees between observers."""
+"""A clip's gaze as arrays of times by viewings."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from salfuse.stats.means import ratio
 from salfuse.study.dataset import Clip, Gaze
 
 TICK_MS = 100
 """Gaze is sampled this often. A fixation lasts longer, so more samples would add little."""
-_BATCH = 100_000
 
 
 class Positions(NamedTuple):
@@ -80,38 +78,3 @@ class ClipGaze(NamedTuple):
         during = (frames >= 0) & (frames < len(x))
         place = np.where(during, frames, 0), np.arange(len(self.viewings))
         return Positions(x[place], y[place], size_deg).where(during)
-
-
-class Partners(NamedTuple):
-    """A sample of each time's points, against which every viewing is judged."""
-
-    points_deg: np.ndarray
-    """(partners, times, 1), complex."""
-    is_other: np.ndarray
-    """(partners, times, viewings): False for a lost point, and for the same observer's."""
-
-    @classmethod
-    def drawn(
-        cls, points_deg: np.ndarray, observers: np.ndarray, most: int, random: np.random.Generator
-    ) -> "Partners":
-        """Take `most` at each time, so that the cost grows only linearly with observers."""
-        order = np.argsort(random.random(points_deg.shape) + np.isnan(points_deg), axis=1)[:, :most]
-        chosen = np.take_along_axis(points_deg, order, axis=1).T[..., None]
-        is_other = np.isfinite(chosen) & (observers[order].T[..., None] != observers)
-        return cls(np.nan_to_num(chosen), is_other)
-
-    def agreement(self, points_deg: np.ndarray, variance_deg2: float) -> np.ndarray:
-        """Return the mean of exp(-distance² / 2 variance) over partners; NaN without any."""
-        scale = np.float32(np.sqrt(0.5 / variance_deg2))
-        x, y = scale * points_deg.real, scale * points_deg.imag
-        total = np.zeros(points_deg.shape, np.float32)
-        for other, is_other in zip(scale * self.points_deg, self.is_other, strict=True):
-            penalty = np.where(is_other, np.float32(0), np.float32(-50))
-            exponent = penalty - np.square(x - other.real) - np.square(y - other.imag)
-            total += np.exp(np.maximum(exponent, -50, out=exponent), out=exponent)
-        return ratio(total, self.is_other.sum(axis=0))
-
-
-def batches(length: int, width: int) -> list[np.ndarray]:
-    """Split the indices of an array's rows, so that each part fits in the processor's cache."""
-    return np.array_split(np.arange(length), min(max(1, length * width // _BATCH), max(length, 1)))

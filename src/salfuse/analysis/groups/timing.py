@@ -52,7 +52,7 @@ def lags(gaze: StudyGaze, design: Design) -> tuple[pd.DataFrame, np.ndarray]:
         is_reference = values <= np.median(values)
         if term.kind == "groups":
             is_reference = values == np.bincount(values.astype(int)).argmax()
-        profiles = lag_profiles(list(gaze.clips.values()), len(values), random, is_reference)
+        profiles = lag_profiles(list(gaze.clips.values()), len(values), is_reference)
         items = [as_scores(name, clip.viewings, profiles) for name, clip in gaze.clips.items()]
         fit = TermFit(term, items, profiles.shape[1])
         if all(np.isnan(fit.curve(each).value).all() for each in term.differences.values()):

@@ -195,8 +195,7 @@ class StudyGaze:
 
     @cached_property
     def lag_profiles(self) -> np.ndarray:
-        random = np.random.default_rng(self.analysis.seed)
-        return lag_profiles(list(self.clips.values()), len(self.viewings), random)
+        return lag_profiles(list(self.clips.values()), len(self.viewings))
 
     @property
     def most_lag_ms(self) -> float:
