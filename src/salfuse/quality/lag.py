@@ -84,7 +84,7 @@ def _cross_correlations(own: np.ndarray, others: np.ndarray, blurs: list[np.ndar
         # Where the others have no gaze, as beyond the clip's ends, their nearest map holds.
         then = np.interp(ticks - lag, known, np.arange(len(known))).round().astype(int)
         means = weights.T @ maps[then]
-        products = np.vecdot(weights, fields[then[:, None], own], axis=0)
+        products = np.vecdot(weights.T, fields[then[:, None], own].T)
         variances = squares[then] @ weights - np.vecdot(means, means)
         covariances = products - np.vecdot(means, usual)
         profiles[:, index] = covariances / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
