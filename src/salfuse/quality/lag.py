@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from salfuse.fusion.grid import normalise
 from salfuse.quality.clip_gaze import TICK_MS, ClipGaze, Positions
 from salfuse.stats.means import group_means
 
@@ -18,7 +19,7 @@ _FINE_LAGS_MS = np.arange(-56, 57) * 25.0
 _FOLDS, _KERNEL_DEG2, _SMOOTHING_MS = 5, 3.0, 120.0
 _CELL_DEG, _MOST_CELLS, _LEAST_VARIANCE = 1.5, 32, 1e-3
 _MOST_NOISE = 2.0
-"""People's timing must have this much in common for one's lag to show. Videos give 0.1 to 0.4."""
+"""People's timing must have this much in common for one's lag to show. Videos give 0.05 to 0.7."""
 
 
 def lag_profiles(
@@ -62,7 +63,7 @@ def _cross_correlations(own: np.ndarray, others: np.ndarray, blurs: list[np.ndar
     Every lag is judged on the same points of a viewing, about their own mean, and the others' map
     is scaled to one variance. Plain agreement would peak where gaze is most settled: at no lag.
     """
-    shape, exists = [len(blur) for blur in blurs], own >= 0
+    shape = [len(blur) for blur in blurs]
     size, ticks = shape[0] * shape[1], np.arange(len(own))
 
     def blurred(maps: np.ndarray) -> np.ndarray:
@@ -71,21 +72,20 @@ def _cross_correlations(own: np.ndarray, others: np.ndarray, blurs: list[np.ndar
     def shares(cells: np.ndarray) -> np.ndarray:
         rows, columns = np.nonzero(cells >= 0)
         counts = np.bincount(rows * size + cells[rows, columns], minlength=len(cells) * size)
-        counts = counts.reshape(-1, size).astype(np.float32)
-        return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        return normalise(counts.reshape(-1, size).astype(np.float32))
 
     known = np.flatnonzero((others >= 0).any(axis=1))
     maps = blurred(shares(others[known]))
     maps -= maps.mean(axis=0)
     fields, squares, usual = blurred(maps), np.vecdot(maps, maps), blurred(shares(own.T))
-    weights = (exists / np.maximum(exists.sum(axis=0), 1)).astype(np.float32)
+    weights = normalise((own.T >= 0).astype(np.float32))
     profiles = np.zeros((own.shape[1], len(LAGS_MS)))
     for index, lag in enumerate(LAGS_MS / TICK_MS):
         # Where the others have no gaze, as beyond the clip's ends, their nearest map holds.
         then = np.interp(ticks - lag, known, np.arange(len(known))).round().astype(int)
-        means = weights.T @ maps[then]
-        products = np.vecdot(weights.T, fields[then[:, None], own].T)
-        variances = squares[then] @ weights - np.vecdot(means, means)
+        means = weights @ maps[then]
+        products = np.vecdot(weights, fields[then, own.T])
+        variances = weights @ squares[then] - np.vecdot(means, means)
         covariances = products - np.vecdot(means, usual)
         profiles[:, index] = covariances / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
     return profiles

@@ -48,7 +48,7 @@ def lags(gaze: StudyGaze, design: Design) -> tuple[pd.DataFrame, np.ndarray]:
         is_line = term.kind == "slope" and len(term.levels) == 2  # a square has three
         if term.unit != "observer" or not (term.kind == "groups" or is_line):
             continue
-        values, random = design.columns[term.name], np.random.default_rng(gaze.analysis.seed)
+        values = design.columns[term.name]
         is_reference = values <= np.median(values)
         if term.kind == "groups":
             is_reference = values == np.bincount(values.astype(int)).argmax()
@@ -57,6 +57,7 @@ def lags(gaze: StudyGaze, design: Design) -> tuple[pd.DataFrame, np.ndarray]:
         fit = TermFit(term, items, profiles.shape[1])
         if all(np.isnan(fit.curve(each).value).all() for each in term.differences.values()):
             continue
+        random = np.random.default_rng(gaze.analysis.seed)
         multipliers = Multipliers.drawn(RESAMPLES, len(term.unit_names), random)
         peaks_ms, flat = {}, set()
         for label, contrast in term.levels.items():
