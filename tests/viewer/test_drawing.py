@@ -255,3 +255,22 @@ def test_following_replaces_an_area_from_its_seed_on(small_folder, open_editor, 
     lefts = table["points"].str.split(",").str[0].astype(int).groupby(table["id"]).agg(list)
     assert lefts.tolist() == [[*range(20, 30)], [*range(80, 87), 120, 121, 122]]
     assert set(table["followed_with"]) == {"drift"}
+
+
+def test_the_pointer_is_true_from_the_first_moment_that_the_page_is_ready(
+    small_folder, open_editor
+):
+    pen = open_editor(small_folder())
+    pen.page.add_init_script(
+        """window.sizes = [];
+        new MutationObserver(() => {
+            if (document.body.ariaBusy !== "false") return;
+            const { clientWidth, clientHeight } = salfuse.byId("picture");
+            const { cell } = salfuse.placeAt({ offsetX: 0, offsetY: 0 });
+            sizes.push([cell.slice(2), [clientWidth, clientHeight]]);
+        }).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });"""
+    )
+    pen.page.reload()
+    pen.viewer.settle()
+    drawn, shown = pen.page.evaluate("sizes[0]")
+    assert drawn == shown

@@ -109,6 +109,8 @@
     listLanes(moment);
     byId("time").value = caption(moment);
     clusterStarts = await drawTimeline(study, chart, moment, go);
+    // Captions, lanes and legends may have taken room, and the pointer must not meet a stale picture.
+    isStale ||= canvas.clientWidth !== width || canvas.clientHeight !== height;
   }
 
   /** Draw the view. Requests that come meanwhile are answered together, by the newest state. */
