@@ -1,5 +1,6 @@
 """A score for every gaze point, whose mean over any set of points is that set's weights."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 _LEAST_SHARE = 0.01
 """No map is left out of the mixture, or a point on it would get a boundless score."""
 _RIDGE = 1e-3
+_EXTRAPOLATION = 1.5
+"""Above 1, as each further error costs less than the one before."""
 
 
 class MixtureScores(NamedTuple):
@@ -58,6 +61,19 @@ class MixtureScores(NamedTuple):
         table[:, -1] = np.nan
         between_maps = to_maps @ information @ to_maps.mT - has_map[:, None] * has_map[:, :, None]
         return cls(table, np.vecdot(pulls, between_maps) / np.maximum(1 - weights, 1e-6))
+
+    def extrapolate(
+        self, further: "MixtureScores", blur: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Take an error's effect off the weights, as in SIMEX (Cook and Stefanski, 1994).
+
+        A look beside a map counts ever more for it as error widens both. `further` are the scores
+        around maps with that error once more, and `blur` gives it to flat maps, so no random draw
+        adds noise. Gaze that is a mixture of the maps keeps its weights.
+        """
+        own = self.table[:, :-1, : self.gains.shape[1]]
+        expected = blur(np.ascontiguousarray(further.table[:, :-1, : own.shape[2]].mT)).mT
+        own += _EXTRAPOLATION * (own - expected)
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         times, size, columns = self.table.shape

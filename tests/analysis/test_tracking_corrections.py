@@ -11,8 +11,11 @@ PEOPLE, FRAMES, CLIPS = 24, 120, ["c0", "c1"]
 IN_B = np.arange(PEOPLE) >= PEOPLE // 2
 
 
-def chase(error_deg=0.0, lag_frames=0):
-    """Everyone gives 80% of their gaze to a target that jumps every 600 ms; a pixel is 0.1°."""
+def chase(error_deg=0.0, lag_frames=0, beside=0.0):
+    """Everyone gives 80% of their gaze to a target that jumps every 600 ms; a pixel is 0.1°.
+
+    The share `beside` of all their points goes 5° lower.
+    """
     rng, maps, tables = np.random.default_rng(0), {}, []
     observers = np.char.mod("p%02d", range(PEOPLE))
     x, y = np.meshgrid(np.arange(5, 320, 10), np.arange(5, 240, 10))
@@ -20,10 +23,10 @@ def chase(error_deg=0.0, lag_frames=0):
         target = rng.uniform((60, 60), (260, 180), (FRAMES // 6, 2)).repeat(6, axis=0)
         across, down = target.T[..., None, None]
         maps[clip] = np.exp(-0.5 * ((x - across) ** 2 + (y - down) ** 2) / 5**2)
-        lags, errors = (np.broadcast_to(each, PEOPLE) for each in (lag_frames, error_deg))
-        for observer, lag, error in zip(observers, lags, errors, strict=True):
+        for observer, lag, error, lower in np.broadcast(observers, lag_frames, error_deg, beside):
             strays = rng.permutation(FRAMES)[:, None] < 0.2 * FRAMES
             points = np.where(strays, rng.uniform(0, (320, 240), target.shape), target)
+            points[np.arange(FRAMES) % 10 < 10 * lower, 1] += 50
             points = np.roll(rng.normal(points, 10 * np.hypot(0.8, error)), lag, axis=0)
             labels = {"observer": observer, "clip": clip, "frame": range(FRAMES)}
             tables.append(pd.DataFrame(labels | {"x": points[:, 0], "y": points[:, 1]}))
@@ -66,6 +69,12 @@ def test_an_inaccurate_group_keeps_its_weight_in_a_comparison():
     assert quality["added_error_deg"].tolist() == pytest.approx([1.5, 0], abs=0.2)
     assert row["recorded_difference"] > 0.02
     assert abs(row["difference"]) < 0.04
+
+
+def test_a_look_beside_the_target_costs_as_much_weight_under_poor_tracking():
+    beside = 0.3 * IN_B
+    sharp, poor = (compared(chase(error * IN_B, beside=beside))[0] for error in (0, 1.2))
+    assert poor["difference"] == pytest.approx(sharp["difference"], rel=0.15)
 
 
 def test_a_difference_in_dwell_keeps_its_size_when_one_group_is_inaccurate():

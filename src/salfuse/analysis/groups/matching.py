@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from salfuse.analysis.observers.chunk_sums import compare_chunk, joined
-from salfuse.analysis.observers.measure import ChunkGaze, Measure
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.analysis.observers.trial_sums import each_alone
 from salfuse.quality.matching import Balance, ErrorCorrection
@@ -57,6 +57,13 @@ def recorded_scores(gaze: StudyGaze, measure: Measure) -> list[ItemSums]:
     return _scores(gaze, measure, [ErrorCorrection.none(viewings)], 1, np.zeros(viewings))[0][0]
 
 
+def _added_error(correction: ErrorCorrection) -> AddedError:
+    """Rounded, so that maps are not blurred again for next to nothing."""
+    added, best = correction.added_deg2.mean(axis=1), correction.best_tracked
+    gained = max(added.mean() - np.square(correction.moves_deg).mean(), 0)
+    return AddedError(round(float(gained), 1), round(4 * added @ best / max(best.sum(), 1)) / 4)
+
+
 def _scores(
     gaze: StudyGaze,
     measure: Measure,
@@ -66,7 +73,6 @@ def _scores(
 ) -> tuple[list[list[ItemSums]], np.ndarray]:
     """Return each correction's clips, and the gains."""
     times_ms, first = gaze.times_ms(measure), corrections[0]
-    gained_deg2 = max(first.added_deg2.mean() - np.square(first.moves_deg).mean(), 0)
 
     def pooling(chunk: ChunkGaze) -> csr_array:
         if not gaze.is_by_trial:
@@ -80,7 +86,7 @@ def _scores(
             chunk,
             pooling=pooling(chunk),
             corrections=[each.take(chunk.viewings) for each in corrections],
-            common_deg2=float(np.round(gained_deg2, 1)),
+            added=_added_error(first),
             draws=draws,
             min_observers=gaze.analysis.min_observers,
         )

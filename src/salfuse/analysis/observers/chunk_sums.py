@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, Scorer
 from salfuse.quality.matching import ErrorCorrection, Scores, corrected_scores
 from salfuse.stats.terms import Exposure, ItemSums
 from salfuse.stats.unit_sums import Sums
@@ -42,18 +42,18 @@ def compare_chunk(
     gaze: ChunkGaze,
     pooling: csr_array,
     corrections: Sequence[ErrorCorrection],
-    common_deg2: float,
+    added: AddedError,
     draws: int,
     min_observers: int,
 ) -> ComparedChunk:
     """Score the gaze under each correction, at times with enough observers.
 
-    It comes with the first one's moves made. `common_deg2` is what the average viewing gains.
+    It comes with the first one's moves made.
     """
     people = np.unique(gaze.observers, return_inverse=True)[1]
     by_person = (people[:, None] == np.arange(people.max() + 1)).astype(np.float32)
     enough = ((gaze.positions.exists @ by_person) > 0).sum(axis=1, keepdims=True) >= min_observers
-    scorer, sums = measure.scorer(gaze, common_deg2, _random(gaze)), []
+    scorer, sums = measure.scorer(gaze, added, _random(gaze)), []
     best, recorded = corrections[0].best_tracked, None
     if measure.is_attenuated and best.any():
         recorded = Scores.of(scorer.score(gaze.unmoved.where((enough & best)[None])))
@@ -74,7 +74,7 @@ def measure_chunk(
 ) -> MeasuredChunk:
     """Score the gaze, without what each observer's offset and scatter cost."""
     random, moves = _random(gaze), correction.moves_deg[None, None]
-    scorer = measure.scorer(gaze, 0.0, random)
+    scorer = measure.scorer(gaze, AddedError(), random)
     positions = gaze.positions.moved(correction.moves_deg)
     scores = corrected_scores(scorer.score, positions, gaze.times_ms, correction, 1, random)
     if moves.any():

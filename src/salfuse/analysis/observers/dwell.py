@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.analysis.observers.regions import inside, showing
 from salfuse.features.margins import Layer, with_margins
 from salfuse.maps.dwell_areas import Area, dwell_areas
@@ -45,7 +45,7 @@ class Dwell(Measure):
     def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
         return replace(chunk, extractors={name: chunk.extractors[name] for name in plan.areas})
 
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         known, targets = dwell_areas(Stack(gaze.chunk)), gaze.targets
         roles = [targets.by_time(role, gaze.times_ms) for role in targets.chosen]
         areas = [known[name] for name in gaze.features[len(roles) :]]

@@ -65,6 +65,15 @@ class ChunkGaze:
         return np.where(on_picture, cells, -1)
 
 
+class AddedError(NamedTuple):
+    """The variance that matching gives the gaze, on each axis."""
+
+    mean_deg2: float = 0.0
+    """Over all viewings, less what taking out their offsets saves."""
+    best_tracked_deg2: float = 0.0
+    """Over those that had the least error, at whose level values are given."""
+
+
 class Scorer(NamedTuple):
     score: Callable[[Positions], np.ndarray]
     """From (draws, times, viewings) to float32 (..., outcomes), NaN where a point has no score.
@@ -145,8 +154,8 @@ class Measure(ABC):
         """Return what it is taken for. `roles` are those of `ROLES` that the events name."""
 
     @abstractmethod
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
-        """Prepare to score gaze at these times, to all of which matching gives `error_deg2`."""
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
+        """Prepare to score gaze at these times, once matching has `added` error to it."""
 
     @abstractmethod
     def method(self, analysis: AnalysisSettings) -> str:

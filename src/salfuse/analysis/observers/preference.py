@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.maps.stack import Chunk
 from salfuse.quality.clip_gaze import Positions
 from salfuse.study.dataset import ROLES
@@ -32,7 +32,7 @@ class Preference(Measure):
     def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
         return chunk.only(())
 
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         targets = gaze.targets
         chosen = [targets.by_time(role, gaze.times_ms) for role in ROLES]
         both_show = np.all([targets.showing(each) for each in chosen], axis=0)

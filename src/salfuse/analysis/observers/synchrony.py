@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, Scorer
 from salfuse.quality.clip_gaze import Positions
 from salfuse.stats.means import ratio
 
@@ -56,7 +56,7 @@ class Synchrony(Measure):
     def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
         return ("gaze",)
 
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         others, observers = gaze.reference or (gaze.positions, gaze.observers)
         partners = Partners.drawn(others.degrees(), observers, _PARTNERS, random)
         partners = partners._replace(is_other=partners.is_other[..., : len(gaze.observers)])

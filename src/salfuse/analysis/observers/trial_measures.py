@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from salfuse.analysis.observers.looks import Looks
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.maps.stack import Chunk
 from salfuse.quality.clip_gaze import Positions
 from salfuse.stats.means import ratio
@@ -37,7 +37,7 @@ class TrialMeasure(Measure):
     def needed_maps(self, chunk: Chunk, plan: Plan) -> Chunk:
         return chunk.only(())
 
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         def score(positions: Positions) -> np.ndarray:
             looks = Looks(gaze.targets, positions)
             values = np.stack([self.values(looks, name) for name in gaze.features], axis=3)

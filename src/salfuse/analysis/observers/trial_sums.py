@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from salfuse.analysis.observers.interruptions import Interruptions, opens_fixation
-from salfuse.analysis.observers.measure import ChunkGaze, Measure
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure
 from salfuse.analysis.observers.study_gaze import StudyGaze
 from salfuse.quality.clip_gaze import Positions
 from salfuse.quality.matching import ErrorCorrection, corrected_scores
@@ -112,7 +112,7 @@ def _clip_sums(
     draws: int,
 ) -> list[TrialSums]:
     seed, rows, found = [gaze.seed, zlib.crc32(gaze.clip.encode())], gaze.targets.trials.rows, []
-    scorer = measure.scorer(gaze, 0.0, np.random.default_rng(seed))
+    scorer = measure.scorer(gaze, AddedError(), np.random.default_rng(seed))
     frames, viewings = np.arange(len(gaze.frames))[:, None], np.arange(len(gaze.viewings))
     fixation_starts = np.maximum.accumulate(opens_fixation(gaze.positions) * frames, axis=0)
     steps_deg = interruptions.drawn(gaze.positions, draws, np.random.default_rng([*seed, 1]))

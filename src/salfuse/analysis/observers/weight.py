@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from salfuse.analysis.observers.measure import ChunkGaze, Measure, MeasureUnit, Scorer
+from salfuse.analysis.observers.measure import AddedError, ChunkGaze, Measure, MeasureUnit, Scorer
 from salfuse.analysis.weights.evidence import Evidence
 from salfuse.fusion.grid import Points
 from salfuse.fusion.mixture import Mixtures
 from salfuse.fusion.point_scores import MixtureScores
 from salfuse.maps.by_chunk import concatenated
-from salfuse.maps.components import ComponentMaps
+from salfuse.maps.components import Cells, ComponentMaps
 from salfuse.maps.stack import Stack
 from salfuse.quality.clip_gaze import TICK_MS, Positions
 
@@ -30,14 +31,18 @@ class Weight(Measure):
     )
     unit = MeasureUnit(".0%", 100, " percentage points")
     corrects_observers = uses_scatter = True
-    error_method = "The maps were blurred further by the error that was added."
+    error_method = (
+        "The maps were blurred further by the error that was added. Weights were then extrapolated "
+        "back to the tracking of the best tracked group, from the effect of as much error again."
+    )
 
     def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
         return plan.features
 
-    def scorer(self, gaze: ChunkGaze, error_deg2: float, random: np.random.Generator) -> Scorer:
+    def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         source = ComponentMaps(Stack(gaze.chunk))
-        scatter, error = (gaze.chunk.in_cells(d) for d in (gaze.scatter_deg, np.sqrt(error_deg2)))
+        scatter = gaze.chunk.in_cells(gaze.scatter_deg)
+        error, step, further = (gaze.chunk.in_cells(d) for d in np.sqrt([*added, sum(added)]))
         batches = list(source.stack.in_batches(np.arange(len(gaze.frames))))
         maps = [source.at(gaze.frames[times], scatter) for times in batches]
 
@@ -58,12 +63,19 @@ class Weight(Measure):
         (evidence, mixtures), tables = fit(gaze.positions), []
         # Matching shares the weights out anew, but those of all gaze remain what `run` finds.
         weights = (mixtures if gaze.unmoved is gaze.positions else fit(gaze.unmoved)[1]).weights()
-        for times, fitted in zip(batches, evidence, strict=True):
+
+        def scored(times: np.ndarray, fitted: Evidence, blur: Cells) -> MixtureScores:
             # Unless the maps have the error too, it shrinks the weights of sharp ones.
-            if error_deg2:
-                fitted = fitted._replace(scattered=source.at(gaze.frames[times], scatter, error))
+            if any(blur):
+                fitted = fitted._replace(scattered=source.at(gaze.frames[times], scatter, blur))
             # A frame's own mixture would follow a brief difference, and so mute its evidence.
-            tables.append(MixtureScores.around(*fitted.all_components(), mixtures.pooled[times]))
+            return MixtureScores.around(*fitted.all_components(), mixtures.pooled[times])
+
+        for batch in zip(batches, evidence, strict=True):
+            tables.append(scored(*batch, error))
+            if any(step):
+                blur = partial(source.stack.grid.scattered, sigma_cells=step)
+                tables[-1].extrapolate(scored(*batch, further), blur)
         scores = concatenated(tables)
         return Scorer(
             lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
