@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, kron
-from scipy.special import ive
+from scipy.special import ive, ndtr
 
 from salfuse._utils.compiled import compiled
 from salfuse._utils.rasters import gaussian
@@ -119,6 +119,14 @@ class Grid:
         if sigma_cells not in self._blurs:
             self._blurs[sigma_cells] = Grid(self.shape, sigma_cells, self.kept, discrete=True)
         return self._blurs[sigma_cells].blur(maps)
+
+    def retained(self, sigma_cells: tuple[float, float]) -> np.ndarray:
+        """Return (cells,): the share of each cell's gaze that an error leaves on the picture."""
+        inside = [
+            ndtr((np.arange(size) + 0.5) / sigma) - ndtr((np.arange(size) + 0.5 - size) / sigma)
+            for size, sigma in zip(self.shape, sigma_cells, strict=True)
+        ]
+        return self.flatten(np.outer(*inside).astype(np.float32))
 
     def densities(self, points: Points) -> np.ndarray:
         """Return each frame's gaze density, (frames, cells); all 0 in a frame without points."""

@@ -75,6 +75,14 @@ class MixtureScores(NamedTuple):
         expected = blur(np.ascontiguousarray(further.table[:, :-1, : own.shape[2]].mT)).mT
         own += _EXTRAPOLATION * (own - expected)
 
+    def weight_inversely(self, retained: np.ndarray, weights: np.ndarray) -> None:
+        """Let a point count for those beside it that were lost, by inverse probability weighting.
+
+        `retained` is (cells,), and `weights`, (times, maps), is where a point changes no mean.
+        """
+        own = self.table[:, :-1, : weights.shape[1]]
+        own += (own - weights[:, None]) * (1 / retained[:, None] - 1)
+
     def at(self, cells: np.ndarray) -> np.ndarray:
         times, size, columns = self.table.shape
         rows = size * np.arange(times)[:, None] + cells % size

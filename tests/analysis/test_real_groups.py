@@ -56,10 +56,17 @@ def test_looking_at_the_body_is_not_taken_for_poor_tracking(controls):
 
 
 def test_a_true_effect_keeps_its_size_when_its_group_is_tracked_poorly(controls):
-    faces = [
-        compared(controls.draw(Change(lasting=0.25, offset=0.6, error=1.0), seed))[1]
-        for seed in range(2)
-    ]
-    assert max(face["p_corrected"] for face in faces) <= 0.05
-    kept = np.mean([face["difference"] / (-0.25 * face["recorded_second"]) for face in faces])
-    assert 0.6 < kept < 1.2
+    """The same people, with the same errors, are compared with and without the effect."""
+
+    def effect(**tracking):
+        faces = [
+            [
+                compared(controls.draw(Change(lasting=share, **tracking), seed))[1]
+                for share in (0.25, 0)
+            ]
+            for seed in range(2)
+        ]
+        assert max(face["p_corrected"] for face, _ in faces) <= 0.05
+        return np.mean([face["difference"] - null["difference"] for face, null in faces])
+
+    assert 0.7 < effect(offset=0.6, error=1.0) / effect() < 1.1

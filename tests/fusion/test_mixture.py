@@ -155,3 +155,19 @@ def test_a_map_that_lies_on_all_rivals_takes_none_of_the_gaze_that_goes_to_each_
     weights = replace(apart, rivals=(0, 1)).weights()
     assert weights[::2].mean(axis=0) == pytest.approx(truth[0], abs=0.04)
     assert weights.sum(axis=1) == pytest.approx(1)
+
+
+def test_gaze_that_error_pushes_off_the_picture_still_counts():
+    """Half is on a target in the middle, and half anywhere, of which a fifth is lost."""
+    random, sigma = np.random.default_rng(0), (1.5, 2.5)
+    target = GRID.gaussian(0.5, 0.5, 0.04, 0.07)
+    cells = drawn(np.array([target, FLAT]), [[0.5, 0.5]], 40_000).cells
+    places = np.column_stack(np.unravel_index(cells, GRID.shape)) + 0.5
+    y, x = (random.normal(places, sigma) / GRID.shape).T
+    inside = (x >= 0) & (x < 1) & (y >= 0) & (y < 1)
+    cells, halves = GRID.cells(x[inside], y[inside])[None], np.full((1, 2), 0.5)
+    maps = GRID.scattered(np.array([[target, FLAT]]), sigma)
+    scores = MixtureScores.around(maps, np.arange(2), np.ones((1, 2)), halves)
+    assert scores.at(cells)[..., 0].mean() > 0.54
+    scores.weight_inversely(GRID.retained(sigma), halves)
+    assert scores.at(cells)[..., 0].mean() == pytest.approx(0.5, abs=0.015)

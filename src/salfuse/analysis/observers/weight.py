@@ -71,11 +71,14 @@ class Weight(Measure):
             # A frame's own mixture would follow a brief difference, and so mute its evidence.
             return MixtureScores.around(*fitted.all_components(), mixtures.pooled[times])
 
-        for batch in zip(batches, evidence, strict=True):
-            tables.append(scored(*batch, error))
+        grid = source.stack.grid
+        for times, fitted in zip(batches, evidence, strict=True):
+            tables.append(table := scored(times, fitted, error))
             if any(step):
-                blur = partial(source.stack.grid.scattered, sigma_cells=step)
-                tables[-1].extrapolate(scored(*batch, further), blur)
+                blur = partial(grid.scattered, sigma_cells=step)
+                table.extrapolate(scored(times, fitted, further), blur)
+                # Error pushes gaze near the edge off the picture, and that is seldom on a face.
+                table.weight_inversely(grid.retained(step), mixtures.pooled[times])
         scores = concatenated(tables)
         return Scorer(
             lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
