@@ -63,9 +63,9 @@ class MixtureScores(NamedTuple):
         return cls(table, np.vecdot(pulls, between_maps) / np.maximum(1 - weights, 1e-6))
 
     def extrapolate(
-        self, further: "MixtureScores", blur: Callable[[np.ndarray], np.ndarray]
+        self, further: "MixtureScores", blur: Callable[[np.ndarray], np.ndarray], share: float
     ) -> None:
-        """Take an error's effect off the weights, as in SIMEX (Cook and Stefanski, 1994).
+        """Take a `share` of an error's effect off the weights (SIMEX; Cook and Stefanski, 1994).
 
         A look beside a map counts ever more for it as error widens both. `further` are the scores
         around maps with that error once more, and `blur` gives it to flat maps, so no random draw
@@ -73,7 +73,7 @@ class MixtureScores(NamedTuple):
         """
         own = self.table[:, :-1, : self.gains.shape[1]]
         expected = blur(np.ascontiguousarray(further.table[:, :-1, : own.shape[2]].mT)).mT
-        own += _EXTRAPOLATION * (own - expected)
+        own += share * _EXTRAPOLATION * (own - expected)
 
     def weight_inversely(self, retained: np.ndarray, weights: np.ndarray) -> None:
         """Let a point count for those beside it that were lost, by inverse probability weighting.

@@ -54,6 +54,12 @@ def test_looking_at_a_neighbour_is_neither_offset_nor_scatter():
     assert between_groups(correction.added_deg2).max() < 0.1
 
 
+@pytest.mark.parametrize(("moved", "evidence"), [(0, 0), (0.25, 1)])
+def test_only_looking_at_a_neighbour_is_evidence_of_skew(moved, evidence):
+    correction = corrections(fitted((1, 1), moved=moved))[0]
+    assert correction.skew_evidence == pytest.approx(evidence, abs=0.2)
+
+
 def test_a_few_poor_observers_are_matched_by_a_few():
     added = corrections(fitted(2.0 * (EVERYONE[:, None] < 2)))[0].added_deg2.mean(axis=1)
     assert (added[~IN_A] > 2).sum() == 4

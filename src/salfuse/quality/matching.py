@@ -69,12 +69,14 @@ class ErrorCorrection(NamedTuple):
     """(viewings,): the cell of the design that had the least error, if any."""
     stray_deg: np.ndarray
     """(viewings, 2): its own departure from a shift of its group that was left in."""
+    skew_evidence: np.ndarray
+    """(viewings,), all alike: from 0 to 1, that some group looks to one side of the others."""
 
     @classmethod
     def none(cls, viewings: int) -> "ErrorCorrection":
         zeros, probed = np.zeros((viewings, 2)), np.ones(viewings, bool)
         edge, probes = zeros + EVEN, np.zeros((viewings, 0, 2))
-        return cls(zeros, zeros, edge, probes, probed, probes, ~probed, zeros)
+        return cls(zeros, zeros, edge, probes, probed, probes, ~probed, zeros, zeros[:, 0])
 
     def take(self, viewings: np.ndarray) -> "ErrorCorrection":
         return ErrorCorrection(*(each[viewings] for each in self))
@@ -140,8 +142,9 @@ def match_errors(
     moves, edges = shift - cores.offsets, np.tile(edge, (len(known), 1))
     best = _lowest_cell(bluntness(recorded + np.square(moves)), cells, known)
     stray = is_skewed * known[:, None] * design.residuals(cores.offsets)
+    evidence = np.full(len(known), np.clip(skew_z.max() - _SKEWED_Z + 0.5, 0, 1))
     correction = ErrorCorrection(
-        moves, added, edges, probe[:, None], known, excess[:, None, None], best, stray
+        moves, added, edges, probe[:, None], known, excess[:, None, None], best, stray, evidence
     )
     # If a share of fixations goes up to twice the small shift, this is the most variance it adds.
     explained = SMALL_SHIFT_DEG**2 - np.maximum(SMALL_SHIFT_DEG - size_deg, 0) ** 2
@@ -328,9 +331,13 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     excess = shares[..., None] + (slopes * apart[:, None])[..., None] * (0.5, -0.5)
     excess = np.where(known[:, None, None], excess - excess[known].mean(axis=0), 0)
     probes = np.multiply.outer(cores.unfitted[:, 0], np.outer(PROBES_DEG2, axes))
-    zeros, nobody = np.zeros((len(known), 2)), np.zeros(len(known), bool)
-    moves, edges = -cores.offsets, zeros + edge
-    correction = ErrorCorrection(moves, zeros, edges, probes, probed, excess, nobody, zeros)
+    correction = ErrorCorrection.none(len(known))._replace(
+        moves_deg=-cores.offsets,
+        edge=np.tile(edge, (len(known), 1)),
+        probes_deg2=probes,
+        probed=probed,
+        excess=excess,
+    )
     return correction.take(cores.owners)
 
 

@@ -61,7 +61,8 @@ def _added_error(correction: ErrorCorrection) -> AddedError:
     """Rounded, so that maps are not blurred again for next to nothing."""
     added, best = correction.added_deg2.mean(axis=1), correction.best_tracked
     gained = max(added.mean() - np.square(correction.moves_deg).mean(), 0)
-    return AddedError(round(float(gained), 1), round(4 * added @ best / max(best.sum(), 1)) / 4)
+    of_best = round(4 * added @ best / max(best.sum(), 1)) / 4
+    return AddedError(round(float(gained), 1), of_best, float(correction.skew_evidence[0]))
 
 
 def _scores(

@@ -72,6 +72,8 @@ class AddedError(NamedTuple):
     """Over all viewings, less what taking out their offsets saves."""
     best_tracked_deg2: float = 0.0
     """Over those that had the least error, at whose level values are given."""
+    skew_evidence: float = 0.0
+    """From 0 to 1: that some group looks beside the others' targets, which error hides."""
 
 
 class Scorer(NamedTuple):

@@ -32,8 +32,9 @@ class Weight(Measure):
     unit = MeasureUnit(".0%", 100, " percentage points")
     corrects_observers = uses_scatter = True
     error_method = (
-        "The maps were blurred further by the error that was added. Weights were then extrapolated "
-        "back to the tracking of the best tracked group, from the effect of as much error again."
+        "The maps were blurred further by the error that was added. As far as a group's gaze was "
+        "skewed, weights were extrapolated back to the tracking of the best tracked group, from "
+        "the effect of as much error again."
     )
 
     def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
@@ -42,7 +43,8 @@ class Weight(Measure):
     def scorer(self, gaze: ChunkGaze, added: AddedError, random: np.random.Generator) -> Scorer:
         source = ComponentMaps(Stack(gaze.chunk))
         scatter = gaze.chunk.in_cells(gaze.scatter_deg)
-        error, step, further = (gaze.chunk.in_cells(d) for d in np.sqrt([*added, sum(added)]))
+        variances = added.mean_deg2, added.best_tracked_deg2
+        error, step, further = map(gaze.chunk.in_cells, np.sqrt([*variances, sum(variances)]))
         batches = list(source.stack.in_batches(np.arange(len(gaze.frames))))
         maps = [source.at(gaze.frames[times], scatter) for times in batches]
 
@@ -74,11 +76,14 @@ class Weight(Measure):
         grid = source.stack.grid
         for times, fitted in zip(batches, evidence, strict=True):
             tables.append(table := scored(times, fitted, error))
-            if any(step):
+            if not any(step):
+                continue
+            # Extrapolating also magnifies any fault of the match, so it needs a reason.
+            if added.skew_evidence:
                 blur = partial(grid.scattered, sigma_cells=step)
-                table.extrapolate(scored(times, fitted, further), blur)
-                # Error pushes gaze near the edge off the picture, and that is seldom on a face.
-                table.weight_inversely(grid.retained(step), mixtures.pooled[times])
+                table.extrapolate(scored(times, fitted, further), blur, added.skew_evidence)
+            # Error pushes gaze near the edge off the picture, and that is seldom on a face.
+            table.weight_inversely(grid.retained(step), mixtures.pooled[times])
         scores = concatenated(tables)
         return Scorer(
             lambda positions: scores.at(gaze.cells(positions)), scores.gains, None, weights
