@@ -19,10 +19,10 @@ from salfuse.io.tables import write_table
 
 JOBS = ("run", "social", "measure", "power", "view", "draw", "read_results", "stills")
 _UNTIL_THE_LINK = """
-import signal, subprocess, sys
+import subprocess, sys
 with subprocess.Popen(sys.argv[1:], stdout=subprocess.PIPE, text=True) as editor:
     next(line for line in editor.stdout if "http://" in line)
-    editor.send_signal(signal.SIGINT)
+    editor.terminate()
 """
 
 
