@@ -58,15 +58,16 @@ def test_looking_at_the_body_is_not_taken_for_poor_tracking(controls):
 def test_a_true_effect_keeps_its_size_when_its_group_is_tracked_poorly(controls):
     """The same people, with the same errors, are compared with and without the effect."""
 
-    def effect(**tracking):
-        faces = [
-            [
-                compared(controls.draw(Change(lasting=share, **tracking), seed))[1]
-                for share in (0.25, 0)
-            ]
-            for seed in range(2)
-        ]
-        assert max(face["p_corrected"] for face, _ in faces) <= 0.05
-        return np.mean([face["difference"] - null["difference"] for face, null in faces])
+    def faces(**change):
+        return [compared(controls.draw(Change(**change), seed))[1] for seed in range(2)]
 
-    assert 0.7 < effect(offset=0.6, error=1.0) / effect() < 1.1
+    def difference(rows):
+        return np.mean([face["difference"] for face in rows])
+
+    tracking = {"offset": 0.6, "error": 1.0}
+    poor, sharp = faces(lasting=0.25, **tracking), faces(lasting=0.25)
+    assert max(face["p_corrected"] for face in poor + sharp) <= 0.05
+    kept = np.mean([face["difference"] / (-0.25 * face["recorded_second"]) for face in poor])
+    assert 0.6 < kept < 1.2
+    effect = difference(poor) - difference(faces(**tracking))
+    assert 0.7 < effect / (difference(sharp) - difference(faces())) < 1.1
