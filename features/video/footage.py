@@ -12,10 +12,11 @@ from salfuse._utils.errors import InputError
 from salfuse.features.geometry import fit_shape
 from salfuse.features.video.decoding import Scaler, Video, decode
 from salfuse.features.video.flow import Flow, optical_flow
+from salfuse.features.video.luma import LumaScaler
 from salfuse.features.video.shots import Changes, CutFinder, find_changes
 from salfuse.features.video.source import LEAD_IN_MS, LEAD_OUT_MS, STILL_INTERVAL_MS, Source
 
-VERSION = 4
+VERSION = 5
 """Part of every cache key: raise it when decoding, cuts, repeats or flow change."""
 _PICTURE_PX, _SHARP_PX = 448, 512
 Made = TypeVar("Made")
@@ -117,11 +118,11 @@ class Footage:
         source = self.source
         gray = np.empty((len(self.frames), 2 * self.shape[0], 2 * self.shape[1]), np.uint8)
         picture_shape = fit_shape(source.picture.width, source.picture.height, _PICTURE_PX)
-        to_gray = Scaler(self.video, gray.shape[1:], source.picture, color=False)
+        to_gray = LumaScaler(self.video, gray.shape[1:], source.picture)
         to_picture = Scaler(self.video, picture_shape, source.picture, color=True)
         sharp_shape = fit_shape(source.picture.width, source.picture.height, _SHARP_PX)
         sharp = np.empty((len(self.frames) * self._keeps_sharp, *sharp_shape), np.uint8)
-        to_sharp = Scaler(self.video, sharp_shape, source.picture, color=False)
+        to_sharp = LumaScaler(self.video, sharp_shape, source.picture)
         due, given = np.append(self._due[:-1], True), np.isin(self.frames, source.given_cuts)
         pictures, finder = dict[int, np.ndarray](), CutFinder(self.times_ms)
         decoded = decode(self.video, source.first_frame + self.frames, rough=True)
