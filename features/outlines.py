@@ -334,14 +334,13 @@ def _cover(outlines: Outlines, shares: np.ndarray) -> None:
             kind, box, own = kinds[shape], bounds[shape], numbers[starts[shape] : starts[shape + 1]]
             left, right = max(box[0], 0.0) * columns, min(box[2], 1.0) * columns
             top, bottom = max(box[1], 0.0) * rows, min(box[3], 1.0) * rows
-            count = 1 if kind == _BOX else _SAMPLES
             for row in range(int(top + _ROUNDING_PX), int(np.ceil(bottom - _ROUNDING_PX))):
                 y, height = max(top, row), min(bottom, row + 1) - max(top, row)
                 for column in range(int(left + _ROUNDING_PX), int(np.ceil(right - _ROUNDING_PX))):
                     x, width = max(left, column), min(right, column + 1) - max(left, column)
-                    hits = 0
-                    for sample in range(count**2):
-                        across = (x + width * (sample % count + 0.5) / count) / columns
-                        down = (y + height * (sample // count + 0.5) / count) / rows
-                        hits += _in_shape(kind, box, own, across, down)
-                    shares[owner, row, column] += width * height * hits / count**2
+                    misses = 0
+                    for sample in range(0 if kind == _BOX else _SAMPLES**2):
+                        across = (x + width * (sample % _SAMPLES + 0.5) / _SAMPLES) / columns
+                        down = (y + height * (sample // _SAMPLES + 0.5) / _SAMPLES) / rows
+                        misses += not _in_shape(kind, box, own, across, down)
+                    shares[owner, row, column] += width * height * (1 - misses / _SAMPLES**2)

@@ -1,10 +1,11 @@
 """Small grey frames, averaged straight from the decoder's luma plane.
 
 FFmpeg's scaler begins along the rows of the large frame. Mixing whole rows first, and then the
-rows of the transposed result, vectorises better: it takes a quarter of the time.
+rows of the transposed result, vectorises better: it takes a third of the time.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import av
 import cv2
@@ -22,18 +23,19 @@ _WITH_LUMA_BYTES = {f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (4
 
 
 class LumaScaler(Scaler):
-    """A `Scaler` to grey that is quick on the usual 8-bit video."""
+    """A `Scaler` to grey that is quick on the usual video: 8 bits, stored from the top down."""
 
     def __init__(self, video: Video, shape: tuple[int, int], picture: Rect) -> None:
         super().__init__(video, shape, picture, color=False)
 
     def _scaled(self, frame: av.VideoFrame, pixel_format: str) -> np.ndarray:
-        if frame.format.name not in _WITH_LUMA_BYTES:
+        luma: Any = frame.planes[0]
+        if frame.format.name not in _WITH_LUMA_BYTES or luma.line_size < 0:
             return super()._scaled(frame, pixel_format)
         (x, y, width, height), (rows, columns) = self._part, self._shape
         is_full = frame.color_range == ColorRange.JPEG or "yuvj" in frame.format.name
         levels = _FULL_RANGE if is_full else _LIMITED_RANGE
-        padded = np.frombuffer(frame.planes[0], np.uint8).reshape(frame.height, -1)
+        padded = np.frombuffer(luma, np.uint8).reshape(frame.height, -1)
         short = _mix_rows(padded, *_box_filter(frame.height, y, height, rows), *_FULL_RANGE)
         across = _box_filter(frame.width, x, width, columns)
         return cv2.transpose(_mix_rows(cv2.transpose(short), *across, *levels))

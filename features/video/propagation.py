@@ -89,7 +89,7 @@ def _differs(footage: Footage, seen: Stills, at: int, shot: range) -> bool:
     following, here, errors, mismatches = int(np.searchsorted(known, at)), gray(at), [], []
     for origin in known[following - 1 : following + 1]:
         highest = np.atleast_3d(seen[origin]).max(axis=2)
-        moved = _along(footage, np.dstack([gray(origin), highest]), origin, at)[-1]
+        moved = sampled(np.dstack([gray(origin), highest]), _origins(footage, origin, at)[-1])
         errors.append(np.abs(moved[..., 0] - here))
         mismatches.append(np.average(errors[-1], weights=moved[..., 1] + 1e-30))
     novelty = cv2.blur(np.min(errors, axis=0), (3, 3)).max()
@@ -103,12 +103,17 @@ def on_grid(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _along(footage: Footage, values: np.ndarray, origin: int, target: int) -> np.ndarray:
     """Move a map with the flow, forwards or backwards; return it at each frame from `origin`."""
+    return np.array([values, *(sampled(values, at) for at in _origins(footage, origin, target))])
+
+
+def _origins(footage: Footage, origin: int, target: int) -> list[np.ndarray]:
+    """Return where each cell was at `origin`, for each further frame up to `target`."""
     way = 1 if target >= origin else -1
     cells = positions(footage.shape)
-    offsets, moved = np.zeros_like(cells), [values]
+    offsets, places = np.zeros_like(cells), []
     for position in range(origin + way, target + way, way):
         step = way * footage.flow.total[position + (way < 0)]
         # Offsets are chained, not maps, which would blur a little more with each step.
         offsets = step + sampled(offsets, cells + step)
-        moved.append(sampled(values, cells + offsets))
-    return np.array(moved)
+        places.append(cells + offsets)
+    return places

@@ -36,6 +36,8 @@ _WAKE_S = 0.1
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Or glibc hands freed arrays back to the system, and every batch pays for new pages.
+_KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 # Ctrl-C reaches every process of a terminal; what follows is for the parent to decide.
 _PROGRAM = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN);"
@@ -50,7 +52,7 @@ class _Worker:
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
+            env=_KEEP_PAGES | os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
         )
 
     def call(self, call: Call) -> Any:

@@ -105,9 +105,9 @@ def run(
             logger.warning(note := f"No curve follows the events' targets. {error}")
             on_targets, study = {}, replace(study, notes=(*study.notes, note))
         fitted = fit_study(study, plan, workers)
-        scored = evaluate(fitted, workers, folder if save_maps else None)
-        if folder:
+        if folder:  # workers are idle while the weights are learned
             workers.warm_up("salfuse.viz.chart")
+        scored = evaluate(fitted, workers, folder if save_maps else None)
         tracks = study_tracks(plan, workers)
         results, caveats = analyse(fitted, scored, tracks, on_targets, anonymous)
         del fitted, scored  # a long study's writing can use their memory

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy  # which loads `interpolate` on first use: `run` does without it
 
 from salfuse._utils.compiled import inlined, vectorised
 from salfuse.quality.clip_gaze import ClipGaze
@@ -219,7 +219,9 @@ class GazeCores:
         """Return the offsets, and (owners,): the variance beyond the sharper half's; or NaN."""
         knots, level = self.response()[1], bluntness(self._whole.variances)
         added = np.log(np.append(0, PROBES_DEG2) + TARGET_DEG2)
-        errors = np.exp(make_interp_spline(knots, added, k=1)(level)) - TARGET_DEG2
+        errors = (
+            np.exp(scipy.interpolate.make_interp_spline(knots, added, k=1)(level)) - TARGET_DEG2
+        )
         unknown = np.where(self.known(), 0, np.nan)
         return self.offsets + unknown[:, None], errors + unknown
 

@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy  # which loads `interpolate` on first use: `run` does without it
 
 from salfuse.quality.clip_gaze import Positions
 from salfuse.quality.gaze_core import (
@@ -200,7 +200,7 @@ def _gain(added: np.ndarray, gained: np.ndarray) -> np.ndarray:
     knots = np.linspace(level.min(), level.max() + 1e-9, 8)
     kernel = np.exp(-0.5 * np.square((knots[:, None] - level) / 0.5))
     gains = (kernel @ gained + 0.07) / (kernel @ added + 0.1)
-    return make_interp_spline(knots, gains, k=1)(level).clip(0.3, 1.5)
+    return scipy.interpolate.make_interp_spline(knots, gains, k=1)(level).clip(0.3, 1.5)
 
 
 class _Regression:
@@ -321,7 +321,9 @@ def observer_correction(cores: GazeCores, half: np.ndarray) -> ErrorCorrection:
     axes /= axes.mean()
     probed, knots = cores.response(edge, axes, cores.points()[poorer].mean())
     # Straight lines between the probes would overstate the cost of scatter, which curves.
-    spline = make_interp_spline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")
+    spline = scipy.interpolate.make_interp_spline(
+        knots, np.eye(len(knots))[:, 1:], bc_type="natural"
+    )
     within = level.clip(knots[0], knots[-1])
     slopes = spline(within, 1)
     shares = spline(within) + slopes * np.minimum(level - within, knots[-1] - knots[-2])[:, None]

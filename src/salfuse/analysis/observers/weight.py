@@ -34,7 +34,8 @@ class Weight(Measure):
     error_method = (
         "The maps were blurred further by the error that was added. As far as a group's gaze was "
         "skewed, weights were extrapolated back to the tracking of the best tracked group, from "
-        "the effect of as much error again."
+        "the effect of as much error again. Positions near the picture's edge were weighted by "
+        "the inverse of the probability that error leaves them on it."
     )
 
     def features(self, plan: Plan, roles: tuple[str, ...] = ()) -> tuple[str, ...]:
