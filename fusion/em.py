@@ -161,15 +161,16 @@ def _fit(
             _step(likelihoods, first, mixture, counts, sets, exposure, once, twice)
             cost, speed, bend = _cost(mixture, counts, sets, exposure, once), 0.0, 1e-300
             for one in range(maps):
-                speed += (once[one] - weights[one]) ** 2
-                bend += (twice[one] - 2 * once[one] + weights[one]) ** 2
+                change = once[one] - weights[one]
+                curve = twice[one] - once[one] - change
+                speed, bend = speed + change * change, bend + curve * curve
             length, accepted = min(np.sqrt(speed / bend), 1e6), twice
             while length > 1.5:
                 room, mass = 0.0, 0.0
                 for one in range(maps):
                     change = once[one] - weights[one]
                     curve = twice[one] - once[one] - change
-                    leap[one] = weights[one] + 2 * length * change + length**2 * curve
+                    leap[one] = weights[one] + 2 * length * change + length * length * curve
                     leap[one] = max(leap[one], 0.1 * twice[one])
                     if change != 0:
                         room, mass = room + weights[one], mass + leap[one]

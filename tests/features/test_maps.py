@@ -54,8 +54,8 @@ def test_plain_surfaces_show_no_motion(film, texture, radius, noise, pan):
         cv2.circle(world[:, pan * i : pan * i + 640].copy(), (150 + 5 * i, 120), radius, 255, -1)
         for i in range(13)
     ]
-    grainy = [(f + noise * rng.normal(size=f.shape)).clip(0, 255).astype(np.uint8) for f in frames]
-    values = Dynamic()(film(grainy)).values[12]
+    takes = frames + noise * rng.normal(size=(4 if noise else 1, *np.shape(frames)))
+    values = sum(Dynamic()(film(take.clip(0, 255).astype(np.uint8))).values[12] for take in takes)
     down, across = 10 * np.indices(values.shape) + 5
     assert values[np.hypot(across - 200, down - 120) < radius + 35].sum() > 0.9 * values.sum() > 0
 

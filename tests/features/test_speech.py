@@ -38,7 +38,7 @@ def picture(skin, seconds, turns, scale):
 @pytest.fixture
 def conversation(tmp_path, texture, watched):
     def make(turns=TURNS, rate=25, repeats=1, scale=0.45, **options):
-        skin, frames = texture(0, (160, 160), 5) // 3 + 120, round(4.4 * rate)
+        skin, frames = texture(0, (160, 160), 5) // 3 + 120, round(5.2 * rate)
         times = np.arange(frames) // repeats * repeats / rate
         write_movie(tmp_path / "a.mp4", (picture(skin, t, turns, scale) for t in times), rate=rate)
         boxes = pd.DataFrame(np.subtract(SEATS[: len(turns)], 80 * scale), columns=["x", "y"])

@@ -3,6 +3,7 @@
 numba optimises a called function again inside each caller, and which copy runs depends on whether
 it was loaded from the cache. Reordered sums would then round differently on a first run. So only
 functions that Python calls are `vectorised`, and the helpers that sum for them are `inlined`.
+Neither kind may use `**`: numba compiles it once in a process, with the options of its first user.
 """
 
 import shutil
