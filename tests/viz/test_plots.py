@@ -190,6 +190,16 @@ def test_saving_gives_the_same_editable_files_and_leaves_the_settings_as_they_we
     assert ">NSS</text>" in (tmp_path / "a.svg").read_text(encoding="utf-8")
 
 
+def test_long_products_in_an_example_can_be_told_apart(blob_study):
+    names = list("abcdef")
+    study, maps = blob_study(["a"] * 2, names)
+    products = [f"wide_center*center*wide_center*{name}" for name in names]
+    results = salfuse.run(study, features=products, maps=maps, jobs=1)
+    texts = [text.get_text() for text in salfuse.plot_example(results).axes[0].texts]
+    endings = [text[-2:] for text in texts if "center" in text]
+    assert len(set(endings)) == len(endings) >= 5
+
+
 def test_wide_letters_stay_inside_the_figure_and_clear_of_each_other(blob_study):
     names = [f"{n}{'W' * 40}" for n in range(6)]
     study, maps = blob_study([f"{n} 顔 {'M' * 50}" for n in range(3)] * 2, names)

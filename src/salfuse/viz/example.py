@@ -16,7 +16,7 @@ from salfuse.viz.style import WIDTH_IN, figure_of, fit_text, new_figure
 _MAP_PX = 192
 _NO_VIDEO = np.full((1, 1, 3), 170, np.uint8)
 _GAP_IN, _HEADING_IN = 0.3, 0.32
-_TIMES = "\N{MULTIPLICATION SIGN}"
+_TIMES, _ELLIPSIS = "\N{MULTIPLICATION SIGN}", "\N{HORIZONTAL ELLIPSIS}"
 
 
 def draw_example(drawing: ExampleDrawing, axes: Axes | None = None) -> Figure:
@@ -51,7 +51,11 @@ def draw_example(drawing: ExampleDrawing, axes: Axes | None = None) -> Figure:
     room_in = lower[1].x - lower[0].x - 0.1 if shown[1:] else WIDTH_IN
     if not all(fit_text(text, name, room_in, f"{lead} ") for text, name, lead in headings):
         for text, name, lead in headings:
-            fit_text(text, name, room_in, f"{lead}\n")
+            # Products begin alike, so it is their first factors that go.
+            ends = (_ELLIPSIS + name[at:] for at, letter in enumerate(name) if letter == "*")
+            for words in (name, *ends):
+                if fit_text(text, words, room_in, f"{lead}\n"):
+                    break
     return figure_of(axes)
 
 
